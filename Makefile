@@ -1,0 +1,61 @@
+# `make` only builds. `make test` and `make fuzz` first install any missing Debian packages.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# Contraction would change the rounding that the interpreter and the reference promise.
+REQUIRED_CFLAGS := -std=c11 -ffp-contract=off -Wall -Wextra -Wshadow -Wstrict-prototypes \
+  -Wmissing-prototypes -Werror
+CPPFLAGS += -I. -Iengine/include -D_GNU_SOURCE
+LDLIBS := -Wl,--as-needed -ltcc -lopenblas -lmpfr -lgmp -ljansson -lxxhash -lz3 -ldl -lm -pthread
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+ENGINE := $(call sources,engine)
+CLI := $(call sources,fuzz/cli)
+HARNESS := $(filter-out $(CLI) fuzz/targets/%,$(call sources,oracle regress fuzz))
+TEST_SUPPORT := $(call sources,tests/support)
+LIBRARIES := $(BUILD)/libharness.a $(BUILD)/libassay.a
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
+BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+
+.PHONY: all clean packages test run-tests lint format
+.SECONDARY:
+all: $(BUILD)/assay
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/libassay.a: $(call objects,$(ENGINE))
+$(BUILD)/libharness.a: $(call objects,$(HARNESS))
+$(BUILD)/libtestsupport.a: $(call objects,$(TEST_SUPPORT))
+$(LIBRARIES) $(BUILD)/libtestsupport.a:
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/assay: $(call objects,$(CLI)) $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(UNIT_TESTS) $(BENCHMARKS): %: %.o $(BUILD)/libtestsupport.a $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LDLIBS) -o $@
+
+packages:
+	@scripts/install-packages
+
+test: packages
+	@$(MAKE) --no-print-directory -j$$(nproc) run-tests
+
+run-tests: $(BUILD)/assay $(UNIT_TESTS) $(BENCHMARKS)
+	ASSAY=$(BUILD)/assay scripts/run-tests $(UNIT_TESTS) $(wildcard tests/cli/test_*.sh)
+
+lint:
+	scripts/lint $(CPPFLAGS) -std=c11
+
+format:
+	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard */*.mk */*/*.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

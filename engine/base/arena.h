@@ -1,0 +1,45 @@
+// Memory with one owner: all that an arena hands out is freed with it.
+#pragma once
+
+#include <stddef.h>
+
+#include "engine/base/error.h"
+
+typedef struct ArenaChunk ArenaChunk;
+
+// A zeroed Arena is empty and ready for use.
+typedef struct {
+  ArenaChunk *chunks;
+  char *next;
+  size_t left, total;
+} Arena;
+
+// Zeroed, aligned to 16 bytes and never NULL: failure unwinds to the innermost arena_try, and
+// aborts when there is none.
+void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+void *arena_copy(Arena *arena, const void *items, size_t count, size_t size)
+    __attribute__((returns_nonnull));
+char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+void arena_free(Arena *arena);
+
+#define ARENA_NEW(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
+
+// Runs `work` and turns a failed allocation inside it into ERROR_NO_MEMORY. Nothing leaks as long
+// as the arenas that `work` uses are owned by the caller.
+bool arena_try(bool (*work)(void *context, Error *err), void *context, Error *err);
+
+// A growable array in an arena. A zeroed one is empty, and pushing may move its items.
+#define LIST(type)                                                     \
+  struct {                                                             \
+    type *items; /* NOLINT(bugprone-macro-parentheses): a type name */ \
+    int count, capacity;                                               \
+  }
+
+#define LIST_PUSH(arena, list, ...)                                                      \
+  ((list)->items = arena_reserve(arena, (list)->items, (list)->count, &(list)->capacity, \
+                                 sizeof *(list)->items),                                 \
+   (list)->items[(list)->count] = (__VA_ARGS__), (void)(list)->count++)
+
+// Makes room for one more item.
+void *arena_reserve(Arena *arena, void *items, int count, int *capacity, size_t size)
+    __attribute__((returns_nonnull));

@@ -1,0 +1,30 @@
+// Making, copying, binding and querying graphs.
+#pragma once
+
+#include "engine/graph/graph.h"
+
+Graph *graph_new(void); // NULL when out of memory
+void graph_free(Graph *graph);
+Graph *graph_clone(const Graph *graph);
+
+// Appends `node`, whose lists must live in the graph's arena, and returns its first result.
+// `names` has one name a result; NULL makes fresh ones.
+ValueId graph_append(Graph *graph, GraphBlock *block, const GraphNode *node,
+                     const char *const *names);
+void graph_drop_last(GraphBlock *block);
+GraphBlock *graph_add_function(Graph *graph, const char *name, const char *const *parameters,
+                               int parameter_count);
+
+// Makes every value of the main program that nothing consumes an output.
+void graph_infer_outputs(Graph *graph);
+
+ValueId graph_find(const GraphBlock *block, const char *name);           // or NO_VALUE
+const GraphNode *graph_producer(const GraphBlock *block, ValueId value); // NULL for a parameter
+
+// The values that a node reads: operands, sizes and the seed.
+ValueList graph_node_reads(const GraphNode *node, Arena *arena);
+// For each value of the block, the indices of the nodes that read it.
+IntList *graph_consumers(const GraphBlock *block, Arena *arena);
+
+bool graph_bind_input(Graph *graph, const char *name, const Tensor *data, Error *err);
+bool graph_bind_var(Graph *graph, const char *name, int64_t value, Error *err);

@@ -1,0 +1,25 @@
+#include "engine/graph/graph.h"
+
+const GraphOpInfo graph_op_info[GRAPH_OP_COUNT] = {
+#define X(name, ...) {__VA_ARGS__},
+    GRAPH_OPS(X)
+#undef X
+};
+
+GraphNode graph_node_defaults(GraphOp op) {
+  const GraphOpInfo *info = &graph_op_info[op];
+  bool reduces =
+      op == GRAPH_SUM || op == GRAPH_PROD || op == GRAPH_MAX || op == GRAPH_MIN || op == GRAPH_MEAN;
+  return (GraphNode){
+      .op = op,
+      .result = NO_VALUE,
+      .result_count = info->results == ANY_COUNT ? 1 : info->results,
+      .all_axes = reduces,
+      .axis = op == GRAPH_SOFTMAX || op == GRAPH_TOPK ? -1 : 0,
+      .value = {.kind = LITERAL_INTEGER},
+      .seed = {.value = NO_VALUE},
+      .groups = 1,
+      .stride = {1, 1},
+      .dilation = {1, 1},
+  };
+}

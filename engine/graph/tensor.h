@@ -1,0 +1,67 @@
+// Dtypes and host tensors as plain data. There is no arithmetic here: the engine and the reference
+// both read this file, and each has its own.
+#pragma once
+
+#include <stdint.h>
+
+#include "engine/base/arena.h"
+
+typedef enum { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT } DTypeKind;
+
+#define DTYPES(X) /* name, spelling, NumPy's spelling, bytes, kind */ \
+  X(BOOL, "bool", "bool", 1, KIND_BOOL)                               \
+  X(I8, "i8", "int8", 1, KIND_SIGNED)                                 \
+  X(I16, "i16", "int16", 2, KIND_SIGNED)                              \
+  X(I32, "i32", "int32", 4, KIND_SIGNED)                              \
+  X(I64, "i64", "int64", 8, KIND_SIGNED)                              \
+  X(U8, "u8", "uint8", 1, KIND_UNSIGNED)                              \
+  X(U16, "u16", "uint16", 2, KIND_UNSIGNED)                           \
+  X(U32, "u32", "uint32", 4, KIND_UNSIGNED)                           \
+  X(U64, "u64", "uint64", 8, KIND_UNSIGNED)                           \
+  X(F16, "f16", "float16", 2, KIND_FLOAT)                             \
+  X(BF16, "bf16", "bfloat16", 2, KIND_FLOAT)                          \
+  X(F32, "f32", "float32", 4, KIND_FLOAT)                             \
+  X(F64, "f64", "float64", 8, KIND_FLOAT)
+
+typedef enum {
+#define X(name, ...) DT_##name,
+  DTYPES(X)
+#undef X
+} DType;
+
+enum { DTYPE_COUNT = DT_F64 + 1, MAX_RANK = 8 };
+
+typedef struct {
+  const char *name, *numpy_name;
+  int bytes;
+  DTypeKind kind;
+} DTypeInfo;
+
+extern const DTypeInfo dtype_info[DTYPE_COUNT];
+
+typedef struct {
+  DType dtype;
+  int rank;
+  int64_t shape[MAX_RANK];
+} TensorType;
+
+// Row-major, in the host's byte order. A bool is one byte, 0 or 1.
+typedef struct {
+  TensorType type;
+  void *data;
+} Tensor;
+
+typedef struct {
+  char text[192];
+} TypeText;
+
+int64_t tensor_type_elements(const TensorType *type);
+size_t tensor_type_bytes(const TensorType *type);
+bool tensor_type_equal(const TensorType *a, const TensorType *b);
+TypeText tensor_type_text(const TensorType *type); // "f32[4, 8]"
+
+Tensor tensor_new(Arena *arena, const TensorType *type); // zeroed
+
+// An element's bit pattern, zero-extended.
+uint64_t tensor_bits(const Tensor *tensor, int64_t index);
+void tensor_set_bits(Tensor *tensor, int64_t index, uint64_t bits);

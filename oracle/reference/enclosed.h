@@ -1,0 +1,36 @@
+// A tensor of enclosures, as the checks see it. Elements are row-major, and values are bit
+// patterns.
+#pragma once
+
+#include "engine/graph/tensor.h"
+
+typedef struct Enclosed Enclosed;
+
+typedef enum {
+  ELEMENT_DECIDED_FINITE,
+  ELEMENT_DECIDED_NAN,
+  ELEMENT_DECIDED_INFINITE,
+  ELEMENT_UNDECIDED,
+  ELEMENT_UNSPECIFIED,
+} ElementClass;
+
+typedef struct {
+  char text[160];
+} ElementText;
+
+const TensorType *enclosed_type(const Enclosed *enclosed);
+bool enclosed_admits(const Enclosed *enclosed, int64_t index, uint64_t bits);
+ElementClass enclosed_class(const Enclosed *enclosed, int64_t index);
+// Whether the enclosure is one value, so that the comparison is bit for bit.
+bool enclosed_is_exact(const Enclosed *enclosed, int64_t index);
+// Whether there are several elements, and one value lies in the enclosures of them all.
+bool enclosed_is_constant(const Enclosed *enclosed);
+// Bounds on the finite members, as doubles rounded outward. False when there are none.
+bool enclosed_bounds(const Enclosed *enclosed, int64_t index, double *low, double *high);
+// How far outside, in ULP (units for integers): 0 inside, infinite for a wrong NaN or infinity.
+double enclosed_distance(const Enclosed *enclosed, int64_t index, uint64_t bits);
+ElementText enclosed_text(const Enclosed *enclosed, int64_t index); // "[0.5, 0.50000006] or nan"
+
+// The shortest text that reads back as this element: "0.1", "-0.0", "nan", "true", "255".
+ElementText element_text(DType dtype, uint64_t bits);
+double element_to_double(DType dtype, uint64_t bits);

@@ -1,0 +1,45 @@
+// What a subject can do, and the freedoms that it takes. The enclosures follow from this alone.
+#pragma once
+
+#include "engine/graph/graph.h"
+
+#define FREEDOMS(X)                    /* name, spelling, bit */                       \
+  X(REORDER, "reorder", 0)             /* reductions combine in any order */           \
+  X(FUSE_PRODUCTS, "fuse-products", 1) /* a product may skip its rounding */           \
+  X(REASSOCIATE, "reassociate", 2)     /* and distribute, float add and mul */         \
+  X(RECIPROCAL, "reciprocal", 3)       /* x / y as x * (1 / y) */                      \
+  X(WIDE_INTERMEDIATES, "wide-intermediates", 4)                                       \
+  X(FLUSH_SUBNORMALS, "flush-subnormals", 5)                                           \
+  X(ANY_ZERO_SIGN, "any-zero-sign", 6)                                                 \
+  X(FINITE_ONLY, "finite-only", 7) /* anything, where a NaN or infinity is involved */ \
+  X(NARROW_ACCUMULATOR, "narrow-accumulator", 8)                                       \
+  X(TRUNCATING_ACCUMULATOR, "truncating-accumulator", 9)                               \
+  X(MATMUL_TF32, "matmul-tf32", 10)                                                    \
+  X(MATMUL_BF16, "matmul-bf16", 11)                                                    \
+  X(ROUND_TOWARD_ZERO, "round-toward-zero", 12)
+
+enum {
+#define X(name, spelling, bit) FREEDOM_##name = 1 << (bit),
+  FREEDOMS(X)
+#undef X
+};
+
+// A math function's result lies within `ulp` of the exact one, plus `absolute`.
+typedef struct {
+  double ulp, absolute;
+} Budget;
+
+typedef struct {
+  bool dtypes[DTYPE_COUNT];
+  bool ops[GRAPH_OP_COUNT];
+  Budget budgets[GRAPH_OP_COUNT];
+  unsigned freedoms;
+} Profile;
+
+// Every dtype and op, with a budget of 5 ULP.
+Profile profile_strict(void);
+Profile profile_fast(void);
+
+// `name` is "strict", "fast" or the path of a profile file.
+bool profile_load(const char *name, Profile *out, Error *err);
+bool profile_equal(const Profile *a, const Profile *b);

@@ -1,0 +1,40 @@
+// What a graph means: its validity, its types, and an enclosure of every legal result. Nothing here
+// shares arithmetic or shape logic with the engine.
+#pragma once
+
+#include "oracle/reference/enclosed.h"
+#include "oracle/reference/profile.h"
+
+typedef struct Reference Reference;
+
+// The graph must outlive the reference. ValueIds below are the main program's.
+Reference *reference_new(const Graph *graph, const Profile *profile);
+void reference_free(Reference *reference);
+
+// Types the nodes that it has not seen yet, at the graph's own bindings, and checks the outputs and
+// the `expect` lines against the limits and types. ERROR_INVALID, with its place, leaves the
+// reference as it was before the bad node. Values are computed only when asked for.
+bool reference_advance(Reference *reference, Error *err);
+// Forgets the last node that it accepted, so that a generator can try another.
+void reference_retract(Reference *reference);
+
+TensorType reference_type(const Reference *reference, ValueId value);
+// Whether the size of `axis` is symbolic.
+bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis);
+
+// These fail with ERROR_UNSUPPORTED when the value is too large to compute, or ERROR_NO_MEMORY.
+// What they return lives as long as the reference.
+const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *err);
+// The `ref` backend: each op's exact result rounded once, and 0 where unspecified.
+const Tensor *reference_evaluate(Reference *reference, ValueId value, Error *err);
+
+// The value that an input's buffer holds after the run: its last assign, or the input itself.
+ValueId reference_final_version(const Reference *reference, ValueId input);
+
+// An `expect` line's entries in the dtype and shape of its value.
+const Tensor *reference_expected(Reference *reference, const GraphExpect *expect);
+
+// Takes `loaded` as the exact contents of `value` for all that is enclosed from now on. Call it in
+// rising order of ValueId, after judging `value` itself; enclosures of later values are recomputed.
+// `loaded` must outlive the reference.
+void reference_restart(Reference *reference, ValueId value, const Tensor *loaded);
