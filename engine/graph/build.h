@@ -5,15 +5,21 @@
 
 Graph *graph_new(void); // NULL when out of memory
 void graph_free(Graph *graph);
-Graph *graph_clone(const Graph *graph);
+Graph *graph_clone(const Graph *graph); // NULL when out of memory
 
 // Appends `node`, whose lists must live in the graph's arena, and returns its first result.
-// `names` has one name a result; NULL makes fresh ones.
+// `names` has one name a result, which is copied and must be new to the block. NULL makes fresh
+// ones, `v` and a number, that differ from every name the block has so far.
 ValueId graph_append(Graph *graph, GraphBlock *block, const GraphNode *node,
                      const char *const *names);
 void graph_drop_last(GraphBlock *block);
 GraphBlock *graph_add_function(Graph *graph, const char *name, const char *const *parameters,
                                int parameter_count);
+
+// A copy of `node` whose lists and data live in `arena`.
+GraphNode graph_node_clone(const GraphNode *node, Arena *arena);
+// Makes the node read `map[v]` wherever it read `v`.
+void graph_node_remap(GraphNode *node, const ValueId *map);
 
 // Makes every value of the main program that nothing consumes an output.
 void graph_infer_outputs(Graph *graph);
@@ -26,5 +32,6 @@ ValueList graph_node_reads(const GraphNode *node, Arena *arena);
 // For each value of the block, the indices of the nodes that read it.
 IntList *graph_consumers(const GraphBlock *block, Arena *arena);
 
+// Copies `data`. A free input takes its dtype and shape, and a declared one must have its dtype.
 bool graph_bind_input(Graph *graph, const char *name, const Tensor *data, Error *err);
 bool graph_bind_var(Graph *graph, const char *name, int64_t value, Error *err);

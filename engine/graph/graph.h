@@ -106,6 +106,7 @@ typedef struct {
   LIST(GraphNode) nodes;
   ValueList outputs; // what `output` marks or `return` gives; a function may repeat a value
   bool outputs_inferred;
+  int64_t fresh_offset; // keeps the names that graph_append makes clear of those it was given
 } GraphBlock;
 
 typedef struct {

@@ -11,3 +11,6 @@ bool npy_write(const char *path, const Tensor *tensor, Error *err);
 
 // The way back: turns a float32 tensor into bf16, and fails if that would change a value.
 bool npy_narrow_to_bf16(Tensor *tensor, Arena *arena, Error *err);
+
+// Succeeds when the tensor has `dtype`, or can be narrowed to it as above.
+bool npy_take_as(Tensor *tensor, DType dtype, Arena *arena, Error *err);

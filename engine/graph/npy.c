@@ -1,0 +1,283 @@
+#include "engine/graph/npy.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/file.h"
+#include "engine/graph/graph.h"
+
+static const char MAGIC[] = "\x93NUMPY";
+static const char KIND_LETTERS[] = {
+    [KIND_BOOL] = 'b', [KIND_SIGNED] = 'i', [KIND_UNSIGNED] = 'u', [KIND_FLOAT] = 'f'};
+enum { MAGIC_BYTES = 6, VERSION_BYTES = 2, HEADER_ALIGNMENT = 64, LARGEST_HEADER = 1 << 20 };
+enum { HOST_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>' };
+
+typedef struct {
+  TensorType type;
+  bool swapped, fortran_order;
+} Header;
+
+// The header is a Python dictionary literal.
+typedef struct {
+  const char *next, *end;
+} Cursor;
+
+static bool accept(Cursor *in, const char *text) {
+  while (in->next < in->end && isspace((unsigned char)*in->next)) in->next++;
+  size_t length = strlen(text);
+  if ((size_t)(in->end - in->next) < length || memcmp(in->next, text, length) != 0) return false;
+  in->next += length;
+  return true;
+}
+
+typedef struct {
+  char text[32];
+} Word;
+
+static bool read_quoted(Cursor *in, Word *out) {
+  if (!accept(in, "'") && !accept(in, "\"")) return false;
+  char quote = in->next[-1];
+  *out = (Word){0};
+  for (int length = 0; in->next < in->end && length < COUNT_OF(out->text); length++) {
+    char c = *in->next++;
+    if (c == quote) return true;
+    out->text[length] = c >= ' ' && c <= '~' ? c : '?';
+  }
+  return false;
+}
+
+static bool malformed(Error *err, const char *what) {
+  return error_set(err, ERROR_INVALID, "malformed .npy header: %s", what);
+}
+
+static bool read_descr(Cursor *in, Header *header, Error *err) {
+  Word descr;
+  if (accept(in, "[")) return error_set(err, ERROR_INVALID, "structured dtypes are not supported");
+  if (!read_quoted(in, &descr)) return malformed(err, "'descr' is not a dtype");
+  const char *code = descr.text;
+  header->swapped = (*code == '<' || *code == '>') && *code != HOST_ORDER;
+  if (*code && strchr("<>=|", *code)) code++;
+  for (DType dtype = 0; dtype < (DType)DTYPE_COUNT; dtype++) {
+    const DTypeInfo *info = &dtype_info[dtype];
+    char wanted[] = {KIND_LETTERS[info->kind], (char)('0' + info->bytes), 0};
+    header->type.dtype = dtype;
+    if (dtype != DT_BF16 && strcmp(code, wanted) == 0) return true;
+  }
+  return error_set(err, ERROR_INVALID,
+                   "dtype '%s' is not supported: use bool, an integer or float16, 32 or 64",
+                   descr.text);
+}
+
+static bool read_order(Cursor *in, Header *header, Error *err) {
+  header->fortran_order = accept(in, "True");
+  return header->fortran_order || accept(in, "False") ||
+         malformed(err, "'fortran_order' is neither True nor False");
+}
+
+static bool read_size(Cursor *in, int64_t *size) {
+  accept(in, "");
+  const char *start = in->next;
+  for (*size = 0; in->next < in->end && isdigit((unsigned char)*in->next); in->next++)
+    if (*size <= MAX_ELEMENTS) *size = *size * 10 + (*in->next - '0');
+  bool any = in->next > start;
+  accept(in, "L"); // as Python 2 wrote it
+  return any;
+}
+
+static bool read_shape(Cursor *in, Header *header, Error *err) {
+  TensorType *type = &header->type;
+  if (!accept(in, "(")) return malformed(err, "'shape' is not a tuple");
+  double span = 1;
+  for (bool more = true; !accept(in, ")"); more = accept(in, ",")) {
+    int64_t size;
+    if (!more || !read_size(in, &size)) return malformed(err, "'shape' is not a tuple of sizes");
+    if (type->rank == MAX_RANK)
+      return error_set(err, ERROR_INVALID, "the rank is past the limit of %d", MAX_RANK);
+    type->shape[type->rank++] = size;
+    span *= size ? (double)size : 1;
+  }
+  if (span <= (double)MAX_ELEMENTS && tensor_type_elements(type) <= MAX_STORED_ELEMENTS)
+    return true;
+  return error_set(err, ERROR_INVALID, "the shape is past the limit of %" PRId64 " elements",
+                   MAX_STORED_ELEMENTS);
+}
+
+static bool read_header(Cursor *in, Header *header, Error *err) {
+  static const struct {
+    const char *key;
+    bool (*read)(Cursor *, Header *, Error *);
+  } fields[] = {{"descr", read_descr}, {"fortran_order", read_order}, {"shape", read_shape}};
+  bool seen[COUNT_OF(fields)] = {0};
+  if (!accept(in, "{")) return malformed(err, "it is not a dictionary");
+  for (bool more = true; !accept(in, "}"); more = accept(in, ",")) {
+    Word key;
+    if (!more || !read_quoted(in, &key) || !accept(in, ":"))
+      return malformed(err, "expected a key and a colon");
+    int i = 0;
+    while (i < COUNT_OF(fields) && strcmp(fields[i].key, key.text) != 0) i++;
+    if (i == COUNT_OF(fields) || seen[i])
+      return error_set(err, ERROR_INVALID, "malformed .npy header: unexpected key '%s'", key.text);
+    seen[i] = true;
+    if (!fields[i].read(in, header, err)) return false;
+  }
+  for (int i = 0; i < COUNT_OF(fields); i++)
+    if (!seen[i])
+      return error_set(err, ERROR_INVALID, "malformed .npy header: no '%s'", fields[i].key);
+  return true;
+}
+
+// Leaves `file` at the data, and `header` around the dictionary.
+static bool find_header(Cursor *file, Cursor *header, Error *err) {
+  const unsigned char *bytes = (const unsigned char *)file->next;
+  size_t length = file->end - file->next, start = MAGIC_BYTES + VERSION_BYTES;
+  if (length >= 2 && memcmp(bytes, "PK", 2) == 0)
+    return error_set(err, ERROR_INVALID, "this is an .npz archive: save one array with numpy.save");
+  if (length < start || memcmp(bytes, MAGIC, MAGIC_BYTES) != 0)
+    return error_set(err, ERROR_INVALID, "not an .npy file: it does not start with \\x93NUMPY");
+  int major = bytes[MAGIC_BYTES], minor = bytes[MAGIC_BYTES + 1];
+  if (major < 1 || major > 3 || minor != 0)
+    return error_set(err, ERROR_INVALID, ".npy version %d.%d is not supported", major, minor);
+  size_t field = major == 1 ? 2 : 4, header_bytes = 0;
+  for (size_t i = 0; i < field && start + i < length; i++)
+    header_bytes |= (size_t)bytes[start + i] << 8 * i;
+  start += field;
+  if (length < start + header_bytes)
+    return error_set(err, ERROR_INVALID, "the file is truncated inside its header");
+  *header = (Cursor){file->next + start, file->next + start + header_bytes};
+  file->next = header->end;
+  return true;
+}
+
+// In Fortran order the first axis varies fastest.
+static void transpose_from_fortran(const char *from, Tensor *to) {
+  const TensorType *type = &to->type;
+  int width = dtype_info[type->dtype].bytes;
+  int64_t stride[MAX_RANK], index[MAX_RANK] = {0}, elements = 1, source = 0;
+  for (int axis = 0; axis < type->rank; elements *= type->shape[axis++]) stride[axis] = elements;
+  for (int64_t i = 0; i < elements; i++) {
+    memcpy((char *)to->data + i * width, from + source * width, width);
+    for (int axis = type->rank - 1; axis >= 0; axis--) {
+      source += stride[axis];
+      if (++index[axis] < type->shape[axis]) break;
+      source -= stride[axis] * type->shape[axis];
+      index[axis] = 0;
+    }
+  }
+}
+
+static void normalise_elements(Tensor *tensor, bool swapped) {
+  bool is_bool = tensor->type.dtype == DT_BOOL;
+  if (!swapped && !is_bool) return;
+  int spare_bits = 64 - 8 * dtype_info[tensor->type.dtype].bytes;
+  for (int64_t i = 0, count = tensor_type_elements(&tensor->type); i < count; i++) {
+    uint64_t bits = tensor_bits(tensor, i);
+    tensor_set_bits(tensor, i, is_bool ? bits != 0 : __builtin_bswap64(bits) >> spare_bits);
+  }
+}
+
+typedef struct {
+  Cursor file;
+  Arena *arena;
+  Tensor *out;
+} Loading;
+
+static bool load(void *context, Error *err) {
+  Loading *loading = context;
+  Cursor *file = &loading->file, text = {0};
+  Header header = {0};
+  if (!find_header(file, &text, err) || !read_header(&text, &header, err)) return false;
+  size_t needed = tensor_type_bytes(&header.type), present = file->end - file->next;
+  if (present != needed)
+    return error_set(err, ERROR_INVALID, "the file is %s: %s needs %zu bytes of data, not %zu",
+                     present < needed ? "truncated" : "too long",
+                     tensor_type_text(&header.type).text, needed, present);
+  *loading->out = tensor_new(loading->arena, &header.type);
+  if (header.fortran_order)
+    transpose_from_fortran(file->next, loading->out);
+  else
+    memcpy(loading->out->data, file->next, needed);
+  normalise_elements(loading->out, header.swapped);
+  return true;
+}
+
+bool npy_parse(const void *bytes, size_t length, Arena *arena, Tensor *out, Error *err) {
+  Loading loading = {{bytes, (const char *)bytes + length}, arena, out};
+  return arena_try(load, &loading, err);
+}
+
+bool npy_read(const char *path, Arena *arena, Tensor *out, Error *err) {
+  FileContents file;
+  if (!file_read_whole(path, MAX_STORED_ELEMENTS * sizeof(double) + LARGEST_HEADER, &file, err))
+    return false;
+  bool ok = npy_parse(file.bytes, file.length, arena, out, err);
+  free(file.bytes);
+  return ok || error_prefix(err, "%s", path);
+}
+
+static void write_header(FILE *file, const TensorType *type) {
+  const DTypeInfo *info = &dtype_info[type->dtype == DT_BF16 ? DT_F32 : type->dtype];
+  char text[320];
+  int length = sprintf(text, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
+                       info->bytes == 1 ? '|' : HOST_ORDER, KIND_LETTERS[info->kind], info->bytes);
+  for (int axis = 0; axis < type->rank; axis++)
+    length += sprintf(text + length, "%s%" PRId64, axis ? ", " : "", type->shape[axis]);
+  length += sprintf(text + length, "%s), }", type->rank == 1 ? "," : "");
+  int prefix = MAGIC_BYTES + VERSION_BYTES + 2;
+  int padded = (prefix + length) / HEADER_ALIGNMENT * HEADER_ALIGNMENT + HEADER_ALIGNMENT - prefix;
+  fprintf(file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, padded & 0xff, padded >> 8, padded - 1, text);
+}
+
+static void write_data(FILE *file, const Tensor *tensor) {
+  if (tensor->type.dtype != DT_BF16) {
+    size_t bytes = tensor_type_bytes(&tensor->type);
+    if (bytes) fwrite(tensor->data, 1, bytes, file);
+    return;
+  }
+  for (int64_t i = 0, count = tensor_type_elements(&tensor->type); i < count; i++) {
+    uint32_t widened = (uint32_t)tensor_bits(tensor, i) << 16;
+    fwrite(&widened, sizeof widened, 1, file);
+  }
+}
+
+bool npy_write(const char *path, const Tensor *tensor, Error *err) {
+  FILE *file = fopen(path, "wb");
+  if (file) {
+    write_header(file, &tensor->type);
+    write_data(file, tensor);
+    bool written = !ferror(file);
+    if (fclose(file) == 0 && written) return true;
+  }
+  return error_set(err, ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool npy_narrow_to_bf16(Tensor *tensor, Arena *arena, Error *err) {
+  enum { QUIET_NAN = 0x7fc0 };
+  if (tensor->type.dtype != DT_F32)
+    return error_set(err, ERROR_INVALID, "bf16 data is stored as float32, but this is %s",
+                     tensor_type_text(&tensor->type).text);
+  TensorType type = tensor->type;
+  type.dtype = DT_BF16;
+  Tensor narrow = tensor_new(arena, &type);
+  for (int64_t i = 0, count = tensor_type_elements(&type); i < count; i++) {
+    float value = ((const float *)tensor->data)[i];
+    uint64_t bits = tensor_bits(tensor, i);
+    if (bits & 0xffff && !isnan(value))
+      return error_set(err, ERROR_INVALID, "element %" PRId64 " is %.9g, which is not a bf16 value",
+                       i, value);
+    tensor_set_bits(&narrow, i, bits & 0xffff ? QUIET_NAN : bits >> 16);
+  }
+  *tensor = narrow;
+  return true;
+}
+
+bool npy_take_as(Tensor *tensor, DType dtype, Arena *arena, Error *err) {
+  if (tensor->type.dtype == dtype) return true;
+  if (dtype == DT_BF16) return npy_narrow_to_bf16(tensor, arena, err);
+  return error_set(err, ERROR_INVALID, "the dtype is %s, but the data is %s",
+                   dtype_info[dtype].name, tensor_type_text(&tensor->type).text);
+}

@@ -1,0 +1,43 @@
+// An op's signature, resolved to the fields of GraphNode that hold its arguments.
+#pragma once
+
+#include "engine/graph/graph.h"
+
+typedef enum {
+  ARGUMENT_DTYPE,   // DType
+  ARGUMENT_INTEGER, // int64_t
+  ARGUMENT_FLAG,    // bool
+  ARGUMENT_LITERAL, // Literal
+  ARGUMENT_PAIR,    // int64_t[2]
+  ARGUMENT_SHAPE,   // SizeList
+  ARGUMENT_LENGTH,  // SizeList of one entry
+  ARGUMENT_WIDTHS,  // SizeList of pairs of numbers
+  ARGUMENT_BOUNDS,  // SizeList of pairs
+  ARGUMENT_AXES,    // IntList, and `all_axes`
+  ARGUMENT_SEED,    // Size
+  ARGUMENT_VALUES,  // LiteralList
+  ARGUMENT_FILE,    // const char *
+} ArgumentKind;
+
+typedef struct {
+  const char *name;
+  ArgumentKind kind;
+  size_t offset;
+  bool labelled; // printed with its name, because a bare value would say little
+  bool optional;
+} Argument;
+
+enum { MAX_ARGUMENTS = 5 };
+
+typedef struct {
+  Argument items[MAX_ARGUMENTS];
+  int count;
+} Signature;
+
+Signature signature_of(GraphOp op);
+
+static inline void *argument_field(const Argument *argument, const GraphNode *node) {
+  return (char *)node + argument->offset;
+}
+
+static inline bool op_is_pool(GraphOp op) { return op == GRAPH_MAXPOOL2D || op == GRAPH_AVGPOOL2D; }
