@@ -1,0 +1,25 @@
+// What a process is doing now. Kept in shared memory, it tells a parent whom to blame for a crash,
+// and whether the child still makes progress.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+typedef enum {
+  PHASE_GENERATING,
+  PHASE_REFERENCE,
+  PHASE_COMPILING,
+  PHASE_LOADING,
+  PHASE_INTERPRETING,
+  PHASE_RUNNING,
+} Phase;
+
+typedef struct {
+  _Atomic uint64_t steps;
+  Phase phase;
+  char backend[128];
+  char circumstance[256]; // the variant or the binding; or empty
+} Activity;
+
+// `activity` may be NULL, when nobody watches.
+void activity_enter(Activity *activity, Phase phase, const char *backend, const char *circumstance);

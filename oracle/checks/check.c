@@ -1,0 +1,67 @@
+// The order of the checks: cheap and basic first, so that a fault is reported under one name.
+#include <stdio.h>
+#include <string.h>
+
+#include "oracle/checks/trial.h"
+
+Profile check_profile(const Subject *subject, const CheckOptions *options) {
+  return options->profile ? *options->profile : subject->profile(subject, options->compile.math);
+}
+
+// Done before any run, so that a graph that the oracle cannot judge costs the subject nothing.
+static bool enclose_outputs(Trial *trial) {
+  const ValueList *outputs = &trial->graph->main.outputs;
+  for (int i = 0; i < outputs->count; i++) {
+    trial_enter(trial, PHASE_REFERENCE);
+    Error err;
+    const Enclosed *enclosed = reference_enclose(trial->reference, outputs->items[i], &err);
+    if (!enclosed) return trial_error(trial, &err);
+    tally_elements(&trial->outcome->tally, enclosed);
+  }
+  return true;
+}
+
+static void record_drawn_optimisations(Trial *trial) {
+  OptMode mode = trial->options->compile.opt;
+  if (!trial->prepared->program || (mode != OPT_RANDOM && mode != OPT_SEARCH)) return;
+  Failure *failure = &trial->outcome->failure;
+  const char *list = program_opt_list(trial->prepared->program);
+  if (list && strlen(list) < sizeof failure->opt_list)
+    snprintf(failure->opt_list, sizeof failure->opt_list, "%s", list);
+}
+
+static void check_valid_graph(Trial *trial) {
+  const CheckOptions *options = trial->options;
+  if (!check_coverage(trial) || !check_expectations(trial) || !enclose_outputs(trial)) return;
+  if (!trial->prepared->subject && !trial_prepare(trial, trial->graph, &options->compile)) return;
+
+  if (trial_run_checked(trial) && (!options->extras.restarts || check_restarts(trial)) &&
+      (!options->extras.rebinding || check_rebinding(trial))) {
+    check_variants(trial);
+  } else if (trial->outcome->verdict == VERDICT_FAIL) {
+    record_drawn_optimisations(trial);
+    if (trial->outcome->failure.check == CHECK_VALUE) trial_locate(trial);
+  }
+}
+
+void check_graph(Graph *graph, const Subject *subject, const CheckOptions *options,
+                 HeadStart head_start, Outcome *out) {
+  *out = (Outcome){0};
+  Arena arena = {0};
+  Prepared prepared = {0};
+  Profile profile = check_profile(subject, options);
+  Trial trial = {.subject = subject,
+                 .options = options,
+                 .profile = &profile,
+                 .graph = graph,
+                 .reference = head_start.reference,
+                 .prepared = head_start.prepared ? head_start.prepared : &prepared,
+                 .circumstance = "",
+                 .arena = &arena,
+                 .outcome = out};
+  if (!head_start.reference) trial.reference = reference_new(graph, &profile);
+  if (head_start.reference || check_validity(&trial)) check_valid_graph(&trial);
+  subject_release(&prepared);
+  if (!head_start.reference) reference_free(trial.reference);
+  arena_free(&arena);
+}

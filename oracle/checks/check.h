@@ -1,0 +1,39 @@
+// Puts one graph through the checks on one subject, in this process. The first failure ends it.
+#pragma once
+
+#include "oracle/checks/activity.h"
+#include "oracle/checks/outcome.h"
+#include "oracle/checks/variant.h"
+#include "oracle/subjects/subject.h"
+
+// The costly checks. What each one tries depends on the graph alone, so that running them all
+// repeats whatever a sample of them found.
+typedef struct {
+  bool restarts, rebinding;
+  unsigned variants; // a bit a VariantKind
+} Extras;
+
+#define ALL_EXTRAS ((Extras){true, true, (1u << VARIANT_KINDS) - 1})
+
+typedef struct {
+  CompileOptions compile;
+  const Profile *profile; // NULL for the subject's own
+  Extras extras;
+  Activity *activity; // or NULL
+} CheckOptions;
+
+// Work that the caller has already done. Either may be NULL.
+typedef struct {
+  Reference *reference; // has accepted the graph, under check_profile
+  Prepared *prepared;   // under the same compile options; may hold nothing
+} HeadStart;
+
+// The graph's vars are rebound along the way, and put back.
+void check_graph(Graph *graph, const Subject *subject, const CheckOptions *options,
+                 HeadStart head_start, Outcome *out);
+
+// The same in a child process. A crash is a failure, and so is a step that takes `timeout` seconds.
+void check_graph_isolated(Graph *graph, const Subject *subject, const CheckOptions *options,
+                          double timeout, Outcome *out);
+
+Profile check_profile(const Subject *subject, const CheckOptions *options);

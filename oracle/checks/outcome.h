@@ -1,0 +1,57 @@
+// What checking a graph comes to. All of it is plain data, so that it can leave a child process.
+#pragma once
+
+#include "oracle/checks/tally.h"
+
+#define CHECK_KINDS(X)      /* name, spelling */                                    \
+  X(SPEC, "spec")           /* a compiler stage is malformed */                     \
+  X(VALIDITY, "validity")   /* one side accepts the graph and the other does not */ \
+  X(SHAPE, "shape")         /* they disagree on a shape or a dtype */               \
+  X(ESTIMATE, "estimate")   /* a counted cost is outside its estimate */            \
+  X(MEMORY, "memory")       /* a stray access, or an input that changed */          \
+  X(VALUE, "value")         /* an element is outside its enclosure */               \
+  X(EXPECT, "expect")       /* the oracle does not admit an `expect` line */        \
+  X(RESTART, "restart")     /* a kernel is wrong for the values that it loaded */   \
+  X(REBINDING, "rebinding") /* an element is wrong at another binding */            \
+  X(VARIANT, "variant")     /* an element is wrong in an equivalent graph */        \
+  X(CRASH, "crash")                                                                 \
+  X(HANG, "hang")
+
+typedef enum {
+#define X(name, spelling) CHECK_##name,
+  CHECK_KINDS(X)
+#undef X
+} CheckKind;
+
+// From best to worst.
+typedef enum { VERDICT_PASS, VERDICT_UNSUPPORTED, VERDICT_INVALID, VERDICT_FAIL } Verdict;
+
+typedef struct {
+  CheckKind check;
+  char backend[128];
+  char cause[160];      // the same for every element and size at which the fault shows
+  char first_wrong[64]; // the name of the earliest value that is known to be wrong, or empty
+  char site[32];        // that value's op and kind of dtype
+  char detail[2048];    // lines for a person, each with its newline
+  char opt_list[1024];  // the optimisations that were drawn, when giving them repeats the failure
+} Failure;
+
+typedef struct {
+  Verdict verdict;
+  Failure failure; // for VERDICT_FAIL
+  Error error;     // for VERDICT_UNSUPPORTED and VERDICT_INVALID
+  Tally tally;
+} Outcome;
+
+// "check:backend:cause". It stays the same while a failing graph is reduced.
+typedef struct {
+  char text[320];
+} Signature;
+
+const char *check_kind_name(CheckKind check);
+const char *verdict_name(Verdict verdict);
+
+// The cause is the first line of `message`, without its numbers, lists and quoted names.
+void failure_start(Failure *failure, CheckKind check, const char *backend, const char *message);
+void failure_explain(Failure *failure, const char *format, ...) PRINTF_LIKE(2); // adds a line
+Signature failure_signature(const Failure *failure);

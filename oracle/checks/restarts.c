@@ -1,0 +1,50 @@
+// Judges a graph kernel by kernel, each from the values that it really loaded. End to end, the
+// enclosures of a deep graph grow until they decide nothing; here they start afresh at each buffer.
+#include "oracle/checks/trial.h"
+
+// For each value, what the run left of it: a kernel's buffer, an output, or an input's last assign.
+static const Tensor **observed_values(const Trial *trial) {
+  const GraphBlock *main = &trial->graph->main;
+  const RunResult *result = &trial->result;
+  const Tensor **observed = ARENA_NEW(trial->arena, const Tensor *, main->values.count);
+  for (int i = 0; i < main->outputs.count; i++)
+    observed[main->outputs.items[i]] = &result->outputs[i];
+  for (int i = 0; result->inputs && i < main->nodes.count; i++) {
+    const GraphNode *node = &main->nodes.items[i];
+    if (node->op == GRAPH_INPUT)
+      observed[reference_final_version(trial->reference, node->result)] =
+          &result->inputs[node->result];
+  }
+  return observed;
+}
+
+static void judge_in_order(Trial *trial) {
+  const Tensor **observed = observed_values(trial);
+  for (ValueId value = 0; value < trial->graph->main.values.count; value++) {
+    const Tensor *loaded = &trial->result.intermediates[value];
+    trial_enter(trial, PHASE_REFERENCE);
+    if (observed[value] && !trial_judge(trial, CHECK_VALUE, value, observed[value])) return;
+    if (!loaded->data) continue;
+    if (!trial_judge(trial, CHECK_VALUE, value, loaded)) return;
+    reference_restart(trial->reference, value, loaded);
+  }
+}
+
+bool check_restarts(Trial *trial) {
+  Arena arena = {0};
+  Outcome outcome;
+  Trial branch = trial_branch(trial, &arena, &outcome);
+  branch.circumstance = "judged from the buffers that earlier kernels wrote";
+  bool ran = trial_run(&branch, (RunOptions){.keep_intermediates = true});
+  bool applies = !ran || branch.result.intermediates;
+  if (ran && applies) {
+    // A restart changes a reference for good, so this check has its own.
+    branch.reference = reference_new(trial->graph, trial->profile);
+    Error err;
+    if (reference_advance(branch.reference, &err) || trial_error(&branch, &err))
+      judge_in_order(&branch);
+    reference_free(branch.reference);
+  }
+  arena_free(&arena);
+  return !applies || trial_merge(trial, &branch, CHECK_RESTART, &trial->outcome->tally.restarts);
+}

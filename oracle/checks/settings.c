@@ -1,0 +1,214 @@
+#include "oracle/checks/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_THREADS = 256 };
+
+const SettingInfo setting_info[SETTING_COUNT] = {
+#define X(name, ...) {__VA_ARGS__},
+    SETTINGS(X)
+#undef X
+};
+
+static const char *const math_names[] = {[MATH_STRICT] = "strict", [MATH_FAST] = "fast"};
+static const char *const opt_names[] = {[OPT_NONE] = "none",
+                                        [OPT_DEFAULT] = "default",
+                                        [OPT_RANDOM] = "random",
+                                        [OPT_SEARCH] = "search"};
+static const char *const decomposition_names[] = {
+#define X(name, spelling, bit) [bit] = (spelling),
+    DECOMPOSITIONS(X)
+#undef X
+};
+
+Settings settings_default(void) {
+  return (Settings){.backends = "cpu-quick", .compile = compile_options_default()};
+}
+
+bool number_parse(const char *text, uint64_t least, uint64_t most, uint64_t *out, Error *err) {
+  char *end;
+  errno = 0;
+  *out = strtoull(text, &end, 10);
+  if (isdigit((unsigned char)*text) && !*end && !errno && least <= *out && *out <= most)
+    return true;
+  return error_set(err, ERROR_INVALID, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
+                   text, least, most);
+}
+
+// The position of the name that is the first `length` bytes of `text`, or `count`.
+static int find_name(const char *const *names, int count, const char *text, size_t length) {
+  int i = 0;
+  while (i < count && (strlen(names[i]) != length || memcmp(names[i], text, length) != 0)) i++;
+  return i;
+}
+
+static bool parse_decompositions(const char *text, unsigned *bits, Error *err) {
+  int count = COUNT_OF(decomposition_names);
+  *bits = strcmp(text, "all") == 0 ? (1u << count) - 1 : 0;
+  if (*bits || strcmp(text, "none") == 0) return true;
+  do {
+    size_t length = strcspn(text, ",");
+    int bit = find_name(decomposition_names, count, text, length);
+    if (bit == count)
+      return error_set(err, ERROR_INVALID, "unknown decomposition '%.*s'", (int)length, text);
+    *bits |= 1u << bit;
+    text += length;
+  } while (*text++);
+  return true;
+}
+
+static bool parse_setting(Settings *settings, Setting setting, const char *text, Error *err) {
+  CompileOptions *compile = &settings->compile;
+  uint64_t number = 0;
+  bool parsed = true;
+  switch (setting) {
+  case SETTING_BACKEND: settings->backends = text; break;
+  case SETTING_PROFILE: settings->profile = text; break;
+  case SETTING_DISABLE_RULE: compile->disabled_rules = *text ? text : NULL; break;
+  case SETTING_DECOMPOSE: return parse_decompositions(text, &compile->decompose, err);
+  case SETTING_OPT_SEED: return number_parse(text, 0, UINT64_MAX, &compile->opt_seed, err);
+  case SETTING_MATH:
+    compile->math = find_name(math_names, COUNT_OF(math_names), text, strlen(text));
+    return compile->math <= MATH_FAST ||
+           error_set(err, ERROR_INVALID, "'%s' is neither strict nor fast", text);
+  case SETTING_OPT: // any other text is a list, which the compiler reads
+    compile->opt = find_name(opt_names, OPT_LIST, text, strlen(text));
+    compile->opt_list = compile->opt == OPT_LIST ? text : NULL;
+    break;
+  case SETTING_SPEC:
+    parsed = number_parse(text, SPEC_OFF, SPEC_ROUND_TRIP, &number, err);
+    compile->spec = (SpecLevel)number;
+    break;
+  case SETTING_FUEL:
+    compile->fuel = UNLIMITED_FUEL;
+    if (strcmp(text, "unlimited") == 0) break;
+    parsed = number_parse(text, 0, INT64_MAX, &number, err);
+    compile->fuel = (int64_t)number;
+    break;
+  case SETTING_THREADS:
+    parsed = number_parse(text, 1, MAX_THREADS, &number, err);
+    compile->threads = (int)number;
+    break;
+  case SETTING_COUNT: UNREACHABLE("not a setting");
+  }
+  return parsed;
+}
+
+bool settings_set(Settings *settings, Setting setting, const char *text, Error *err) {
+  settings->given[setting] = true;
+  // A setting takes one line of a finding.
+  if (strpbrk(text, "\r\n")) return error_set(err, ERROR_INVALID, "the value has a line break");
+  return parse_setting(settings, setting, text, err);
+}
+
+static const char *decompositions_text(unsigned bits, Arena *arena) {
+  const char *text = "";
+  for (int bit = 0; bit < COUNT_OF(decomposition_names); bit++)
+    if (bits >> bit & 1) text = arena_printf(arena, "%s,%s", text, decomposition_names[bit]);
+  return bits ? text + 1 : "none";
+}
+
+static const char *setting_text(const Settings *settings, Setting setting, Arena *arena) {
+  const CompileOptions *compile = &settings->compile;
+  switch (setting) {
+  case SETTING_BACKEND: return settings->backends;
+  case SETTING_MATH: return math_names[compile->math];
+  case SETTING_PROFILE: return settings->profile;
+  case SETTING_SPEC: return arena_printf(arena, "%d", compile->spec);
+  case SETTING_OPT: return compile->opt == OPT_LIST ? compile->opt_list : opt_names[compile->opt];
+  case SETTING_OPT_SEED: return arena_printf(arena, "%" PRIu64, compile->opt_seed);
+  case SETTING_FUEL:
+    return compile->fuel < 0 ? "unlimited" : arena_printf(arena, "%" PRId64, compile->fuel);
+  case SETTING_DISABLE_RULE: return compile->disabled_rules ? compile->disabled_rules : "";
+  case SETTING_DECOMPOSE: return decompositions_text(compile->decompose, arena);
+  case SETTING_THREADS: return arena_printf(arena, "%d", compile->threads);
+  case SETTING_COUNT: break;
+  }
+  UNREACHABLE("not a setting");
+}
+
+const char *shell_quote(const char *text, Arena *arena) {
+  size_t length = strlen(text), plain = 0;
+  while (plain < length &&
+         (isalnum((unsigned char)text[plain]) || strchr("%+,-./:=@_", text[plain])))
+    plain++;
+  if (length > 0 && plain == length) return text;
+  char *quoted = ARENA_NEW(arena, char, 4 * length + 3), *end = quoted;
+  *end++ = '\'';
+  for (; *text; text++) {
+    if (*text == '\'') end = stpcpy(end, "'\\'");
+    *end++ = *text;
+  }
+  *end = '\'';
+  return quoted;
+}
+
+const char *settings_flags(const Settings *settings, Arena *arena) {
+  const char *text = "";
+  for (Setting setting = 0; setting < SETTING_COUNT; setting++)
+    if (settings->given[setting])
+      text = arena_printf(arena, "%s --%s %s", text, setting_info[setting].name,
+                          shell_quote(setting_text(settings, setting, arena), arena));
+  return text;
+}
+
+const char *settings_lines(const Settings *settings, Arena *arena) {
+  const char *text = "";
+  for (Setting setting = 0; setting < SETTING_COUNT; setting++)
+    if (settings->given[setting])
+      text = arena_printf(arena, "%soption %s=%s\n", text, setting_info[setting].name,
+                          setting_text(settings, setting, arena));
+  return text;
+}
+
+static bool adopt_line(Settings *settings, char *line, Error *err) {
+  static const char opening[] = "option ";
+  if (strncmp(line, opening, strlen(opening)) != 0) return true;
+  char *value = line + strlen(opening);
+  const char *name = strsep(&value, "=");
+  for (Setting setting = 0; value && setting < SETTING_COUNT; setting++) {
+    if (settings->given[setting] || strcmp(name, setting_info[setting].name) != 0) continue;
+    for (char *end = value + strlen(value); end > value && isspace((unsigned char)end[-1]);)
+      *--end = '\0';
+    // Checking a file from a stranger must not run a program that the file names.
+    if (setting == SETTING_BACKEND && strchr(value, ':'))
+      return error_set(err, ERROR_INVALID, "a file cannot start '%s'; pass it to --backend", value);
+    if (!settings_set(settings, setting, value, err)) return error_prefix(err, "option %s", name);
+  }
+  return true;
+}
+
+bool settings_adopt(Settings *settings, const char *lines, Arena *arena, Error *err) {
+  char *rest = lines ? arena_printf(arena, "%s", lines) : NULL;
+  for (char *line; (line = strsep(&rest, "\n"));)
+    if (!adopt_line(settings, line, err)) return false;
+  return true;
+}
+
+bool settings_resolve(const Settings *settings, Arena *arena, SubjectList *subjects,
+                      CheckOptions *options, Error *err) {
+  *options = (CheckOptions){.compile = settings->compile};
+  if (settings->profile) {
+    Profile *profile = ARENA_NEW(arena, Profile, 1);
+    if (!profile_load(settings->profile, profile, err)) return false;
+    options->profile = profile;
+  }
+  return subjects_find(settings->backends, arena, subjects, err);
+}
+
+Settings settings_to_repeat(const Settings *settings, const Failure *failure) {
+  Settings repeat = *settings;
+  // The oracle's own failures show under the profile of the subjects that were running.
+  if (strcmp(failure->backend, "ref") != 0) repeat.backends = failure->backend;
+  repeat.given[SETTING_BACKEND] = true;
+  if (failure->opt_list[0]) {
+    repeat.compile.opt = OPT_LIST;
+    repeat.compile.opt_list = failure->opt_list;
+    repeat.given[SETTING_OPT_SEED] = false;
+  }
+  return repeat;
+}

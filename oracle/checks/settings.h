@@ -1,0 +1,60 @@
+// The choices that a failure may depend on, as text: flags on a command line, and `option` lines in
+// the comment that opens a finding.
+#pragma once
+
+#include "oracle/checks/check.h"
+
+#define SETTINGS(X) /* name, spelling, argument, help */                                     \
+  X(BACKEND, "backend", "A,B", "Where to run: ref, interp, cpu-quick or cpu")                \
+  X(MATH, "math", "MODE", "strict (the default) or fast")                                    \
+  X(PROFILE, "profile", "FILE", "Judge under this profile: a file, strict or fast")          \
+  X(SPEC, "spec", "0..4", "How deeply the compiler verifies itself")                         \
+  X(OPT, "opt", "MODE", "none, default, random, search, or a list of optimisations")         \
+  X(OPT_SEED, "opt-seed", "N", "The seed of --opt random")                                   \
+  X(FUEL, "fuel", "N", "Stop optional rewrites after N have fired; or unlimited")            \
+  X(DISABLE_RULE, "disable-rule", "A,B", "Switch these rewrite rules off")                   \
+  X(DECOMPOSE, "decompose", "A,B",                                                           \
+    "Build these from simpler ops: exp2, log2, sin, pow, f16, bf16, int64; or all, or none") \
+  X(THREADS, "threads", "N", "The most threads that one kernel may use")
+
+typedef enum {
+#define X(name, ...) SETTING_##name,
+  SETTINGS(X)
+#undef X
+      SETTING_COUNT
+} Setting;
+
+typedef struct {
+  const char *name, *argument, *help;
+} SettingInfo;
+
+extern const SettingInfo setting_info[SETTING_COUNT];
+
+// The strings belong to whoever set them.
+typedef struct {
+  const char *backends, *profile;
+  CompileOptions compile;
+  bool given[SETTING_COUNT];
+} Settings;
+
+Settings settings_default(void);
+bool settings_set(Settings *settings, Setting setting, const char *text, Error *err);
+
+// The given settings as flags, each after a space and quoted for a shell.
+const char *settings_flags(const Settings *settings, Arena *arena);
+// The given settings as lines of the form "option NAME=VALUE".
+const char *settings_lines(const Settings *settings, Arena *arena);
+// Takes from such lines, among any others, each setting that is not given yet.
+bool settings_adopt(Settings *settings, const char *lines, Arena *arena, Error *err);
+
+// Finds the subjects, and makes options that leave out the costly checks.
+bool settings_resolve(const Settings *settings, Arena *arena, SubjectList *subjects,
+                      CheckOptions *options, Error *err);
+
+// The settings under which `failure` shows again.
+Settings settings_to_repeat(const Settings *settings, const Failure *failure);
+
+// A decimal whole number within the bounds.
+bool number_parse(const char *text, uint64_t least, uint64_t most, uint64_t *out, Error *err);
+// `text` as one word of a shell command.
+const char *shell_quote(const char *text, Arena *arena);

@@ -1,0 +1,57 @@
+// The engine, with one of its backends, as a subject.
+#include <string.h>
+
+#include "oracle/subjects/subject.h"
+
+static Profile engine_profile(const Subject *subject, MathMode math) {
+  (void)subject;
+  static const GraphOp functions[] = {GRAPH_EXP2, GRAPH_LOG2, GRAPH_SIN,  GRAPH_POW, GRAPH_EXP,
+                                      GRAPH_LOG,  GRAPH_COS,  GRAPH_TANH, GRAPH_ERF};
+  Profile profile = math == MATH_FAST ? profile_fast() : profile_strict();
+  for (int i = 0; i < COUNT_OF(functions); i++) profile.budgets[functions[i]].ulp = 3;
+  profile.budgets[GRAPH_SIGMOID].ulp = 5; // an exponential, a sum and a division
+  return profile;
+}
+
+static bool engine_prepare(Prepared *prepared, const CompileOptions *options, Error *err) {
+  prepared->program = program_compile(prepared->graph, prepared->subject->context, options, err);
+  return prepared->program != NULL;
+}
+
+static bool engine_load(Prepared *const *batch, int count, Error *err) {
+  Program *programs[MAX_BATCH];
+  for (int i = 0; i < count; i++) programs[i] = batch[i]->program;
+  return programs_load(programs, count, err);
+}
+
+static bool engine_bind(Prepared *prepared, Arena *arena, Error *err) {
+  return program_bindings(prepared->program, arena, &prepared->bindings, err);
+}
+
+static bool engine_run(Prepared *prepared, RunOptions options, Arena *arena, RunResult *out,
+                       Error *err) {
+  return program_run(prepared->program, &prepared->bindings, options, arena, out, err);
+}
+
+static void engine_release(Prepared *prepared) {
+  if (prepared->program) program_free(prepared->program);
+}
+
+Subject subject_of_backend(const char *name, const Backend *backend) {
+  bool interprets = strcmp(name, "interp") == 0;
+  bool starts_a_compiler = !interprets && strcmp(name, "cpu-quick") != 0;
+  return (Subject){.name = name,
+                   .context = backend,
+                   .batch = starts_a_compiler ? MAX_BATCH : 1,
+                   .interprets = interprets,
+                   .profile = engine_profile,
+                   .prepare = engine_prepare,
+                   .load = engine_load,
+                   .bind = engine_bind,
+                   .run = engine_run,
+                   .release = engine_release};
+}
+
+const Backend *subject_backend(const Subject *subject) {
+  return subject->prepare == engine_prepare ? subject->context : NULL;
+}

@@ -1,0 +1,77 @@
+// Finds subjects by name, and gives each Prepared one way in and one way out.
+#include "oracle/subjects/subject.h"
+
+#include <string.h>
+
+// Names that are reserved for ports. One that ends in a colon takes an argument.
+static const char *const port_names[] = {"cuda",     "cuda-emu",    "cuda-ptx", "opencl",
+                                         "tinygrad", "onnxruntime", "plugin:",  "exec:"};
+
+static bool names_a_port(const char *name) {
+  for (int i = 0; i < COUNT_OF(port_names); i++) {
+    size_t length = strlen(port_names[i]);
+    bool takes_argument = port_names[i][length - 1] == ':';
+    if (strncmp(name, port_names[i], length) == 0 && (takes_argument || !name[length])) return true;
+  }
+  return false;
+}
+
+bool subject_find(const char *name, Arena *arena, Subject *out, Error *err) {
+  if (strcmp(name, "ref") == 0) {
+    *out = subject_of_reference();
+    return true;
+  }
+  const char *known = "ref";
+  for (int i = 0; backend_name(i); i++) {
+    known = arena_printf(arena, "%s, %s", known, backend_name(i));
+    if (strcmp(name, backend_name(i)) != 0) continue;
+    const Backend *backend = backend_find(name, err);
+    if (backend) *out = subject_of_backend(backend_name(i), backend);
+    return backend != NULL;
+  }
+  if (names_a_port(name))
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "backend '%s' is not part of this build of Assay, which has %s", name, known);
+  return error_set(err, ERROR_INVALID, "unknown backend '%s'; there are %s", name, known);
+}
+
+static bool is_listed(const SubjectList *list, const char *name) {
+  for (int i = 0; i < list->count; i++)
+    if (strcmp(list->items[i].name, name) == 0) return true;
+  return false;
+}
+
+bool subjects_find(const char *names, Arena *arena, SubjectList *out, Error *err) {
+  out->count = 0;
+  char *rest = arena_printf(arena, "%s", names);
+  for (const char *name; (name = strsep(&rest, ", "));) {
+    if (!*name || is_listed(out, name)) continue;
+    if (out->count == MAX_SUBJECTS)
+      return error_set(err, ERROR_INVALID, "more than %d backends", MAX_SUBJECTS);
+    if (!subject_find(name, arena, &out->items[out->count++], err)) return false;
+  }
+  return out->count > 0 || error_set(err, ERROR_INVALID, "the list of backends is empty");
+}
+
+bool subject_prepare(const Subject *subject, const Graph *graph, const CompileOptions *options,
+                     Prepared *out, Error *err) {
+  *out = (Prepared){.subject = subject, .graph = graph};
+  if (subject->prepare(out, options, err)) return true;
+  subject_release(out);
+  return false;
+}
+
+bool subject_load(Prepared *batch, int count, Error *err) {
+  CHECK(count <= MAX_BATCH, "a batch of %d graphs", count);
+  Prepared *held[MAX_BATCH];
+  int held_count = 0;
+  for (int i = 0; i < count; i++)
+    if (batch[i].subject) held[held_count++] = &batch[i];
+  if (held_count == 0 || !held[0]->subject->load) return true;
+  return held[0]->subject->load(held, held_count, err);
+}
+
+void subject_release(Prepared *prepared) {
+  if (prepared->subject) prepared->subject->release(prepared);
+  *prepared = (Prepared){0};
+}
