@@ -1,0 +1,220 @@
+#include "fuzz/campaign/campaign.h"
+
+#include <cblas.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "engine/graph/text.h"
+#include "fuzz/campaign/files.h"
+#include "fuzz/campaign/libfuzzer.h"
+#include "fuzz/campaign/worker.h"
+#include "oracle/checks/child.h"
+
+// When this many graphs have all been unsupported or invalid, the options are at fault.
+enum { HOPELESS_AFTER = 200 };
+#define PROGRESS_SECONDS 0.25
+#define INTERRUPT_GRACE_SECONDS 0.5
+
+typedef struct {
+  const CampaignOptions *options;
+  SharedMemory shared;
+  Board *board;
+  Child children[MAX_JOBS];
+  int starting; // the job that a new child is to do
+  CampaignResult *result;
+  Error *err;
+} Campaign;
+
+static void work(void *context, int reports) {
+  Campaign *campaign = context;
+  const CampaignOptions *options = campaign->options;
+  Worker worker = {options->planner, campaign->board, &campaign->board->desks[campaign->starting],
+                   reports};
+  if (options->libfuzzer_target)
+    libfuzzer_exec(&worker, campaign->shared.file, options->libfuzzer_target, options->folder);
+  else
+    worker_generate(&worker);
+}
+
+static bool start_worker(Campaign *campaign, int job) {
+  campaign->starting = job;
+  return child_start(&campaign->children[job], &campaign->board->desks[job].activity, work,
+                     campaign, campaign->err);
+}
+
+static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t seed,
+                         const char *text) {
+  Plan plan = plan_draw(campaign->options->planner, seed);
+  return findings_add(&campaign->result->findings, failure, &plan.settings, seed, text,
+                      campaign->err);
+}
+
+// The graph is made again from its seed, unless making it is what killed the worker.
+static bool keep_deadly_graph(Campaign *campaign, Desk *desk, Failure *failure) {
+  const Planner *planner = campaign->options->planner;
+  int64_t index = desk->next++;
+  Plan plan = plan_draw(planner, plan_seed(campaign->board->seed, index));
+  totals_add_verdict(&desk->totals, VERDICT_FAIL, plan.seed);
+  if (desk->activity.phase == PHASE_GENERATING) {
+    failure_explain(failure,
+                    "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64 "`",
+                    campaign->board->seed, index);
+    return keep_finding(campaign, failure, plan.seed, "");
+  }
+  Graph *graph = plan_generate(planner, &plan, NULL);
+  char *text = graph_to_text(graph);
+  bool kept = text ? keep_finding(campaign, failure, plan.seed, text)
+                   : error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
+  free(text);
+  graph_free(graph);
+  return kept;
+}
+
+static bool keep_deadly_input(Campaign *campaign, Desk *desk, const Failure *failure) {
+  Board *board = campaign->board;
+  if (!desk->input[0])
+    return error_set(campaign->err, ERROR_UNAVAILABLE, "%s broke before it had an input: %s",
+                     campaign->options->libfuzzer_target, failure->detail);
+  // The next worker reads the same corpus, and must get past this input.
+  board->deadly[board->deadly_count % MAX_DEADLY_INPUTS] = desk->input_seed;
+  board->deadly_count++;
+  totals_add_verdict(&desk->totals, VERDICT_FAIL, desk->input_seed);
+  bool kept = keep_finding(campaign, failure, desk->input_seed, desk->input);
+  desk->input[0] = '\0';
+  return kept;
+}
+
+static bool replace_worker(Campaign *campaign, int job, Failure *failure) {
+  Desk *desk = &campaign->board->desks[job];
+  if (desk->batching) {
+    desk->batching = false;
+    desk->singly = true;
+  } else if (!(campaign->options->libfuzzer_target ? keep_deadly_input(campaign, desk, failure)
+                                                   : keep_deadly_graph(campaign, desk, failure))) {
+    return false;
+  }
+  return campaign->board->stop || start_worker(campaign, job);
+}
+
+// Takes one report from a worker, or else learns how it ended.
+static bool hear_worker(Campaign *campaign, int job) {
+  Child *child = &campaign->children[job];
+  Report report;
+  if (child_receive(child, &report, sizeof report)) {
+    char *text = malloc(report.text_size);
+    if (!text) return error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
+    bool kept = !child_receive(child, text, report.text_size) ||
+                keep_finding(campaign, &report.failure, report.seed, text);
+    free(text);
+    return kept;
+  }
+  return child_finish(child, &report.failure) || replace_worker(campaign, job, &report.failure);
+}
+
+static bool attend_workers(Campaign *campaign, int *alive) {
+  int jobs = campaign->options->jobs;
+  struct pollfd pipes[MAX_JOBS];
+  for (int job = 0; job < jobs; job++) {
+    const Child *child = &campaign->children[job];
+    pipes[job] = (struct pollfd){.fd = child->pid ? child->reports : -1, .events = POLLIN};
+  }
+  poll(pipes, jobs, CHILD_POLL_MS);
+  *alive = 0;
+  for (int job = 0; job < jobs; job++) {
+    Child *child = &campaign->children[job];
+    if (pipes[job].revents) {
+      if (!hear_worker(campaign, job)) return false;
+    } else if (child->pid && child_is_stuck(child, campaign->options->timeout)) {
+      Failure hang;
+      child_give_up(child, &hang);
+      if (!replace_worker(campaign, job, &hang)) return false;
+    }
+    *alive += child->pid != 0;
+  }
+  return true;
+}
+
+static void gather_totals(Campaign *campaign) {
+  campaign->result->totals = (Totals){0};
+  for (int job = 0; job < campaign->options->jobs; job++)
+    totals_add(&campaign->result->totals, &campaign->board->desks[job].totals);
+}
+
+// A backend that has broken, or a campaign that checks nothing, must not end as a clean one.
+static bool is_worth_going_on(Campaign *campaign, int64_t patience) {
+  const Totals *totals = &campaign->result->totals;
+  int64_t checked = totals->verdicts[VERDICT_PASS] + totals->verdicts[VERDICT_FAIL];
+  bool hopeless = checked == 0 && totals->graphs >= patience;
+  for (int job = 0; job < campaign->options->jobs; job++) {
+    const Error *error = &campaign->board->desks[job].last_error;
+    if (error->kind != ERROR_UNAVAILABLE && (!hopeless || error->kind == ERROR_NONE)) continue;
+    *campaign->err = *error;
+    if (hopeless) error_prefix(campaign->err, "no graph could be checked");
+    return false;
+  }
+  return true;
+}
+
+static bool supervise(Campaign *campaign, double started) {
+  const CampaignOptions *options = campaign->options;
+  CampaignResult *result = campaign->result;
+  for (int job = 0; job < options->jobs; job++)
+    if (!start_worker(campaign, job)) return false;
+
+  double last_progress = 0, interrupted_at = 0;
+  for (int alive = options->jobs; alive > 0;) {
+    if (!attend_workers(campaign, &alive)) return false;
+    result->seconds = monotonic_seconds() - started;
+    gather_totals(campaign);
+    if (!is_worth_going_on(campaign, alive ? HOPELESS_AFTER : 1)) return false;
+    if (!result->interrupted) interrupted_at = result->seconds;
+    result->interrupted = *options->interrupt;
+    if (result->interrupted || result->seconds >= options->seconds) campaign->board->stop = true;
+    if (result->seconds > interrupted_at + INTERRUPT_GRACE_SECONDS) break;
+    if (options->progress && result->seconds >= last_progress + PROGRESS_SECONDS) {
+      options->progress(result);
+      last_progress = result->seconds;
+    }
+  }
+  return true;
+}
+
+static double cpu_seconds_used(int64_t *peak_bytes) {
+  static const int whose[] = {RUSAGE_SELF, RUSAGE_CHILDREN};
+  double seconds = 0;
+  for (int i = 0; i < COUNT_OF(whose); i++) {
+    struct rusage usage;
+    getrusage(whose[i], &usage);
+    seconds += (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+               (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+    if (usage.ru_maxrss * 1024 > *peak_bytes) *peak_bytes = usage.ru_maxrss * 1024;
+  }
+  return seconds;
+}
+
+bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err) {
+  *out = (CampaignResult){0};
+  out->findings.folder = arena_printf(&out->findings.arena, "%s/findings", options->folder);
+  Campaign campaign = {.options = options, .result = out, .err = err};
+  if (!folder_make(out->findings.folder, err) ||
+      !shared_memory_new(sizeof(Board) + options->jobs * sizeof(Desk), &campaign.shared, err))
+    return false;
+  campaign.board = campaign.shared.memory;
+  campaign.board->seed = options->seed;
+  campaign.board->runs = options->runs;
+  openblas_set_num_threads(1); // the workers are the parallelism
+
+  double cpu_before = cpu_seconds_used(&out->peak_bytes);
+  bool finished = (!options->libfuzzer_target ||
+                   libfuzzer_prepare(campaign.board, options->planner, options->folder, err)) &&
+                  supervise(&campaign, monotonic_seconds());
+  for (int job = 0; job < options->jobs; job++)
+    if (campaign.children[job].pid) child_kill(&campaign.children[job]);
+  gather_totals(&campaign);
+  out->cpu_seconds = cpu_seconds_used(&out->peak_bytes) - cpu_before;
+  findings_sort(&out->findings);
+  shared_memory_free(&campaign.shared);
+  return finished;
+}

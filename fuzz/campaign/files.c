@@ -1,0 +1,51 @@
+#include "fuzz/campaign/files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/graph/text.h"
+
+static bool cannot(Error *err, const char *verb, const char *path) {
+  return error_set(err, ERROR_INVALID, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+bool folder_make(const char *path, Error *err) {
+  char part[PATH_MAX];
+  size_t length = strlen(path);
+  errno = ENAMETOOLONG;
+  if (length >= sizeof part) return cannot(err, "make the folder", path);
+  for (size_t end = 1; end <= length; end++) {
+    if (path[end] != '/' && path[end] != '\0') continue;
+    snprintf(part, sizeof part, "%.*s", (int)end, path);
+    if (mkdir(part, 0777) != 0 && errno != EEXIST) return cannot(err, "make the folder", part);
+  }
+  struct stat status;
+  errno = ENOTDIR;
+  if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || access(path, W_OK) != 0)
+    return cannot(err, "write in the folder", path);
+  return true;
+}
+
+bool file_replace(const char *path, const char *text, Error *err) {
+  char draft[PATH_MAX + 32];
+  snprintf(draft, sizeof draft, "%s.%d.part", path, (int)getpid());
+  FILE *out = fopen(draft, "we");
+  if (!out) return cannot(err, "write", path);
+  bool written = fputs(text, out) >= 0;
+  if (fclose(out) == 0 && written && rename(draft, path) == 0) return true;
+  cannot(err, "write", path);
+  unlink(draft);
+  return false;
+}
+
+bool file_replace_with_graph(const char *path, const Graph *graph, Error *err) {
+  char *text = graph_to_text(graph);
+  bool written =
+      text ? file_replace(path, text, err) : error_set(err, ERROR_NO_MEMORY, "out of memory");
+  free(text);
+  return written;
+}

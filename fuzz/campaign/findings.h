@@ -1,0 +1,26 @@
+// One file for each distinct finding, holding the shortest graph that has shown it. Findings are
+// distinct when their signatures differ, or the op that first goes wrong.
+#pragma once
+
+#include "oracle/checks/settings.h"
+
+typedef struct {
+  Failure failure;
+  const char *path;
+  const char *command; // repeats it
+  int64_t hits;
+  uint64_t key, seed;
+  size_t length; // of the graph's text
+} Finding;
+
+// A zeroed one, given a folder, is empty.
+typedef struct {
+  const char *folder;
+  Arena arena; // owns the list and its strings
+  LIST(Finding) list;
+} Findings;
+
+// `settings` are those that the graph failed under, and `seed` is its plan's.
+bool findings_add(Findings *findings, const Failure *failure, const Settings *settings,
+                  uint64_t seed, const char *graph_text, Error *err);
+void findings_sort(Findings *findings); // by path, so that the order is that of no worker

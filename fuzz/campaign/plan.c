@@ -1,0 +1,99 @@
+#include "fuzz/campaign/plan.h"
+
+#include <xxhash.h>
+
+// One graph in this many gets each of the costly checks and unusual options.
+enum {
+  RESTARTS_ONE_IN = 16,
+  REBINDING_ONE_IN = 4, // of those that have vars
+  VARIANT_ONE_IN = 16,
+  DEEP_SPEC_ONE_IN = 32,
+  FAST_MATH_ONE_IN = 8,
+  RANDOM_OPT_ONE_IN = 6,
+  NO_OPT_ONE_IN = 16,
+  DECOMPOSE_ONE_IN = 32,
+  FUEL_ONE_IN = 16,
+  THREADS_ONE_IN = 32,
+};
+enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4 };
+
+bool planner_init(Planner *planner, const Settings *pinned, const GenerateOptions *generate,
+                  Arena *arena, Error *err) {
+  *planner = (Planner){.pinned = *pinned, .generate = *generate};
+  CheckOptions options;
+  if (!settings_resolve(pinned, arena, &planner->subjects, &options, err)) return false;
+  planner->profile = options.profile;
+  Profile *shared = &planner->generate.profile;
+  for (int i = 0; i < planner->subjects.count; i++) {
+    Profile profile = check_profile(&planner->subjects.items[i], &options);
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+      shared->dtypes[dtype] &= profile.dtypes[dtype];
+    for (int op = 0; op < GRAPH_OP_COUNT; op++) shared->ops[op] &= profile.ops[op];
+  }
+  return true;
+}
+
+uint64_t plan_seed(uint64_t campaign_seed, int64_t index) {
+  return XXH3_64bits_withSeed(&index, sizeof index, campaign_seed);
+}
+
+// Each question has its own number, so that pinning one setting leaves the other draws as they are.
+typedef struct {
+  uint64_t seed;
+  int64_t question;
+} Dice;
+
+static uint64_t roll(Dice *dice) { return plan_seed(dice->seed, dice->question++); }
+static bool one_in(Dice *dice, int count) { return roll(dice) % count == 0; }
+
+static bool samples(Settings *settings, Setting setting, bool drawn) {
+  if (!drawn || settings->given[setting]) return false;
+  settings->given[setting] = true;
+  return true;
+}
+
+static void draw_settings(Dice *dice, Settings *settings) {
+  enum {
+#define X(name, ...) | DECOMPOSE_##name
+    EVERY_DECOMPOSITION = 0 DECOMPOSITIONS(X)
+#undef X
+  };
+  CompileOptions *compile = &settings->compile;
+  uint64_t amount = roll(dice);
+  // A profile from the user says which freedoms there are, so fast math would go past it.
+  if (samples(settings, SETTING_MATH, one_in(dice, FAST_MATH_ONE_IN) && !settings->profile))
+    compile->math = MATH_FAST;
+  if (samples(settings, SETTING_SPEC, one_in(dice, DEEP_SPEC_ONE_IN)))
+    compile->spec = SPEC_NODES + amount % 3;
+  if (samples(settings, SETTING_OPT, one_in(dice, RANDOM_OPT_ONE_IN))) compile->opt = OPT_RANDOM;
+  if (samples(settings, SETTING_OPT, one_in(dice, NO_OPT_ONE_IN))) compile->opt = OPT_NONE;
+  if (samples(settings, SETTING_OPT_SEED, compile->opt == OPT_RANDOM))
+    compile->opt_seed = amount >> 32;
+  if (samples(settings, SETTING_DECOMPOSE, one_in(dice, DECOMPOSE_ONE_IN)))
+    compile->decompose = (amount >> 8) & EVERY_DECOMPOSITION;
+  if (samples(settings, SETTING_FUEL, one_in(dice, FUEL_ONE_IN)))
+    compile->fuel = (int64_t)((amount >> 16) % MOST_SAMPLED_FUEL);
+  if (samples(settings, SETTING_THREADS, one_in(dice, THREADS_ONE_IN)))
+    compile->threads = 2 + (int)((amount >> 24) % (MOST_SAMPLED_THREADS - 1));
+  settings->given[SETTING_SPEC] = true; // `check` has another default
+}
+
+Plan plan_draw(const Planner *planner, uint64_t seed) {
+  Dice dice = {.seed = seed};
+  Plan plan = {seed, planner->pinned, .options.profile = planner->profile};
+  draw_settings(&dice, &plan.settings);
+  plan.options.compile = plan.settings.compile;
+  Extras *extras = &plan.options.extras;
+  extras->restarts = one_in(&dice, RESTARTS_ONE_IN);
+  extras->rebinding = one_in(&dice, REBINDING_ONE_IN);
+  if (one_in(&dice, VARIANT_ONE_IN)) extras->variants = 1u << roll(&dice) % VARIANT_KINDS;
+  return plan;
+}
+
+Graph *plan_generate(const Planner *planner, const Plan *plan, Reference **reference) {
+  GenerateOptions options = planner->generate;
+  Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
+  options.profile.freedoms = judged.freedoms;
+  for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];
+  return generate_graph(plan->seed, &options, reference);
+}

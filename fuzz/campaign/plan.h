@@ -1,0 +1,30 @@
+// What a campaign does with one graph. It follows from the graph's seed alone, so that a verdict
+// does not depend on which worker got the graph, or when.
+#pragma once
+
+#include "fuzz/generate/generate.h"
+#include "oracle/checks/settings.h"
+
+// What every graph of a campaign shares.
+typedef struct {
+  Settings pinned; // a setting that is given is never sampled
+  SubjectList subjects;
+  const Profile *profile; // or NULL
+  GenerateOptions generate;
+} Planner;
+
+typedef struct {
+  uint64_t seed;
+  Settings settings;
+  CheckOptions options;
+} Plan;
+
+// `generate->profile` only narrows the dtypes and ops. The rest is the subjects'.
+bool planner_init(Planner *planner, const Settings *pinned, const GenerateOptions *generate,
+                  Arena *arena, Error *err);
+
+uint64_t plan_seed(uint64_t campaign_seed, int64_t index);
+Plan plan_draw(const Planner *planner, uint64_t seed);
+
+// `reference` may be NULL. Otherwise it receives one under the first subject's profile.
+Graph *plan_generate(const Planner *planner, const Plan *plan, Reference **reference);

@@ -1,0 +1,18 @@
+// What a campaign has done so far. Totals add up in any order.
+#pragma once
+
+#include "oracle/checks/outcome.h"
+
+typedef struct {
+  int64_t graphs;
+  int64_t verdicts[VERDICT_FAIL + 1]; // a graph counts under its worst
+  int64_t live_ops, tensors, tensor_elements;
+  Tally tally;
+  uint64_t digest; // of the graphs, their positions and their verdicts
+} Totals;
+
+// `reference` has accepted the graph, whose plan has `seed`.
+void totals_add_graph(Totals *totals, const Graph *graph, const Reference *reference,
+                      uint64_t seed);
+void totals_add_verdict(Totals *totals, Verdict verdict, uint64_t seed);
+void totals_add(Totals *sum, const Totals *part);

@@ -1,0 +1,112 @@
+#include "fuzz/campaign/worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/text.h"
+#include "oracle/checks/child.h"
+
+static void report_failure(const Worker *worker, const Specimen *specimen, const Failure *failure) {
+  char *text = graph_to_text(specimen->graph);
+  CHECK(text, "out of memory");
+  Report report = {specimen->plan.seed, *failure, strlen(text) + 1};
+  child_send(worker->reports, &report, sizeof report);
+  child_send(worker->reports, text, report.text_size);
+  free(text);
+}
+
+static bool share_a_profile(const Subject *a, const Subject *b, const CheckOptions *options) {
+  if (a == b) return true;
+  Profile first = check_profile(a, options), second = check_profile(b, options);
+  return profile_equal(&first, &second);
+}
+
+void worker_examine(Worker *worker, const Specimen *specimen) {
+  const Subject *subjects = worker->planner->subjects.items;
+  CheckOptions options = specimen->plan.options;
+  options.activity = &worker->desk->activity;
+  Totals totals = {0};
+  Verdict worst = VERDICT_PASS;
+  // A fault in the compiler shows on every backend, and is one finding.
+  for (int i = 0; i < worker->planner->subjects.count && worst != VERDICT_FAIL; i++) {
+    HeadStart head_start = {.prepared = specimen->prepared[i]};
+    if (share_a_profile(&subjects[0], &subjects[i], &options))
+      head_start.reference = specimen->reference;
+    Outcome outcome;
+    check_graph(specimen->graph, &subjects[i], &options, head_start, &outcome);
+    (i == 0 ? tally_add : tally_add_work)(&totals.tally, &outcome.tally);
+    if (outcome.verdict > worst) worst = outcome.verdict;
+    if (outcome.verdict == VERDICT_FAIL)
+      report_failure(worker, specimen, &outcome.failure);
+    else if (outcome.verdict != VERDICT_PASS && worker->desk->last_error.kind != ERROR_UNAVAILABLE)
+      worker->desk->last_error = outcome.error;
+  }
+  if (specimen->reference)
+    totals_add_graph(&totals, specimen->graph, specimen->reference, specimen->plan.seed);
+  totals_add_verdict(&totals, worst, specimen->plan.seed);
+  totals_add(&worker->desk->totals, &totals);
+}
+
+// An error is dropped here: the check meets it again, and knows what it means.
+static void compile_batch(Worker *worker, int subject_index, Specimen *specimens, int count,
+                          Prepared *prepared) {
+  const Subject *subject = &worker->planner->subjects.items[subject_index];
+  Error ignored;
+  for (int i = 0; i < count; i++) {
+    activity_enter(&worker->desk->activity, PHASE_COMPILING, subject->name, "");
+    subject_prepare(subject, specimens[i].graph, &specimens[i].plan.options.compile, &prepared[i],
+                    &ignored);
+    specimens[i].prepared[subject_index] = &prepared[i];
+  }
+  activity_enter(&worker->desk->activity, PHASE_LOADING, subject->name, "");
+  subject_load(prepared, count, &ignored);
+}
+
+static void work_through(Worker *worker, int count) {
+  const Planner *planner = worker->planner;
+  Desk *desk = worker->desk;
+  Specimen specimens[MAX_BATCH];
+  Prepared prepared[MAX_SUBJECTS][MAX_BATCH];
+
+  desk->batching = count > 1;
+  for (int i = 0; i < count; i++) {
+    activity_enter(&desk->activity, PHASE_GENERATING, "", "");
+    Specimen *specimen = &specimens[i];
+    *specimen =
+        (Specimen){.plan = plan_draw(planner, plan_seed(worker->board->seed, desk->next + i))};
+    specimen->graph = plan_generate(planner, &specimen->plan, &specimen->reference);
+  }
+  for (int i = 0; count > 1 && i < planner->subjects.count; i++)
+    if (planner->subjects.items[i].batch > 1)
+      compile_batch(worker, i, specimens, count, prepared[i]);
+  desk->batching = false;
+
+  for (int i = 0; i < count; i++) {
+    if (!worker->board->stop) worker_examine(worker, &specimens[i]);
+    for (int j = 0; j < planner->subjects.count; j++)
+      if (specimens[i].prepared[j]) subject_release(specimens[i].prepared[j]);
+    reference_free(specimens[i].reference);
+    graph_free(specimens[i].graph);
+    desk->next++;
+  }
+}
+
+static bool claim_graphs(Worker *worker) {
+  int batch = 1;
+  for (int i = 0; i < worker->planner->subjects.count; i++)
+    if (worker->planner->subjects.items[i].batch > batch)
+      batch = worker->planner->subjects.items[i].batch;
+  Desk *desk = worker->desk;
+  int64_t first = atomic_fetch_add(&worker->board->claimed, batch), runs = worker->board->runs;
+  if (first >= runs) return false;
+  desk->next = first;
+  desk->end = runs - first < batch ? runs : first + batch;
+  desk->singly = false;
+  return true;
+}
+
+void worker_generate(Worker *worker) {
+  Desk *desk = worker->desk;
+  while (!worker->board->stop && (desk->next < desk->end || claim_graphs(worker)))
+    work_through(worker, desk->singly ? 1 : (int)(desk->end - desk->next));
+}

@@ -1,0 +1,67 @@
+// What a campaign and its workers share. Counts go through memory, where they cost nothing and
+// survive a crash. Failures go through a pipe.
+#pragma once
+
+#include "fuzz/campaign/plan.h"
+#include "fuzz/campaign/totals.h"
+
+enum { MAX_INPUT_BYTES = 1 << 16, MAX_DEADLY_INPUTS = 256 };
+
+// One worker's place. A new worker takes up where the one that died here left off.
+typedef struct {
+  Activity activity;
+  Totals totals;
+  Error last_error; // why a graph was last unsupported or invalid
+
+  // The built-in engine: the graphs that it has claimed, of which `next` is in hand.
+  int64_t next, end;
+  bool batching; // it is compiling them all, so a crash cannot be laid on one
+  bool singly;   // that happened, so it takes them one by one
+
+  // An outside engine: the input in hand.
+  uint64_t input_seed;
+  char input[MAX_INPUT_BYTES + 1];
+} Desk;
+
+typedef struct {
+  uint64_t seed;
+  int64_t runs;
+  _Atomic int64_t claimed;
+  _Atomic bool stop;
+
+  // For an outside engine, which is another program.
+  char settings[4096];
+  GenerateOptions generate;
+  _Atomic int deadly_count;
+  uint64_t deadly[MAX_DEADLY_INPUTS]; // seeds of the inputs that have killed a worker
+
+  Desk desks[];
+} Board;
+
+// The graph's text follows, with its terminating zero.
+typedef struct {
+  uint64_t seed; // of the plan
+  Failure failure;
+  size_t text_size;
+} Report;
+
+typedef struct {
+  const Planner *planner;
+  Board *board;
+  Desk *desk;
+  int reports;
+} Worker;
+
+// A graph, and the work that is already done on it.
+typedef struct {
+  Plan plan;
+  Graph *graph;
+  Reference *reference;             // has accepted the graph, under the first subject's profile
+  Prepared *prepared[MAX_SUBJECTS]; // each may be NULL
+} Specimen;
+
+// Checks the graph on every subject, reports its failures and counts it.
+void worker_examine(Worker *worker, const Specimen *specimen);
+
+// The built-in engine: generates and examines graphs until there are none left to claim.
+void worker_generate(Worker *worker);

@@ -1,0 +1,175 @@
+// assay fuzz: runs a campaign, with a live line of progress, and sums it up.
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <math.h>
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz/campaign/campaign.h"
+#include "fuzz/cli/commands.h"
+#include "fuzz/cli/json.h"
+#include "fuzz/cli/print.h"
+
+#define ERASE_LINE "\r\033[K"
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal) { interrupted = signal; }
+
+static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+static void print_progress(const CampaignResult *result) {
+  const Totals *totals = &result->totals;
+  int findings = result->findings.list.count;
+  fprintf(stderr, ERASE_LINE "%.0fs  %" PRId64 " graphs  %.0f/s  %.1f%% decided  %d finding%s",
+          result->seconds, totals->graphs, ratio(totals->graphs, result->seconds),
+          100 * ratio(counts_decided(&totals->tally.all), totals->tally.all.elements), findings,
+          plural(findings));
+}
+
+static void print_summary(const CampaignOptions *options, const CampaignResult *result) {
+  const Totals *totals = &result->totals;
+  int findings = result->findings.list.count;
+  for (int i = 0; i < findings; i++) {
+    const Finding *finding = &result->findings.list.items[i];
+    print_failure(finding->path, &finding->failure, finding->command);
+    printf("  seen %" PRId64 " time%s\n", finding->hits, plural(finding->hits));
+  }
+  printf("%" PRId64 " graphs from seed %" PRIu64
+         " in %.1f s%s: %.0f per CPU-second, at most %.0f MB\n",
+         totals->graphs, options->seed, result->seconds, result->interrupted ? ", interrupted" : "",
+         ratio(totals->graphs, result->cpu_seconds), result->peak_bytes / 1e6);
+  printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
+         ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->tensors));
+  print_decided("element", &totals->tally.all);
+  print_decided("float element", &totals->tally.floats);
+  print_checks(&totals->tally);
+  printf("%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " unsupported, %" PRId64
+         " invalid: %d finding%s\n",
+         totals->verdicts[VERDICT_PASS], totals->verdicts[VERDICT_FAIL],
+         totals->verdicts[VERDICT_UNSUPPORTED], totals->verdicts[VERDICT_INVALID], findings,
+         plural(findings));
+}
+
+static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
+                              const CampaignResult *result) {
+  const Totals *totals = &result->totals;
+  json_t *object = json_object(), *list = json_array();
+  json_add_count(object, "seed", options->seed);
+  json_add_count(object, "graphs", totals->graphs);
+  json_add_count(object, "findings", result->findings.list.count);
+  json_add_count(object, "passed", totals->verdicts[VERDICT_PASS]);
+  json_add_count(object, "failed", totals->verdicts[VERDICT_FAIL]);
+  json_add_count(object, "unsupported", totals->verdicts[VERDICT_UNSUPPORTED]);
+  json_add_count(object, "invalid", totals->verdicts[VERDICT_INVALID]);
+  json_add_text(object, "digest", arena_printf(&cli->arena, "%016" PRIx64, totals->digest));
+  json_add_ratio(object, "mean_ops", totals->live_ops, totals->graphs);
+  json_add_ratio(object, "mean_elements", totals->tensor_elements, totals->tensors);
+  json_add_tally(object, &totals->tally);
+  json_add_count(object, "jobs", options->jobs);
+  json_object_set_new(object, "seconds", json_real(result->seconds));
+  json_object_set_new(object, "cpu_seconds", json_real(result->cpu_seconds));
+  json_add_ratio(object, "graphs_per_cpu_second", totals->graphs, result->cpu_seconds);
+  json_add_count(object, "peak_rss_bytes", result->peak_bytes);
+  json_object_set_new(object, "interrupted", json_boolean(result->interrupted));
+  for (int i = 0; i < result->findings.list.count; i++) {
+    const Finding *finding = &result->findings.list.items[i];
+    json_t *entry = json_object();
+    json_add_text(entry, "file", finding->path);
+    json_add_count(entry, "hits", finding->hits);
+    json_add_failure(entry, &finding->failure, finding->command);
+    json_array_append_new(list, entry);
+  }
+  json_object_set_new(object, "finding_list", list);
+  return object;
+}
+
+// The targets are built beside the command.
+static bool find_engine(Cli *cli, const char *engine, const char *target, CampaignOptions *options,
+                        Error *err) {
+  if (strcmp(target, "graph") != 0)
+    return error_set(err, ERROR_INVALID, "unknown target '%s'; there is graph", target);
+  if (strcmp(engine, "builtin") == 0) return true;
+  if (strcmp(engine, "afl") == 0)
+    return error_set(err, ERROR_UNAVAILABLE, "this build of Assay has no targets for AFL++");
+  if (strcmp(engine, "libfuzzer") != 0)
+    return error_set(err, ERROR_INVALID, "unknown engine '%s'; there are builtin and libfuzzer",
+                     engine);
+  char self[PATH_MAX] = "";
+  if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+    return error_set(err, ERROR_UNAVAILABLE, "cannot find where assay is installed");
+  options->libfuzzer_target = arena_printf(&cli->arena, "%s/libfuzzer/%s", dirname(self), target);
+  return access(options->libfuzzer_target, X_OK) == 0 ||
+         error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make libfuzzer`",
+                   options->libfuzzer_target);
+}
+
+static uint64_t usable_cores(void) {
+  cpu_set_t cores;
+  int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return count < MAX_JOBS ? count : MAX_JOBS;
+}
+
+static Status run_campaign(Cli *cli, CampaignOptions *options) {
+  bool live = isatty(STDERR_FILENO);
+  options->progress = live ? print_progress : NULL;
+  options->interrupt = &interrupted;
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
+  sigaction(SIGTERM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+  CampaignResult result;
+  Error err;
+  bool finished = campaign_run(options, &result, &err);
+  if (live) fputs(ERASE_LINE, stderr);
+
+  if (cli->json) {
+    json_t *object = json_of_result(cli, options, &result);
+    if (!finished) json_add_error(object, NULL, &err);
+    json_print(object);
+  } else if (finished || result.findings.list.count > 0) {
+    print_summary(options, &result);
+  }
+  Status status = result.findings.list.count > 0 ? STATUS_FINDING : STATUS_OK;
+  arena_free(&result.findings.arena);
+  if (finished) return status;
+  fprintf(stderr, "%s\n", cli_error_text(cli, NULL, &err));
+  return status_of_error(&err);
+}
+
+Status command_fuzz(Cli *cli) {
+  CampaignOptions options = {.timeout = 20, .folder = "assay-out"};
+  uint64_t runs = 0, jobs = usable_cores();
+  const char *engine = "builtin", *target = "graph";
+  Settings settings = settings_default();
+  GenerateOptions generate;
+  Flag flags[] = {
+      {"time", "T", "Stop after this long (1m, without --runs)", flag_duration,
+       .target = &options.seconds},
+      {"runs", "N", "Stop after this many graphs", flag_number, &runs, 1, INT64_MAX / 2},
+      {"seed", "N", "Decides every graph (0)", flag_number, &options.seed, 0, UINT64_MAX},
+      {"jobs", "J", "Worker processes (one a core)", flag_number, &jobs, 1, MAX_JOBS},
+      {"out", "DIR", "Keep findings in DIR/findings (assay-out)", flag_text,
+       .target = &options.folder},
+      {"engine", "NAME", "builtin (the default) or libfuzzer", flag_text, .target = &engine},
+      {"target", "NAME", "What to fuzz: graph", flag_text, .target = &target},
+      {"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
+       .target = &options.timeout},
+      {0}};
+  Usage usage = {.notes =
+                     "The backend is cpu-quick unless --backend names others. The options of "
+                     "the compiler vary from graph to graph, apart from those that flags give.",
+                 .flags = flags,
+                 .settings = &settings,
+                 .generate = &generate};
+  Error err;
+  Planner planner;
+  if (!cli_parse(cli, &usage, &err) || !find_engine(cli, engine, target, &options, &err) ||
+      !planner_init(&planner, &settings, &generate, &cli->arena, &err))
+    return cli_fail(cli, NULL, &err);
+  options.planner = &planner;
+  options.jobs = (int)jobs;
+  options.runs = runs ? (int64_t)runs : INT64_MAX / 2;
+  if (options.seconds == 0) options.seconds = runs ? INFINITY : 60;
+  return run_campaign(cli, &options);
+}
