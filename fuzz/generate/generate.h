@@ -4,16 +4,22 @@
 #include "oracle/reference/reference.h"
 
 typedef struct {
-  Profile profile;      // the graph stays within its dtypes and ops
-  int min_ops, max_ops; // live ops, sources apart
-  int64_t max_elements; // of a tensor that is stored
+  Profile profile;          // the graph stays within its dtypes and ops
+  int min_ops, max_ops;     // live ops, sources apart; a narrow profile may leave fewer
+  int64_t max_elements;     // of a tensor that is stored
+  int64_t typical_elements; // graphs vary around it, from a few elements to several times as many
 } GenerateOptions;
 
 GenerateOptions generate_options_default(void);
 
 // When `reference` is not NULL it receives the one that steered the graph, under options->profile,
 // so that the caller need not compute the enclosures again. Free it before the graph.
+// NULL when out of memory, or when the profile allows no source op or no dtype.
 Graph *generate_graph(uint64_t seed, const GenerateOptions *options, Reference **reference);
 
-// How many ops, sources apart, an output or an assign depends on.
+// How many ops, sources apart, an output or an assign depends on. A function's ops count once,
+// however often it is called.
 int graph_live_ops(const Graph *graph);
+// The mean over the live values of the main program, sources and scalars included. A view that is
+// too large to store is left out. The reference must have accepted the graph.
+double graph_mean_elements(const Graph *graph, const Reference *reference);

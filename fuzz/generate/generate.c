@@ -1,0 +1,277 @@
+// Grows a graph move by move, and keeps a move only if the enclosures say that it is worth
+// checking.
+#include "fuzz/generate/moves.h"
+
+// A graph turns whole families up, down or off: some bugs show only when one kind of op is dense.
+typedef enum {
+  ARITHMETIC,
+  MATH,
+  INTEGER,
+  SELECTION,
+  CASTS,
+  MOVEMENT,
+  REDUCTION,
+  INDEXING,
+  WINDOWS,
+  STATE,
+  SIZES,
+  CALLS,
+  GRADIENTS,
+  RANDOM,
+  DEVICES,
+  NETWORKS,
+  FAMILY_COUNT
+} Family;
+
+#define MOVE(op, function, kinds, family, weight) \
+  { function, GRAPH_##op, kinds, family, weight }
+
+static const struct {
+  Move *make;
+  GraphOp op;  // the profile must have it
+  Kinds kinds; // of the value that it builds on
+  Family family;
+  int weight;
+} MOVES[] = {
+    MOVE(ADD, move_binary, NUMBERS, ARITHMETIC, 30),
+    MOVE(SUB, move_binary, NUMBERS, ARITHMETIC, 16),
+    MOVE(MUL, move_binary, NUMBERS, ARITHMETIC, 26),
+    MOVE(MAXIMUM, move_binary, NUMBERS, ARITHMETIC, 10),
+    MOVE(MINIMUM, move_binary, NUMBERS, ARITHMETIC, 10),
+    MOVE(MULACC, move_mulacc, NUMBERS, ARITHMETIC, 8),
+    MOVE(NEG, move_unary, NUMBERS, ARITHMETIC, 7),
+    MOVE(ABS, move_unary, NUMBERS, ARITHMETIC, 4),
+    MOVE(RELU, move_unary, NUMBERS, ARITHMETIC, 4),
+    MOVE(SIGN, move_unary, NUMBERS, ARITHMETIC, 3),
+    MOVE(DIV, move_div, FLOATS, ARITHMETIC, 14),
+    MOVE(ADD, motif_algebra, ALL_KINDS, ARITHMETIC, 22),
+    MOVE(CONST, motif_constants, ALL_KINDS, ARITHMETIC, 10),
+    MOVE(MUL, motif_twins, ALL_KINDS, ARITHMETIC, 4),
+
+    MOVE(RECIP, move_math, FLOATS, MATH, 7),
+    MOVE(SQRT, move_math, FLOATS, MATH, 7),
+    MOVE(EXP2, move_math, FLOATS, MATH, 6),
+    MOVE(LOG2, move_math, FLOATS, MATH, 6),
+    MOVE(EXP, move_math, FLOATS, MATH, 5),
+    MOVE(LOG, move_math, FLOATS, MATH, 5),
+    MOVE(TANH, move_math, FLOATS, MATH, 5),
+    MOVE(ERF, move_math, FLOATS, MATH, 5),
+    MOVE(SIGMOID, move_math, FLOATS, MATH, 5),
+    MOVE(SIN, move_unary, FLOATS, MATH, 6),
+    MOVE(COS, move_unary, FLOATS, MATH, 5),
+    MOVE(POW, move_pow, FLOATS, MATH, 8),
+    MOVE(TRUNC, move_unary, FLOATS, MATH, 4),
+    MOVE(FLOOR, move_unary, FLOATS, MATH, 4),
+    MOVE(CEIL, move_unary, FLOATS, MATH, 4),
+    MOVE(ROUND, move_unary, FLOATS, MATH, 4),
+
+    MOVE(CDIV, move_divide_integers, INTEGERS, INTEGER, 10),
+    MOVE(CMOD, move_divide_integers, INTEGERS, INTEGER, 10),
+    MOVE(FLOORDIV, move_divide_integers, INTEGERS, INTEGER, 10),
+    MOVE(FLOORMOD, move_divide_integers, INTEGERS, INTEGER, 10),
+    MOVE(SHL, move_shift, INTEGERS, INTEGER, 10),
+    MOVE(SHR, move_shift, INTEGERS, INTEGER, 10),
+    MOVE(AND, move_binary, BITWISE, INTEGER, 10),
+    MOVE(OR, move_binary, BITWISE, INTEGER, 10),
+    MOVE(XOR, move_binary, BITWISE, INTEGER, 10),
+    MOVE(NOT, move_unary, BITWISE, INTEGER, 7),
+    MOVE(ARANGE, motif_division_chain, ALL_KINDS, INTEGER, 12),
+    MOVE(ARANGE, motif_past_32_bits, ALL_KINDS, INTEGER, 3),
+
+    MOVE(LT, move_compare, ALL_KINDS, SELECTION, 4),
+    MOVE(LE, move_compare, ALL_KINDS, SELECTION, 3),
+    MOVE(GT, move_compare, ALL_KINDS, SELECTION, 3),
+    MOVE(GE, move_compare, ALL_KINDS, SELECTION, 3),
+    MOVE(EQ, move_compare, ALL_KINDS, SELECTION, 3),
+    MOVE(NE, move_compare, ALL_KINDS, SELECTION, 3),
+    MOVE(WHERE, move_where, NUMBERS, SELECTION, 16),
+    MOVE(WHERE, move_where, BOOLS, SELECTION, 150),
+    MOVE(LT, motif_bound, ALL_KINDS, SELECTION, 12),
+
+    MOVE(CAST, move_cast, NUMBERS, CASTS, 20),
+    MOVE(CAST, move_cast, BOOLS, CASTS, 60),
+    MOVE(BITCAST, move_bitcast, NUMBERS, CASTS, 7),
+    MOVE(CAST, motif_cast_chain, ALL_KINDS, CASTS, 8),
+    MOVE(CAST, motif_narrow_then_widen, NUMBERS, CASTS, 6),
+
+    MOVE(RESHAPE, move_reshape, ALL_KINDS, MOVEMENT, 12),
+    MOVE(PERMUTE, move_permute, ALL_KINDS, MOVEMENT, 14),
+    MOVE(EXPAND, move_expand, ALL_KINDS, MOVEMENT, 8),
+    MOVE(FLIP, move_flip, ALL_KINDS, MOVEMENT, 9),
+    MOVE(PAD, move_pad, ALL_KINDS, MOVEMENT, 11),
+    MOVE(SHRINK, move_shrink, ALL_KINDS, MOVEMENT, 9),
+    MOVE(STACK, move_join, ALL_KINDS, MOVEMENT, 6),
+    MOVE(CONCAT, move_join, ALL_KINDS, MOVEMENT, 8),
+    MOVE(CONTIGUOUS, move_unary, ALL_KINDS, MOVEMENT, 6),
+    MOVE(RESHAPE, motif_view_chain, ALL_KINDS, MOVEMENT, 10),
+    MOVE(PAD, motif_padding, ALL_KINDS, MOVEMENT, 9),
+    MOVE(EXPAND, motif_huge_axis, ALL_KINDS, MOVEMENT, 2),
+
+    MOVE(SUM, move_reduce, NUMBERS, REDUCTION, 16),
+    MOVE(PROD, move_reduce, NUMBERS, REDUCTION, 7),
+    MOVE(MAX, move_reduce, NUMBERS, REDUCTION, 8),
+    MOVE(MIN, move_reduce, NUMBERS, REDUCTION, 6),
+    MOVE(MEAN, move_reduce, FLOATS, REDUCTION, 7),
+    MOVE(MATMUL, move_matmul, NUMBERS, REDUCTION, 14),
+    MOVE(SOFTMAX, move_scan, FLOATS, REDUCTION, 7),
+    MOVE(CUMSUM, move_scan, NUMBERS, REDUCTION, 6),
+    MOVE(SUM, motif_two_depths, NUMBERS, REDUCTION, 4),
+    MOVE(SUM, motif_masked_sum, NUMBERS, REDUCTION, 9),
+
+    MOVE(ARGMAX, move_arg, ALL_KINDS, INDEXING, 3),
+    MOVE(ARGMIN, move_arg, ALL_KINDS, INDEXING, 3),
+    MOVE(SORT, move_sort, ALL_KINDS, INDEXING, 5),
+    MOVE(TOPK, move_sort, ALL_KINDS, INDEXING, 4),
+    MOVE(GATHER, move_gather, ALL_KINDS, INDEXING, 9),
+    MOVE(SCATTER_ADD, move_gather, NUMBERS, INDEXING, 6),
+
+    MOVE(CONV2D, move_conv, NUMBERS, WINDOWS, 6),
+    MOVE(MAXPOOL2D, move_pool, NUMBERS, WINDOWS, 4),
+    MOVE(AVGPOOL2D, move_pool, FLOATS, WINDOWS, 6),
+
+    MOVE(ASSIGN, move_assign, ALL_KINDS, STATE, 22),
+    MOVE(VAR, move_size, ALL_KINDS, SIZES, 22),
+    MOVE(CALL, move_function, ALL_KINDS, CALLS, 20),
+    MOVE(CALL, move_call_again, ALL_KINDS, CALLS, 10),
+    MOVE(GRAD, move_grad, FLOATS, GRADIENTS, 60),
+    MOVE(DETACH, move_unary, ALL_KINDS, GRADIENTS, 2),
+    MOVE(CONTIGUOUS_BACKWARD, move_unary, ALL_KINDS, GRADIENTS, 2),
+
+    MOVE(RAND, move_draws, FLOATS, RANDOM, 3),
+    MOVE(UNIFORM, move_draws, FLOATS, RANDOM, 3),
+    MOVE(NORMAL, move_draws, FLOATS, RANDOM, 3),
+    MOVE(RANDINT, move_draws, INTEGERS, RANDOM, 4),
+    MOVE(MULTINOMIAL, move_multinomial, FLOATS, RANDOM, 5),
+    MOVE(COPY, move_device, ALL_KINDS, DEVICES, 4),
+    MOVE(SHARD, move_device, ALL_KINDS, DEVICES, 7),
+
+    MOVE(MATMUL, motif_dense, NUMBERS, NETWORKS, 4),
+    MOVE(MEAN, motif_normalise, FLOATS, NETWORKS, 4),
+    MOVE(EXP2, motif_softmax, FLOATS, NETWORKS, 3),
+    MOVE(SOFTMAX, motif_attention, FLOATS, NETWORKS, 4),
+    MOVE(CONV2D, motif_conv_block, NUMBERS, NETWORKS, 2),
+    MOVE(GRAD, motif_training_step, FLOATS, NETWORKS, 4),
+};
+_Static_assert(COUNT_OF(MOVES) <= MOST_MOVES, "Generator.weights has one entry a move");
+
+GenerateOptions generate_options_default(void) {
+  return (GenerateOptions){.profile = profile_strict(),
+                           .min_ops = 6,
+                           .max_ops = 18,
+                           .max_elements = 512,
+                           .typical_elements = 40};
+}
+
+static void choose_palette(Generator *g) {
+  static const int POPULARITY[DTYPE_COUNT] = {
+      [DT_BOOL] = 2, [DT_I8] = 4,   [DT_I16] = 3, [DT_I32] = 12, [DT_I64] = 6,
+      [DT_U8] = 4,   [DT_U16] = 3,  [DT_U32] = 4, [DT_U64] = 4,  [DT_F16] = 9,
+      [DT_BF16] = 7, [DT_F32] = 34, [DT_F64] = 8};
+  int weights[DTYPE_COUNT];
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    weights[dtype] = POPULARITY[dtype] * g->options->profile.dtypes[dtype];
+  for (int i = 0; i < PALETTE_SIZE; i++)
+    g->palette[i] = (DType)at_least(dice_weighted(&g->dice, weights, DTYPE_COUNT), 0);
+}
+
+void gen_choose_character(Generator *g) {
+  int emphasis[FAMILY_COUNT];
+  for (int family = 0; family < FAMILY_COUNT; family++)
+    emphasis[family] =
+        ONE_OF(g, int, family == ARITHMETIC, family == ARITHMETIC, 1, 1, 2, 2, 3, 10);
+  for (int i = 0; i < COUNT_OF(MOVES); i++)
+    g->weights[i] = g->options->profile.ops[MOVES[i].op] *
+                    (MOVES[i].weight * 16 * emphasis[MOVES[i].family] + 1);
+  choose_palette(g);
+  g->flavour =
+      ONE_OF(g, Flavour, FLAVOUR_FRIENDLY, FLAVOUR_FRIENDLY, FLAVOUR_FRIENDLY, FLAVOUR_DISTINCT,
+             FLAVOUR_DISTINCT, FLAVOUR_ROUGH, FLAVOUR_ROUGH, FLAVOUR_POSITIVE, FLAVOUR_TIED);
+  g->wild = chance(g, 15);
+  int64_t eighths = ONE_OF(g, int, 1, 2, 4, 6, 8, 8, 8, 10, 10, 12, 14, 20);
+  int64_t most = at_least(g->options->typical_elements * eighths / 8, 1);
+  g->elements = at_most(between(g, eighths == 1 ? 1 : most - most / 4, most + most / 4),
+                        at_least(g->options->max_elements / 2, 1));
+  g->home = gen_fresh_dims(g);
+}
+
+// A dead or undecided value hides the bugs before it, so few are kept. Some are, because a backend
+// must also get NaN and constants right, and must survive what is unspecified.
+static bool is_worth_keeping(Generator *g, ValueId result, ValueId x) {
+  int64_t elements = facts_of(g, result)->elements, before = facts_of(g, x)->elements;
+  if (elements > before && elements > 3 * g->elements && !chance(g, 15)) return false;
+  if (gen_is_lively(g, result)) return true;
+  bool undecided = gen_health(g, result).undecided_percent > 10;
+  return chance(g, g->wild && !undecided ? 30 : 8);
+}
+
+typedef struct {
+  ValueId x, result;
+} Step;
+
+static void try_move(Generator *g, void *context) {
+  Step *step = context;
+  ValueId x = step->x;
+  // Now and then a cast makes way for any move, so that no dtype traps a chain.
+  bool may_cast = chance(g, 6);
+  int weights[COUNT_OF(MOVES)];
+  for (int i = 0; i < COUNT_OF(MOVES); i++)
+    weights[i] = may_cast || is_among(dtype_of(g, x), MOVES[i].kinds) ? g->weights[i] : 0;
+  int chosen = dice_weighted(&g->dice, weights, COUNT_OF(MOVES));
+  gen_require(g, chosen >= 0);
+  if (!is_among(dtype_of(g, x), MOVES[chosen].kinds))
+    x = gen_cast(g, x, gen_dtype(g, MOVES[chosen].kinds));
+  step->result = MOVES[chosen].make(g, MOVES[chosen].op, x);
+  gen_require(g, g->ops <= g->options->max_ops && is_worth_keeping(g, step->result, x));
+}
+
+ValueId gen_move(Generator *g, ValueId x) {
+  enum { TRIES = 3 };
+  Step step = {.x = x};
+  for (int i = 0; i < TRIES; i++)
+    if (gen_attempt(g, try_move, &step)) return step.result;
+  gen_abandon(g);
+}
+
+static void extend(Generator *g, void *context) {
+  (void)context;
+  gen_move(g, gen_focus(g));
+}
+
+void gen_grow(Generator *g, int ops) {
+  enum { MOST_FAILURES_IN_A_ROW = 100 };
+  for (int failures = 0; g->ops < ops && failures < MOST_FAILURES_IN_A_ROW;)
+    failures = gen_attempt(g, extend, NULL) ? 0 : failures + 1;
+}
+
+static void add_lone_leaf(Generator *g, void *context) {
+  (void)context;
+  gen_leaf(g, g->palette[0], &g->home);
+}
+
+// An intermediate that is also an output has to be stored, which changes how the rest is fused.
+static void mark_intermediate(Generator *g, void *context) {
+  (void)context;
+  ValueId x = (ValueId)below(g, g->facts.count);
+  if (gen_is_stored(g, x) && (gen_is_lively(g, x) || chance(g, 10))) gen_mark_output(g, x);
+}
+
+void gen_finish(Generator *g) {
+  enum { LEAF_TRIES = 200 };
+  gen_grow(g, g->options->min_ops);
+  for (int i = 0; i < LEAF_TRIES && !g->facts.count; i++) gen_attempt(g, add_lone_leaf, NULL);
+  int extra = g->graph->main.outputs.count ? chance(g, 10) : ONE_OF(g, int, 0, 0, 1, 1, 2);
+  for (; extra > 0 && g->facts.count; extra--) gen_attempt(g, mark_intermediate, NULL);
+  gen_mark_sinks(g);
+}
+
+static void build_graph(Generator *g, void *context) {
+  (void)context;
+  const GenerateOptions *options = g->options;
+  // The last move usually overshoots by an op or two.
+  gen_grow(g, (int)between(g, options->min_ops, at_least(options->max_ops - 2, options->min_ops)));
+  gen_finish(g);
+}
+
+Graph *generate_graph(uint64_t seed, const GenerateOptions *options, Reference **reference) {
+  return gen_run(seed, options, build_graph, NULL, reference);
+}

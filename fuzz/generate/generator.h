@@ -1,0 +1,209 @@
+// A graph under construction, and the tools that moves build with.
+//
+// A move adds a few statements on top of one value. It is written as if nothing could go wrong:
+// when the reference refuses a statement, or a limit or the profile forbids it, gen_abandon unwinds
+// to the enclosing gen_attempt, which takes back all that the move added.
+#pragma once
+
+#include <setjmp.h>
+
+#include "engine/graph/build.h"
+#include "engine/graph/literal.h"
+#include "fuzz/generate/dice.h"
+#include "fuzz/generate/generate.h"
+
+// Sets of dtypes, one bit a DTypeKind.
+typedef enum {
+  BOOLS = 1 << KIND_BOOL,
+  INTEGERS = 1 << KIND_SIGNED | 1 << KIND_UNSIGNED,
+  FLOATS = 1 << KIND_FLOAT,
+  BITWISE = BOOLS | INTEGERS,
+  NUMBERS = INTEGERS | FLOATS,
+  ALL_KINDS = BOOLS | NUMBERS,
+} Kinds;
+
+// What the elements of a leaf are like.
+typedef enum {
+  FLAVOUR_FRIENDLY, // small multiples of 1/4, or small integers: every order of summing agrees
+  FLAVOUR_DISTINCT, // friendly and all different, so that a wrong index shows
+  FLAVOUR_ROUGH,    // every bit in use
+  FLAVOUR_POSITIVE,
+  FLAVOUR_NEGATIVE,
+  FLAVOUR_NONZERO,
+  FLAVOUR_TIED,    // a few values, zeros among them
+  FLAVOUR_SPECIAL, // friendly, with some at the edges of the dtype
+} Flavour;
+
+// A shape. A symbolic axis has both the value that names it and its present number.
+typedef struct {
+  int rank;
+  Size axes[MAX_RANK];
+} Dims;
+
+// What the enclosures say of a value.
+typedef struct {
+  double low, high; // of the finite elements
+  bool has_zero, constant;
+  int finite_percent, undecided_percent; // the rest are NaN, infinite or unspecified
+} Health;
+
+typedef struct {
+  TensorType type;
+  int64_t elements;
+  int uses;
+  bool symbolic; // some axis is
+  bool is_size;  // it can stand in a shape
+  bool measured;
+  Health health;
+} Facts;
+
+enum { PALETTE_SIZE = 3, MOST_MOVES = 128 };
+
+typedef struct {
+  Dice dice;
+  const GenerateOptions *options;
+  Graph *graph;
+  Reference *reference;
+  Arena scratch;
+  LIST(Facts) facts; // by ValueId
+  int ops;
+  int64_t element_limit;
+  int body_depth; // above 0, what is being built will become a function's body
+  jmp_buf *attempt;
+
+  // The character of this graph.
+  int weights[MOST_MOVES];
+  DType palette[PALETTE_SIZE];
+  Flavour flavour;
+  Dims home; // most leaves that start a chain have this shape, so that chains can meet
+  int64_t elements;
+  bool wild; // welcomes NaN, infinities and unspecified results
+} Generator;
+
+static inline int64_t below(Generator *g, int64_t count) { return dice_below(&g->dice, count); }
+static inline int64_t between(Generator *g, int64_t low, int64_t high) {
+  return dice_between(&g->dice, low, high);
+}
+static inline bool chance(Generator *g, int percent) { return dice_chance(&g->dice, percent); }
+#define ONE_OF(g, type, ...) DICE_ONE_OF(&(g)->dice, type, __VA_ARGS__)
+
+static inline int64_t at_most(int64_t value, int64_t most) { return value < most ? value : most; }
+static inline int64_t at_least(int64_t value, int64_t least) {
+  return value > least ? value : least;
+}
+static inline bool is_among(DType dtype, Kinds kinds) {
+  return kinds >> dtype_info[dtype].kind & 1;
+}
+static inline int bits_of(DType dtype) { return 8 * dtype_info[dtype].bytes; }
+
+static inline const Facts *facts_of(const Generator *g, ValueId x) { return &g->facts.items[x]; }
+static inline DType dtype_of(const Generator *g, ValueId x) { return facts_of(g, x)->type.dtype; }
+static inline int rank_of(const Generator *g, ValueId x) { return facts_of(g, x)->type.rank; }
+static inline int64_t length_of(const Generator *g, ValueId x, int axis) {
+  return facts_of(g, x)->type.shape[axis];
+}
+static inline const GraphNode *producer_of(const Generator *g, ValueId x) {
+  return graph_producer(&g->graph->main, x);
+}
+
+static inline Operand named(ValueId value) { return (Operand){.value = value}; }
+static inline Operand unnamed(Literal literal) { return (Operand){NO_VALUE, literal}; }
+static inline Operand whole(long double value) { return unnamed(literal_integer(value)); }
+static inline Operand real(long double value) { return unnamed(literal_float(value)); }
+static inline Size fixed(int64_t number) { return (Size){NO_VALUE, number}; }
+
+// generator.c: adding statements, and taking them back.
+
+typedef struct {
+  int nodes, functions, ops;
+} Mark;
+
+// Builds a graph with `build` and hands it over, as generate_graph does.
+Graph *gen_run(uint64_t seed, const GenerateOptions *options, void (*build)(Generator *, void *),
+               void *context, Reference **reference);
+bool gen_attempt(Generator *g, void (*work)(Generator *, void *), void *context);
+_Noreturn void gen_abandon(Generator *g);
+static inline void gen_require(Generator *g, bool condition) {
+  if (!condition) gen_abandon(g);
+}
+Mark gen_mark(const Generator *g);
+void gen_roll_back(Generator *g, Mark mark);
+bool gen_allows_dtype_of(const Generator *g, const GraphNode *node);
+ValueId gen_emit(Generator *g, const GraphNode *node);
+bool gen_is_stored(const Generator *g, ValueId x); // within the limit on elements
+Health gen_health(Generator *g, ValueId x);
+void gen_mark_output(Generator *g, ValueId x);
+void gen_mark_sinks(Generator *g); // makes outputs of the values that nothing uses
+
+// statements.c: one statement each, with no choices.
+
+GraphNode gen_node(Generator *g, GraphOp op, ValueId x); // x, unless NO_VALUE, is its first operand
+void gen_add_operand(Generator *g, GraphNode *node, Operand operand);
+void gen_add_size(Generator *g, SizeList *sizes, Size size);
+GraphNode gen_source(Generator *g, GraphOp op, DType dtype, const Dims *dims);
+ValueId gen_unary(Generator *g, GraphOp op, ValueId x);
+ValueId gen_binary(Generator *g, GraphOp op, ValueId x, Operand y);
+ValueId gen_pair(Generator *g, GraphOp op, Operand x, Operand y);
+ValueId gen_ternary(Generator *g, GraphOp op, Operand x, Operand y, Operand z);
+ValueId gen_retype(Generator *g, GraphOp op, ValueId x, DType dtype);
+ValueId gen_cast(Generator *g, ValueId x, DType dtype); // x itself when it has the dtype
+ValueId gen_shaped(Generator *g, GraphOp op, ValueId x, const Dims *dims);      // reshape or expand
+ValueId gen_along(Generator *g, GraphOp op, ValueId x, int axis);               // an op with `axis`
+ValueId gen_over(Generator *g, GraphOp op, ValueId x, int axis, bool keepdims); // one with `axes`
+ValueId gen_swap_axes(Generator *g, ValueId x, int a, int b);
+ValueId gen_slice(Generator *g, ValueId x, int axis, Size begin, Size end);
+ValueId gen_pad(Generator *g, ValueId x, int axis, int64_t before, int64_t after, Literal fill);
+ValueId gen_const(Generator *g, DType dtype, const Dims *dims, Literal value);
+ValueId gen_arange(Generator *g, DType dtype, Size length);
+
+// dims.c: choosing shapes.
+
+int64_t dims_elements(const Dims *dims);
+bool dims_are_symbolic(const Dims *dims);
+Dims dims_of_type(const TensorType *type);
+Dims dims_with_axis(Generator *g, Dims dims, int axis, Size size); // inserted before `axis`
+Dims gen_dims(Generator *g, ValueId x);
+Dims gen_fresh_dims(Generator *g);
+Dims gen_factored_dims(Generator *g, int64_t elements, int rank);
+Dims gen_broadcast_dims(Generator *g, Dims dims); // ones that broadcast to `dims`
+int gen_axis(Generator *g, ValueId x);
+int gen_spell_axis(Generator *g, int axis, int rank); // sometimes from the end
+
+// scalars.c and leaves.c: choosing data.
+
+Literal gen_element(Generator *g, DType dtype, Flavour flavour);
+Literal gen_scalar(Generator *g, DType dtype); // one that rules are likely to look for
+Literal gen_edge(Generator *g, DType dtype);
+Literal gen_divisor(Generator *g, DType dtype);
+LiteralList gen_elements(Generator *g, DType dtype, int64_t count, Flavour flavour);
+DType gen_dtype(Generator *g, Kinds kinds);
+Flavour gen_flavour(Generator *g);
+ValueId gen_input(Generator *g, DType dtype, const Dims *dims, Flavour flavour);
+ValueId gen_input_between(Generator *g, DType dtype, const Dims *dims, int64_t low, int64_t high);
+ValueId gen_ramp(Generator *g, DType dtype, const Dims *dims);
+ValueId gen_draws(Generator *g, GraphOp op, DType dtype, const Dims *dims);
+Size gen_seed(Generator *g);
+ValueId gen_var(Generator *g, int64_t min, int64_t max);
+ValueId gen_leaf(Generator *g, DType dtype, const Dims *dims); // in any form
+
+// operands.c: choosing among the values so far.
+
+bool gen_is_lively(Generator *g, ValueId x);
+ValueId gen_focus(Generator *g); // the value to build on
+// A value, and a value or a literal, of this dtype that broadcasts with `x`.
+ValueId gen_companion(Generator *g, ValueId x, DType dtype);
+Operand gen_partner(Generator *g, ValueId x, DType dtype);
+ValueId gen_conform(Generator *g, ValueId x, const TensorType *type); // by cast, crop and pad
+
+// generate.c
+
+void gen_choose_character(Generator *g);
+// Makes one move on `x`, and abandons it if the result is dead or undecided.
+ValueId gen_move(Generator *g, ValueId x);
+void gen_grow(Generator *g, int ops); // until the graph has that many
+void gen_finish(Generator *g);        // grows it to the fewest ops allowed, and chooses its outputs
+
+// tweak.c: needs only the dice and the graph.
+
+// Changes one thing about a node that may read the values below `visible`.
+void gen_tweak(Generator *g, GraphNode *node, ValueId visible);

@@ -1,0 +1,35 @@
+// Every move. Each builds on `x` and returns its result; those that serve several ops are told
+// which.
+#pragma once
+
+#include "fuzz/generate/generator.h"
+
+typedef ValueId Move(Generator *g, GraphOp op, ValueId x);
+
+// elementwise.c
+Move move_unary, move_math, move_binary, move_div, move_pow, move_mulacc, move_divide_integers,
+    move_shift, move_compare, move_where, move_cast, move_bitcast, move_draws;
+ValueId gen_positive(Generator *g, ValueId x); // a float made from `x` that is above 0
+ValueId gen_tame(Generator *g, ValueId x);     // a float scaled to where `exp` is moderate
+
+// movement.c
+Move move_reshape, move_permute, move_expand, move_flip, move_pad, move_shrink, move_join,
+    move_device;
+ValueId gen_view(Generator *g, ValueId x); // one movement that copies nothing
+
+// reductions.c
+Move move_reduce, move_matmul, move_scan, move_arg, move_sort, move_gather, move_conv, move_pool,
+    move_multinomial;
+
+// state.c, sizes.c, functions.c and gradients.c
+Move move_assign, move_size, move_function, move_call_again, move_grad;
+ValueId gen_loss(Generator *g, ValueId x); // a scalar
+
+// motifs.c: the patterns behind bugs in real compilers
+Move motif_division_chain, motif_narrow_then_widen, motif_past_32_bits, motif_huge_axis,
+    motif_view_chain, motif_padding, motif_cast_chain, motif_two_depths, motif_constants,
+    motif_twins, motif_bound, motif_masked_sum, motif_algebra;
+
+// networks.c
+Move motif_dense, motif_normalise, motif_softmax, motif_attention, motif_conv_block,
+    motif_training_step;
