@@ -1,4 +1,4 @@
-# `make` only builds. `make test` and `make fuzz` first install any missing Debian packages.
+# `make` only builds. `make test`, `make fuzz` and `make bench` first install any missing Debian packages.
 BUILD ?= build
 CFLAGS ?= -O2 -g
 # Contraction would change the rounding that the interpreter and the reference promise.
@@ -18,7 +18,7 @@ LIBRARIES := $(BUILD)/libharness.a $(BUILD)/libassay.a
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
-.PHONY: all clean packages test run-tests lint format
+.PHONY: all clean packages test run-tests fuzz bench run-benchmarks lint format
 .SECONDARY:
 all: $(BUILD)/assay
 
@@ -46,7 +46,21 @@ test: packages
 	@$(MAKE) --no-print-directory -j$$(nproc) run-tests
 
 run-tests: $(BUILD)/assay $(UNIT_TESTS) $(BENCHMARKS)
-	ASSAY=$(BUILD)/assay scripts/run-tests $(UNIT_TESTS) $(wildcard tests/cli/test_*.sh)
+	@BUILD=$(BUILD) scripts/run-tests $(wildcard tests/cli/test_*.sh) $(UNIT_TESTS)
+
+fuzz: packages
+	@$(MAKE) --no-print-directory -j$$(nproc) $(BUILD)/assay
+	$(BUILD)/assay fuzz --time 1m --seed $$(date +%s)
+
+bench: packages
+	@$(MAKE) --no-print-directory -j$$(nproc) run-benchmarks
+
+# Either variable can hold OpenBLAS to a slower kernel than the machine's best.
+run-benchmarks: $(BUILD)/assay $(BENCHMARKS)
+	@unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; status=0; \
+	for benchmark in 'scripts/bench-fuzz $(BUILD)/assay' $(BENCHMARKS); do \
+	  echo "== $$benchmark"; $$benchmark || status=1; \
+	done; exit $$status
 
 lint:
 	scripts/lint $(CPPFLAGS) -std=c11
@@ -58,4 +72,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(wildcard */*.mk */*/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(patsubst %.c,$(BUILD)/%.d,$(call sources,engine oracle regress fuzz tests docs))
