@@ -1,0 +1,204 @@
+// Elementwise ops and casts, with their adjoints.
+#include <math.h>
+
+#include "engine/lower/statement.h"
+
+typedef struct {
+  DTypeSet dtypes;
+  Op op; // OP_CONST for one that is built from others
+} Elementwise;
+
+static const Elementwise table[GRAPH_OP_COUNT] = {
+    [GRAPH_RECIP] = {FLOATS, OP_CONST}, [GRAPH_SQRT] = {FLOATS, OP_SQRT}, [GRAPH_EXP2] = {FLOATS, OP_EXP2},
+    [GRAPH_LOG2] = {FLOATS, OP_LOG2}, [GRAPH_SIN] = {FLOATS, OP_SIN}, [GRAPH_TRUNC] = {FLOATS, OP_TRUNC},
+    [GRAPH_FLOOR] = {FLOATS, OP_FLOOR}, [GRAPH_CEIL] = {FLOATS, OP_CEIL}, [GRAPH_ROUND] = {FLOATS, OP_ROUND},
+    [GRAPH_EXP] = {FLOATS, OP_EXP}, [GRAPH_LOG] = {FLOATS, OP_LOG}, [GRAPH_COS] = {FLOATS, OP_COS},
+    [GRAPH_TANH] = {FLOATS, OP_TANH}, [GRAPH_ERF] = {FLOATS, OP_ERF}, [GRAPH_SIGMOID] = {FLOATS, OP_CONST},
+    [GRAPH_DIV] = {FLOATS, OP_DIV}, [GRAPH_POW] = {FLOATS, OP_POW}, [GRAPH_NEG] = {NUMBERS, OP_NEG},
+    [GRAPH_ABS] = {NUMBERS, OP_ABS}, [GRAPH_RELU] = {NUMBERS, OP_CONST}, [GRAPH_SIGN] = {NUMBERS, OP_CONST},
+    [GRAPH_ADD] = {NUMBERS, OP_ADD}, [GRAPH_SUB] = {NUMBERS, OP_SUB}, [GRAPH_MUL] = {NUMBERS, OP_MUL},
+    [GRAPH_MAXIMUM] = {NUMBERS, OP_MAX}, [GRAPH_MINIMUM] = {NUMBERS, OP_MIN}, [GRAPH_MULACC] = {NUMBERS, OP_CONST},
+    [GRAPH_CDIV] = {INTEGERS, OP_CDIV}, [GRAPH_CMOD] = {INTEGERS, OP_CMOD}, [GRAPH_FLOORDIV] = {INTEGERS, OP_DIV},
+    [GRAPH_FLOORMOD] = {INTEGERS, OP_MOD}, [GRAPH_SHL] = {INTEGERS, OP_SHL}, [GRAPH_SHR] = {INTEGERS, OP_SHR},
+    [GRAPH_AND] = {INTEGERS | BOOLS, OP_AND}, [GRAPH_OR] = {INTEGERS | BOOLS, OP_OR},
+    [GRAPH_XOR] = {INTEGERS | BOOLS, OP_XOR}, [GRAPH_NOT] = {INTEGERS | BOOLS, OP_NOT},
+    [GRAPH_LT] = {STORABLE, OP_LT}, [GRAPH_LE] = {STORABLE, OP_LE}, [GRAPH_GT] = {STORABLE, OP_CONST},
+    [GRAPH_GE] = {STORABLE, OP_CONST}, [GRAPH_EQ] = {STORABLE, OP_EQ}, [GRAPH_NE] = {STORABLE, OP_NE},
+    [GRAPH_WHERE] = {STORABLE, OP_WHERE},
+};
+
+// 1 / (1 + exp(-x)) would lose the subnormal results of a very negative x.
+static const UOp *build_sigmoid(Pool *pool, const UOp *x) {
+  const UOp *wide = uop_cast(pool, x, dtype_accumulator(x->dtype)), *one = uop_int(pool, wide->dtype, 1);
+  const UOp *e = uop_unary(pool, OP_EXP, uop_unary(pool, OP_NEG, uop_unary(pool, OP_ABS, wide)));
+  const UOp *numerator = uop_where(pool, uop_binary_int(pool, OP_LT, wide, 0), e, one);
+  return uop_cast(pool, uop_binary(pool, OP_DIV, numerator, uop_binary(pool, OP_ADD, e, one)), x->dtype);
+}
+
+static const UOp *build_sign(Pool *pool, const UOp *x) {
+  const UOp *zero = uop_int(pool, x->dtype, 0), *one = uop_int(pool, x->dtype, 1);
+  const UOp *minus_one = uop_int(pool, x->dtype, -1);
+  const UOp *not_positive = uop_where(pool, uop_binary(pool, OP_LT, x, zero), minus_one, x);
+  return uop_where(pool, uop_binary(pool, OP_LT, zero, x), one, not_positive);
+}
+
+static const UOp *build(Pool *pool, GraphOp op, const UOp *const *x) {
+  switch (op) {
+  case GRAPH_RECIP: return uop_binary(pool, OP_DIV, uop_int(pool, x[0]->dtype, 1), x[0]);
+  case GRAPH_SIGMOID: return build_sigmoid(pool, x[0]);
+  case GRAPH_RELU: return uop_binary_int(pool, OP_MAX, x[0], 0);
+  case GRAPH_SIGN: return build_sign(pool, x[0]);
+  case GRAPH_GT: return uop_binary(pool, OP_LT, x[1], x[0]);
+  case GRAPH_GE: return uop_binary(pool, OP_LE, x[1], x[0]);
+  case GRAPH_MULACC:
+    // Halves compute through f32, where a fused multiply-add would round twice.
+    if (dtype_in(x[0]->dtype, HALVES)) return uop_binary(pool, OP_ADD, uop_binary(pool, OP_MUL, x[0], x[1]), x[2]);
+    return uop_make(pool, OP_MULACC, DT_VOID, 0, x, 3);
+  default: return uop_make(pool, table[op].op, DT_VOID, 0, x, graph_op_info[op].operands);
+  }
+}
+
+static Term *adjoint_of_pow(Tracer *t, Term *y, Term *g, int operand) {
+  Term *a = y->in[0], *b = y->in[1], *zero = term_literal(t, term_dtype(y), 0);
+  if (operand == 0) {
+    Term *lower_power = APPLY(t, POW, a, APPLY(t, SUB, b, term_literal(t, term_dtype(y), 1)));
+    Term *slope = APPLY(t, MUL, g, APPLY(t, MUL, b, lower_power));
+    return APPLY(t, WHERE, APPLY(t, EQ, b, zero), zero, slope);
+  }
+  Term *is_flat = APPLY(t, AND, APPLY(t, EQ, a, zero), APPLY(t, GE, b, zero));
+  return APPLY(t, WHERE, is_flat, zero, APPLY(t, MUL, g, APPLY(t, MUL, y, APPLY(t, LOG, a))));
+}
+
+static Term *adjoint_of_extreme(Tracer *t, Term *y, Term *g, int operand) {
+  Term *own = y->in[operand], *other = y->in[1 - operand];
+  Term *loses = y->op == GRAPH_MAXIMUM ? APPLY(t, LT, own, other) : APPLY(t, GT, own, other);
+  Term *half = APPLY(t, MUL, g, term_literal(t, term_dtype(y), 0.5));
+  Term *untied = APPLY(t, WHERE, loses, term_literal(t, term_dtype(y), 0), g);
+  return APPLY(t, WHERE, APPLY(t, EQ, own, other), half, untied);
+}
+
+static Term *adjoint_of_elementwise(Tracer *t, Term *y, Term *g, int operand) {
+  Term *x = y->in[0];
+#define NUMBER(value) term_literal(t, term_dtype(y), value)
+  switch (y->op) {
+  case GRAPH_NEG: return APPLY(t, NEG, g);
+  case GRAPH_ADD: return g;
+  case GRAPH_SUB: return operand ? APPLY(t, NEG, g) : g;
+  case GRAPH_MUL:
+  case GRAPH_MULACC: return operand == 2 ? g : APPLY(t, MUL, g, y->in[1 - operand]);
+  case GRAPH_DIV:
+    if (operand == 0) return APPLY(t, DIV, g, y->in[1]);
+    return APPLY(t, NEG, APPLY(t, DIV, APPLY(t, MUL, g, y), y->in[1]));
+  case GRAPH_RECIP: return APPLY(t, NEG, APPLY(t, MUL, APPLY(t, MUL, g, y), y));
+  case GRAPH_SQRT: return APPLY(t, DIV, g, APPLY(t, MUL, y, NUMBER(2)));
+  case GRAPH_EXP: return APPLY(t, MUL, g, y);
+  case GRAPH_EXP2: return APPLY(t, MUL, APPLY(t, MUL, g, y), NUMBER(M_LN2));
+  case GRAPH_LOG: return APPLY(t, DIV, g, x);
+  case GRAPH_LOG2: return APPLY(t, DIV, g, APPLY(t, MUL, x, NUMBER(M_LN2)));
+  case GRAPH_SIN: return APPLY(t, MUL, g, APPLY(t, COS, x));
+  case GRAPH_COS: return APPLY(t, NEG, APPLY(t, MUL, g, APPLY(t, SIN, x)));
+  case GRAPH_TANH: return APPLY(t, MUL, g, APPLY(t, SUB, NUMBER(1), APPLY(t, MUL, y, y)));
+  case GRAPH_SIGMOID: return APPLY(t, MUL, g, APPLY(t, MUL, y, APPLY(t, SUB, NUMBER(1), y)));
+  case GRAPH_ERF: {
+    Term *bell = APPLY(t, EXP, APPLY(t, NEG, APPLY(t, MUL, x, x)));
+    return APPLY(t, MUL, g, APPLY(t, MUL, bell, NUMBER(M_2_SQRTPI)));
+  }
+  case GRAPH_POW: return adjoint_of_pow(t, y, g, operand);
+  case GRAPH_ABS: return APPLY(t, MUL, g, APPLY(t, SIGN, x));
+  case GRAPH_RELU: return APPLY(t, WHERE, APPLY(t, GT, x, NUMBER(0)), g, NUMBER(0));
+  case GRAPH_MAXIMUM:
+  case GRAPH_MINIMUM: return adjoint_of_extreme(t, y, g, operand);
+  case GRAPH_WHERE: return operand == 1 ? APPLY(t, WHERE, x, g, NUMBER(0)) : APPLY(t, WHERE, x, NUMBER(0), g);
+  case GRAPH_CAST: return term_cast(t, g, term_dtype(x));
+  default: UNREACHABLE("%s has no adjoint", graph_op_info[y->op].name);
+  }
+#undef NUMBER
+}
+
+static bool is_stepwise(GraphOp op) {
+  return op == GRAPH_TRUNC || op == GRAPH_FLOOR || op == GRAPH_CEIL || op == GRAPH_ROUND || op == GRAPH_SIGN;
+}
+
+// NULL when the shapes do not broadcast.
+static const UOp *common_shape(Pool *pool, Term *const *operands, int count) {
+  const UOp *shape = pool->scalar_shape;
+  for (int i = 0; shape && i < count && operands[i]; i++) shape = shape_broadcast(pool, shape, term_shape(operands[i]));
+  return shape;
+}
+
+Term *term_elementwise(Tracer *t, GraphOp op, Term *const *operands) {
+  int count = graph_op_info[op].operands;
+  const UOp *shape = common_shape(t->pool, operands, count);
+  Term *in[3] = {0};
+  const UOp *x[3];
+  for (int i = 0; i < 3; i++) {
+    if (i < count) in[i] = operands[i]->is_literal ? operands[i] : term_broadcast(t, operands[i], shape);
+    x[i] = i < count ? term_use(t, in[i]) : x[0];
+  }
+  const UOp *result = view_broadcast(t->pool, build(t->pool, op, x), shape);
+  Term *term = term_new(t, result, is_stepwise(op) ? NULL : adjoint_of_elementwise, in, count);
+  term->op = op;
+  return term;
+}
+
+Term *term_cast(Tracer *t, Term *x, DType dtype) {
+  if (term_dtype(x) == dtype) return x;
+  Term *term = term_new(t, uop_cast(t->pool, term_use(t, x), dtype), adjoint_of_elementwise, &x, 1);
+  term->op = GRAPH_CAST;
+  return term;
+}
+
+Term *term_divide_by_count(Tracer *t, Term *x, const UOp *count) {
+  DType wide = dtype_accumulator(term_dtype(x));
+  Term *divisor = term_leaf(t, uop_cast(t->pool, count, wide));
+  return term_cast(t, APPLY(t, DIV, term_cast(t, x, wide), divisor), term_dtype(x));
+}
+
+// The polynomial of an op on sizes and literals, or NULL when it is not a size.
+static const UOp *combine_sizes(Pool *pool, GraphOp op, Term *const *operands) {
+  if ((op != GRAPH_ADD && op != GRAPH_SUB && op != GRAPH_MUL) || (!operands[0]->size && !operands[1]->size)) return NULL;
+  const UOp *sizes[2];
+  for (int i = 0; i < 2; i++) {
+    sizes[i] = operands[i]->is_literal ? uop_index(pool, operands[i]->uop->arg.i) : operands[i]->size;
+    if (!sizes[i]) return NULL;
+  }
+  const UOp *size = (op == GRAPH_ADD ? size_add : op == GRAPH_SUB ? size_sub : size_mul)(pool, sizes[0], sizes[1]);
+  int terms, degree;
+  size_measure(size, &terms, &degree);
+  bool is_size = !pool->size_too_complex && terms <= MAX_SIZE_TERMS && degree <= MAX_SIZE_DEGREE;
+  pool->size_too_complex = false; // it is still a good i64
+  return is_size ? size : NULL;
+}
+
+Term *lower_elementwise(Statement *s) {
+  GraphOp op = s->node->op;
+  int count = graph_op_info[op].operands;
+  Term *operands[3] = {0};
+  if (op == GRAPH_WHERE) {
+    operands[0] = statement_operand(s, 0, BOOLS);
+    if (!operands[0]) return NULL;
+  }
+  if (!statement_operands(s, op == GRAPH_WHERE ? ~1U : ~0U, table[op].dtypes, operands)) return NULL;
+  if (!common_shape(s->pool, operands, count)) {
+    const char *shapes = statement_shape_text(s, term_shape(operands[0]));
+    for (int i = 1; i < count; i++)
+      shapes = arena_printf(&s->pool->scratch, "%s and %s", shapes, statement_shape_text(s, term_shape(operands[i])));
+    return statement_invalid(s, "the shapes %s do not broadcast", shapes);
+  }
+  Term *result = term_elementwise(s->t, op, operands);
+  result->size = combine_sizes(s->pool, op, operands);
+  return result;
+}
+
+Term *lower_conversion(Statement *s) {
+  DType dtype = s->node->dtype;
+  bool is_cast = s->node->op == GRAPH_CAST;
+  Term *x = statement_operand(s, 0, is_cast ? STORABLE : NUMBERS);
+  if (!x) return NULL;
+  if (is_cast) return term_cast(s->t, x, dtype);
+  if (!statement_allows(s, dtype, NUMBERS)) return NULL;
+  if (dtype_bytes(dtype) != dtype_bytes(term_dtype(x)))
+    return statement_invalid(s, "%s and %s differ in width", dtype_name(term_dtype(x)), dtype_name(dtype));
+  const UOp *bits = term_use(s->t, x);
+  return term_leaf(s->t, dtype == bits->dtype ? view_rounded(s->pool, bits) : uop_bitcast(s->pool, bits, dtype));
+}

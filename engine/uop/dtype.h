@@ -1,0 +1,56 @@
+// The dtypes of UOps: the graph's thirteen, two for indices, and one for statements.
+#pragma once
+
+#include "engine/graph/tensor.h"
+
+// An index is a whole number that never wraps. INDEX32 is one proved to fit 32 bits.
+#define DT_INDEX ((DType)DTYPE_COUNT)
+#define DT_INDEX32 ((DType)(DTYPE_COUNT + 1))
+#define DT_VOID ((DType)(DTYPE_COUNT + 2))
+enum { UOP_DTYPE_COUNT = DTYPE_COUNT + 3 };
+
+typedef uint32_t DTypeSet;
+#define DTYPE_BIT(dtype) ((DTypeSet)1 << (dtype))
+
+enum {
+  BOOLS = DTYPE_BIT(DT_BOOL),
+  SIGNED = DTYPE_BIT(DT_I8) | DTYPE_BIT(DT_I16) | DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_I64),
+  UNSIGNED = DTYPE_BIT(DT_U8) | DTYPE_BIT(DT_U16) | DTYPE_BIT(DT_U32) | DTYPE_BIT(DT_U64),
+  INTEGERS = SIGNED | UNSIGNED,
+  HALVES = DTYPE_BIT(DT_F16) | DTYPE_BIT(DT_BF16),
+  FLOATS = HALVES | DTYPE_BIT(DT_F32) | DTYPE_BIT(DT_F64),
+  INDICES = DTYPE_BIT(DT_INDEX) | DTYPE_BIT(DT_INDEX32),
+  WHOLES = INTEGERS | INDICES,
+  NUMBERS = WHOLES | FLOATS,
+  STORABLE = BOOLS | INTEGERS | FLOATS,
+  VALUES = BOOLS | NUMBERS,
+};
+
+static inline bool dtype_in(DType dtype, DTypeSet set) { return set >> dtype & 1; }
+
+static inline int dtype_bytes(DType dtype) {
+  static const uint8_t bytes[UOP_DTYPE_COUNT] = {
+#define X(name, spelling, numpy, size, kind) size,
+      DTYPES(X)
+#undef X
+          8,
+      4, 0};
+  return bytes[dtype];
+}
+
+static inline int dtype_bits(DType dtype) { return 8 * dtype_bytes(dtype); }
+
+static inline const char *dtype_name(DType dtype) {
+  static const char *const extra[] = {"index", "index32", "void"};
+  return (int)dtype < DTYPE_COUNT ? dtype_info[dtype].name : extra[dtype - DTYPE_COUNT];
+}
+
+// Significand bits of a float dtype, the implicit one included.
+static inline int dtype_precision(DType dtype) {
+  return dtype == DT_F16 ? 11 : dtype == DT_BF16 ? 8 : dtype == DT_F32 ? 24 : 53;
+}
+
+// What a sum of this dtype accumulates in.
+static inline DType dtype_accumulator(DType dtype) {
+  return dtype_in(dtype, HALVES) ? DT_F32 : dtype;
+}
