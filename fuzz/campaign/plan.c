@@ -30,7 +30,11 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
       shared->dtypes[dtype] &= profile.dtypes[dtype];
     for (int op = 0; op < GRAPH_OP_COUNT; op++) shared->ops[op] &= profile.ops[op];
   }
-  return true;
+  bool has_dtype = false;
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) has_dtype |= shared->dtypes[dtype];
+  return (has_dtype && shared->ops[GRAPH_INPUT]) ||
+         error_set(err, ERROR_INVALID, "the profile and the flags leave no %s to make graphs of",
+                   has_dtype ? "input" : "dtype");
 }
 
 uint64_t plan_seed(uint64_t campaign_seed, int64_t index) {
@@ -95,5 +99,7 @@ Graph *plan_generate(const Planner *planner, const Plan *plan, Reference **refer
   Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   options.profile.freedoms = judged.freedoms;
   for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];
-  return generate_graph(plan->seed, &options, reference);
+  Graph *graph = generate_graph(plan->seed, &options, reference);
+  CHECK(graph, "out of memory"); // planner_init has ruled out the other reason
+  return graph;
 }

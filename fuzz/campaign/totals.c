@@ -1,5 +1,6 @@
 #include "fuzz/campaign/totals.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 #include "fuzz/generate/generate.h"
@@ -32,11 +33,9 @@ void totals_add_graph(Totals *totals, const Graph *graph, const Reference *refer
     digest = mix_block(digest, graph->functions.items[i]);
   for (ValueId value = 0; value < graph->main.values.count; value++) {
     TensorType type = reference_type(reference, value);
-    int64_t elements = tensor_type_elements(&type);
-    totals->tensor_elements += elements;
-    digest = mix(digest, (double)elements * DTYPE_COUNT + type.dtype);
+    digest = mix(digest, (double)tensor_type_elements(&type) * DTYPE_COUNT + type.dtype);
   }
-  totals->tensors += graph->main.values.count;
+  totals->tensor_elements += llround(graph_mean_elements(graph, reference));
   totals->live_ops += graph_live_ops(graph);
   totals->digest += digest;
 }
@@ -51,7 +50,6 @@ void totals_add(Totals *sum, const Totals *part) {
   sum->graphs += part->graphs;
   for (int i = 0; i < COUNT_OF(sum->verdicts); i++) sum->verdicts[i] += part->verdicts[i];
   sum->live_ops += part->live_ops;
-  sum->tensors += part->tensors;
   sum->tensor_elements += part->tensor_elements;
   tally_add(&sum->tally, &part->tally);
   sum->digest += part->digest;

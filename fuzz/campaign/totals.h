@@ -6,7 +6,8 @@
 typedef struct {
   int64_t graphs;
   int64_t verdicts[VERDICT_FAIL + 1]; // a graph counts under its worst
-  int64_t live_ops, tensors, tensor_elements;
+  int64_t live_ops;
+  int64_t tensor_elements; // the sum of each graph's mean, rounded so that order does not matter
   Tally tally;
   uint64_t digest; // of the graphs, their positions and their verdicts
 } Totals;

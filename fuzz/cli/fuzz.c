@@ -42,7 +42,7 @@ static void print_summary(const CampaignOptions *options, const CampaignResult *
          totals->graphs, options->seed, result->seconds, result->interrupted ? ", interrupted" : "",
          ratio(totals->graphs, result->cpu_seconds), result->peak_bytes / 1e6);
   printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
-         ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->tensors));
+         ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->graphs));
   print_decided("element", &totals->tally.all);
   print_decided("float element", &totals->tally.floats);
   print_checks(&totals->tally);
@@ -66,7 +66,7 @@ static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
   json_add_count(object, "invalid", totals->verdicts[VERDICT_INVALID]);
   json_add_text(object, "digest", arena_printf(&cli->arena, "%016" PRIx64, totals->digest));
   json_add_ratio(object, "mean_ops", totals->live_ops, totals->graphs);
-  json_add_ratio(object, "mean_elements", totals->tensor_elements, totals->tensors);
+  json_add_ratio(object, "mean_elements", totals->tensor_elements, totals->graphs);
   json_add_tally(object, &totals->tally);
   json_add_count(object, "jobs", options->jobs);
   json_object_set_new(object, "seconds", json_real(result->seconds));

@@ -68,6 +68,8 @@ const Flag *generator_flags(Cli *cli, GenerateOptions *options) {
       {"max-ops", "N", "The most live ops of a graph", flag_op_count, .target = &options->max_ops},
       {"max-elements", "N", "The most elements of a stored tensor", flag_number,
        &options->max_elements, 1, MAX_STORED_ELEMENTS},
+      {"typical-elements", "N", "The size that tensors vary around", flag_number,
+       &options->typical_elements, 1, MAX_STORED_ELEMENTS},
       {0}};
   return arena_copy(&cli->arena, flags, COUNT_OF(flags), sizeof(Flag));
 }
