@@ -1,0 +1,116 @@
+// Elementwise primitives on enclosures, and the domain's table.
+#include "oracle/reference/enclose.h"
+
+enum {
+  FREEDOMS_ON_VALUES = FREEDOM_FLUSH_SUBNORMALS | FREEDOM_ANY_ZERO_SIGN | FREEDOM_FINITE_ONLY
+};
+
+Rounding enclose_rounding(const Walk *walk, const FlatNode *node) {
+  unsigned freedoms = walk->program->profile.freedoms | node->freedoms;
+  return (Rounding){&encoding_formats[node->type.dtype], freedoms, node->unrounded};
+}
+
+static void loosen(const Walk *walk, const FlatNode *node, Cell *cells, int count) {
+  if (!(walk->program->profile.freedoms & FREEDOMS_ON_VALUES) || !is_float(node->type.dtype))
+    return;
+  Rounding rounding = enclose_rounding(walk, node);
+  for (int i = 0; i < count; i++) cells[i].set = enclosure_loosen(&rounding, cells[i].set);
+}
+
+void enclose_write(Walk *walk, Stored *out, Cell cell) {
+  loosen(walk, out->node, &cell, 1);
+  walk_write(walk, out, &cell, 1);
+}
+
+static void unpack(const Walk *walk, const FlatNode *node, const uint64_t *bits, int count,
+                   Cell *out) {
+  DType dtype = node->type.dtype;
+  for (int i = 0; i < count; i++) {
+    out[i].set = is_float(dtype) ? enclosure_of(encoding_decode(dtype, bits[i]))
+                                 : enclosure_of_bits(bits[i]);
+    out[i].spread.terms = 0;
+  }
+  if (node->padding)
+    out->set.flags |= IS_PADDING;
+  else
+    loosen(walk, node, out, count);
+}
+
+static bool pack(DType dtype, const Cell *cell, uint64_t *bits) {
+  return enclosure_single(dtype, cell->set, bits);
+}
+
+static Enclosure float_op(const Rounding *rounding, GraphOp op, Budget budget, Enclosure a,
+                          Enclosure b, Enclosure c) {
+  switch (op) {
+  case GRAPH_NEG: return enclosure_negate(a);
+  case GRAPH_ABS: return enclosure_abs(a);
+  case GRAPH_SIGN: return enclosure_sign(a);
+  case GRAPH_SUM: return with_either_zero(a);
+  case GRAPH_RECIP: return enclosure_divide(rounding, enclosure_of(1), a);
+  case GRAPH_SQRT: return enclosure_sqrt(rounding, a);
+  case GRAPH_TRUNC ... GRAPH_ROUND: return enclosure_to_whole(op, a);
+  case GRAPH_ADD: return enclosure_add(rounding, a, b);
+  case GRAPH_SUB: return enclosure_add(rounding, a, enclosure_negate(b));
+  case GRAPH_MUL: return enclosure_multiply(rounding, a, b);
+  case GRAPH_DIV: return enclosure_divide(rounding, a, b);
+  case GRAPH_MULACC: return enclosure_mulacc(rounding, a, b, c);
+  case GRAPH_MAXIMUM:
+  case GRAPH_MINIMUM: return enclosure_extreme(op, a, b);
+  case GRAPH_POW: return enclosure_pow(rounding, budget, a, b);
+  default: return enclosure_math(rounding, op, budget, a);
+  }
+}
+
+static Enclosure choose(DType dtype, Enclosure condition, Enclosure a, Enclosure b) {
+  if (condition.flags & IS_UNSPECIFIED) return enclosure_of_flags(IS_UNSPECIFIED);
+  if (condition.low != condition.high) return enclosure_hull(dtype, a, b);
+  return condition.low ? a : b;
+}
+
+static Enclosure apply(const Rounding *rounding, const FlatNode *node, Budget budget, Enclosure a,
+                       Enclosure b, Enclosure c) {
+  GraphOp op = node->op;
+  DType from = node->operands[0]->type.dtype, to = node->type.dtype;
+  if (op == GRAPH_WHERE) return choose(to, a, b, c);
+  if ((a.flags | b.flags | c.flags) & IS_UNSPECIFIED) return enclosure_of_flags(IS_UNSPECIFIED);
+  if (op == GRAPH_CAST) return enclosure_cast(rounding, from, to, a);
+  if (op == GRAPH_BITCAST) return enclosure_bitcast(from, to, a);
+  if (op >= GRAPH_LT && op <= GRAPH_NE) return enclosure_compare(op, from, a, b);
+  if (is_float(to)) return float_op(rounding, op, budget, a, b, c);
+  if (op != GRAPH_MULACC) return enclosure_integer_op(op, to, a, b);
+  return enclosure_integer_op(GRAPH_ADD, to, enclosure_integer_op(GRAPH_MUL, to, a, b), c);
+}
+
+static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out) {
+  Cell operands[3][BLOCK];
+  for (int k = 0; k < node->operand_count; k++)
+    walk_read(walk, node->operands[k], positions, operands[k]);
+  const Cell *a = operands[0], *b = operands[node->operand_count > 1];
+  const Cell *c = operands[node->operand_count - 1];
+  Rounding rounding = enclose_rounding(walk, node);
+  Budget budget = walk->program->profile.budgets[node->op];
+  for (int i = 0; i < positions.count; i++)
+    out[i].set = apply(&rounding, node, budget, a[i].set, b[i].set, c[i].set);
+  for (int i = 0; walk->keeps_spread && i < positions.count; i++)
+    spread_map(&rounding, node, &a[i], &b[i], &c[i], &out[i]);
+  loosen(walk, node, out, positions.count);
+}
+
+static bool whole(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
+  switch (node->prim) {
+  case PRIM_REDUCE: enclose_reduce(walk, node, out); return true;
+  case PRIM_CUMSUM: enclose_cumsum(walk, node, out); return true;
+  case PRIM_SOFTMAX: enclose_softmax(walk, node, out); return true;
+  case PRIM_ARG_EXTREME:
+  case PRIM_HITS: enclose_extremes(walk, node, out); return true;
+  case PRIM_SORT:
+  case PRIM_ARGSORT: enclose_sort(walk, node, out); return true;
+  case PRIM_MATMUL: return enclose_matmul(walk, node, out, err);
+  case PRIM_GATHER: return enclose_gather(walk, node, out, err);
+  case PRIM_SCATTER_ADD: return enclose_scatter_add(walk, node, out, err);
+  default: UNREACHABLE("primitive %d does not read whole rows", node->prim);
+  }
+}
+
+const Domain enclose_domain = {unpack, pack, map, whole};

@@ -1,0 +1,53 @@
+// The reverse sweep of docs/gradients.md.
+#include "oracle/reference/compose.h"
+
+typedef struct {
+  bool active;
+  LIST(FlatNode *) contributions;
+} Swept;
+
+static bool has_adjoint(const FlatNode *node) {
+  switch (node->origin.op) {
+  case GRAPH_TRUNC:
+  case GRAPH_FLOOR:
+  case GRAPH_CEIL:
+  case GRAPH_ROUND:
+  case GRAPH_SIGN:
+  case GRAPH_BITCAST: return false;
+  default: return is_float(node->type.dtype);
+  }
+}
+
+// `swept` starts at x.
+static bool is_active(const Swept *swept, const FlatNode *x, const FlatNode *node) {
+  return is_float(node->type.dtype) && node->id >= x->id && swept[node->id - x->id].active;
+}
+
+FlatNode *compose_gradient(FlatProgram *p, FlatNode *loss, FlatNode *x) {
+  if (loss->id < x->id) return compose_constant(p, &x->type, 0);
+  int last = loss->id - x->id;
+  Swept *swept = ARENA_NEW(&p->arena, Swept, last + 1);
+  swept[0].active = true;
+  for (int i = 1; i <= last; i++) {
+    const FlatNode *node = p->nodes.items[x->id + i];
+    for (int k = 0; k < node->origin.input_count; k++)
+      swept[i].active |= has_adjoint(node) && is_active(swept, x, node->origin.inputs[k]);
+  }
+
+  if (swept[last].active)
+    LIST_PUSH(&p->arena, &swept[last].contributions, compose_number(p, loss->type.dtype, 1));
+  for (int i = last; i >= 0; i--) {
+    if (!swept[i].contributions.count) continue;
+    FlatNode *y = p->nodes.items[x->id + i];
+    FlatNode *g = compose_add_all(p, swept[i].contributions.items, swept[i].contributions.count);
+    if (y == x) return compose_identity(p, g);
+    if (y->origin.op == GRAPH_ASSIGN) return NULL;
+    for (int k = 0; k < y->origin.input_count; k++) {
+      const FlatNode *input = y->origin.inputs[k];
+      if (!is_active(swept, x, input)) continue;
+      FlatNode *contribution = compose_adjoint(p, y, g, k);
+      LIST_PUSH(&p->arena, &swept[input->id - x->id].contributions, contribution);
+    }
+  }
+  return compose_constant(p, &x->type, 0);
+}

@@ -1,0 +1,139 @@
+#include "oracle/reference/reference.h"
+
+#include <stdlib.h>
+
+#include "oracle/reference/concrete.h"
+#include "oracle/reference/enclose.h"
+#include "oracle/reference/state.h"
+
+// One call's arguments and result, on their way through arena_try.
+typedef struct {
+  Reference *reference;
+  ValueId value;
+  const GraphExpect *expect;
+  const void *result;
+} Request;
+
+Reference *reference_new(const Graph *graph, const Profile *profile) {
+  Reference *reference = calloc(1, sizeof *reference);
+  if (!reference) return NULL;
+  FlatProgram *program = &reference->typer.program;
+  reference->typer.graph = graph;
+  program->profile = *profile;
+  reference->enclosures =
+      (Walk){program, &enclose_domain, .keeps_spread = profile->freedoms & FREEDOM_REASSOCIATE};
+  reference->exact = (Walk){program, &concrete_domain, .context = NULL};
+  return reference;
+}
+
+void reference_free(Reference *reference) {
+  if (!reference) return;
+  walk_free(&reference->enclosures);
+  walk_free(&reference->exact);
+  arena_free(&reference->typer.program.arena);
+  free(reference);
+}
+
+void reference_retract(Reference *reference) {
+  CHECK(reference->checkpoints.count > 0, "there is no statement to retract");
+  Checkpoint before = reference->checkpoints.items[--reference->checkpoints.count];
+  Typer *typer = &reference->typer;
+  for (ValueId value = before.values; value < typer->values.count; value++) {
+    const Typed *typed = &typer->values.items[value];
+    if (typed->node && typed->input != NO_VALUE && typed->input != value)
+      typer->values.items[typed->input].newest = typed->replaced;
+  }
+  typer->values.count = before.values;
+  typer->statements = before.statements;
+  typer->program.nodes.count = before.nodes;
+  typer->program.has_symbolic_one = before.has_symbolic_one;
+  if (reference->enclosures.slots.count > before.nodes) walk_resize(&reference->enclosures);
+  if (reference->exact.slots.count > before.nodes) walk_resize(&reference->exact);
+}
+
+static bool accept_statement(void *context, Error *err) {
+  Reference *reference = context;
+  Typer *typer = &reference->typer;
+  const GraphNode *node = &typer->graph->main.nodes.items[reference->checkpoints.count];
+  Checkpoint before = {typer->values.count, typer->program.nodes.count, typer->statements,
+                       typer->program.has_symbolic_one};
+  LIST_PUSH(&typer->program.arena, &reference->checkpoints, before);
+  if (!typing_next(typer, node, err)) return false;
+  walk_resize(&reference->enclosures); // so that a restart needs no memory
+  return true;
+}
+
+bool reference_advance(Reference *reference, Error *err) {
+  for (int i = reference->checkpoints.count; i < reference->typer.graph->main.nodes.count; i++) {
+    if (arena_try(accept_statement, reference, err)) continue;
+    if (reference->checkpoints.count > i) reference_retract(reference);
+    return false;
+  }
+  return typing_check_outputs(&reference->typer, err);
+}
+
+TensorType reference_type(const Reference *reference, ValueId value) {
+  const TensorType *type = &reference_node(reference, value)->type;
+  return typing_concrete(&reference->typer.values.items[value].shape, type->dtype);
+}
+
+bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis) {
+  return reference->typer.values.items[value].shape.sizes[axis].polynomial;
+}
+
+ValueId reference_final_version(const Reference *reference, ValueId input) {
+  const Typed *typed = &reference->typer.values.items[input];
+  return typed->input == input ? typed->newest : input;
+}
+
+static bool enclose(void *context, Error *err) {
+  Request *request = context;
+  Walk *walk = &request->reference->enclosures;
+  Enclosed enclosed = {walk,
+                       walk_compute(walk, reference_node(request->reference, request->value), err)};
+  if (enclosed.stored) request->result = arena_copy(&walk->arena, &enclosed, 1, sizeof enclosed);
+  return request->result;
+}
+
+const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *err) {
+  Request request = {reference, value, .result = NULL};
+  return arena_try(enclose, &request, err) ? request.result : NULL;
+}
+
+static bool evaluate(void *context, Error *err) {
+  Request *request = context;
+  Walk *walk = &request->reference->exact;
+  Tensor *tensor = ARENA_NEW(&walk->arena, Tensor, 1);
+  request->result = tensor;
+  return concrete_tensor(walk, reference_node(request->reference, request->value), &walk->arena,
+                         tensor, err);
+}
+
+const Tensor *reference_evaluate(Reference *reference, ValueId value, Error *err) {
+  Request request = {reference, value, .result = NULL};
+  return arena_try(evaluate, &request, err) ? request.result : NULL;
+}
+
+static bool convert_expected(void *context, Error *err) {
+  Request *request = context;
+  Arena *arena = &request->reference->typer.program.arena;
+  TensorType type = reference_type(request->reference, request->expect->value);
+  Tensor *tensor = ARENA_NEW(arena, Tensor, 1);
+  *tensor = (Tensor){
+      type, arena_alloc(arena, request->expect->values.count, dtype_info[type.dtype].bytes)};
+  request->result = tensor;
+  return typing_entries(&request->expect->values, &type, tensor, err);
+}
+
+const Tensor *reference_expected(Reference *reference, const GraphExpect *expect) {
+  Request request = {reference, .expect = expect};
+  Error err;
+  return arena_try(convert_expected, &request, &err) ? request.result : NULL;
+}
+
+void reference_restart(Reference *reference, ValueId value, const Tensor *loaded) {
+  const FlatNode *node = reference_node(reference, value);
+  CHECK(tensor_type_equal(&node->type, &loaded->type), "a restart of %s was given %s",
+        tensor_type_text(&node->type).text, tensor_type_text(&loaded->type).text);
+  walk_restart(&reference->enclosures, node, loaded);
+}
