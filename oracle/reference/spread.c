@@ -102,7 +102,11 @@ void spread_map(const Rounding *rounding, const FlatNode *node, const Cell *a, c
   Cell reciprocal = {0};
   switch (node->op) {
   case GRAPH_NEG:
-  case GRAPH_SUM: out->spread = a->spread; return;
+  case GRAPH_SUM:
+    // -(x + -x) is -0.0, but -x + x is +0.0.
+    if (!is_leaf(a)) out->set = with_either_zero(out->set);
+    out->spread = a->spread;
+    return;
   case GRAPH_CAST:
   case GRAPH_ABS: out->spread = spread_either(a, a); return;
   case GRAPH_MAXIMUM:
