@@ -230,6 +230,9 @@ Variant variant_make(VariantKind kind, const Graph *graph, Reference *reference)
                      .functions.count = graph->functions.count};
   Copier c = {kind, main, reference, .graph = clone_without_expects(&functions)};
   c.copies = ARENA_NEW(&c.graph->arena, ValueId, main->values.count);
+  c.origins.items = ARENA_NEW(&c.graph->arena, ValueId, main->values.count);
+  c.is_size.items = ARENA_NEW(&c.graph->arena, bool, main->values.count);
+  c.origins.capacity = c.is_size.capacity = main->values.count;
   c.chosen = choose_values(&c);
   for (int i = 0; i < main->nodes.count; i++) copy_statement(&c, &main->nodes.items[i]);
   copy_outputs(&c);
