@@ -9,6 +9,7 @@
 #include "fuzz/cli/load.h"
 #include "fuzz/cli/print.h"
 #include "oracle/checks/compare.h"
+#include "oracle/subjects/accept.h"
 
 typedef struct {
   const char *name, *path;
@@ -111,9 +112,9 @@ static Status judge_graph(Cli *cli, const Graph *graph, const Settings *settings
   Profile profile;
   Error err;
   if (!profile_load(settings->profile ? settings->profile : mode, &profile, &err))
-    return cli_fail(cli, settings->profile, &err);
-  Hearing hearing = {.graph = graph, .reference = reference_new(graph, &profile)};
-  bool heard = reference_advance(hearing.reference, &err);
+    return cli_fail(cli, NULL, &err);
+  Hearing hearing = {.graph = graph, .reference = reference_accept(graph, &profile, &err)};
+  bool heard = hearing.reference != NULL;
   for (int i = 0; heard && i < got->count; i++)
     heard = hear_answer(cli, &hearing, got->items[i], &err);
   if (heard) print_verdict(cli, &hearing);

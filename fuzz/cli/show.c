@@ -6,6 +6,7 @@
 #include "fuzz/cli/commands.h"
 #include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
+#include "oracle/subjects/accept.h"
 
 typedef struct {
   const char *stage, *format, *variant;
@@ -39,14 +40,11 @@ static bool show_variant(Cli *cli, const Job *job, const char *name, FILE *out, 
   int kind;
   if (!find_name(cli, "variant", variant_at, name, &kind, err)) return false;
   Profile profile = profile_strict();
-  Reference *reference = reference_new(job->graph, &profile);
-  Variant variant = {0};
-  if (reference_advance(reference, err)) {
-    variant = variant_make(kind, job->graph, reference);
-    if (!variant.graph) error_set(err, ERROR_INVALID, "this graph has no variant '%s'", name);
-  }
+  Reference *reference = reference_accept(job->graph, &profile, err);
+  if (!reference) return false;
+  Variant variant = variant_make(kind, job->graph, reference);
   reference_free(reference);
-  if (!variant.graph) return false;
+  if (!variant.graph) return error_set(err, ERROR_INVALID, "this graph has no variant '%s'", name);
   graph_print(variant.graph, out);
   graph_free(variant.graph);
   return true;

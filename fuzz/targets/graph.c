@@ -8,6 +8,7 @@
 #include "engine/graph/text.h"
 #include "fuzz/campaign/libfuzzer.h"
 #include "fuzz/generate/mutate.h"
+#include "oracle/subjects/accept.h"
 
 // The entry points that libFuzzer looks for. It has no C header.
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -46,12 +47,8 @@ static bool is_known_to_kill(uint64_t seed) {
 
 // A short text can state terabytes, and that would only look like a hang.
 static bool is_small(const Graph *graph, const Reference *reference) {
-  double total = 0;
-  for (ValueId value = 0; value < graph->main.values.count; value++) {
-    TensorType type = reference_type(reference, value);
-    total += (double)tensor_type_elements(&type);
-  }
-  return total <= MAX_TOTAL_ELEMENTS + 64.0 * (double)planner.generate.max_elements;
+  return reference_total_elements(reference, graph) <=
+         MAX_TOTAL_ELEMENTS + 64.0 * (double)planner.generate.max_elements;
 }
 
 static void examine_alone(const Specimen *specimen) {
@@ -65,10 +62,9 @@ static void examine_alone(const Specimen *specimen) {
 static void examine(Graph *graph, uint64_t seed) {
   Specimen specimen = {plan_draw(&planner, seed), .graph = graph};
   Profile profile = check_profile(&planner.subjects.items[0], &specimen.plan.options);
-  Reference *reference = reference_new(graph, &profile);
   Error err;
-  if (reference_advance(reference, &err)) specimen.reference = reference;
-  if (!specimen.reference || is_small(graph, reference)) {
+  specimen.reference = reference_accept(graph, &profile, &err);
+  if (!specimen.reference || is_small(graph, specimen.reference)) {
     if (!in_campaign)
       examine_alone(&specimen);
     else if (worker.board->stop ||
@@ -77,7 +73,7 @@ static void examine(Graph *graph, uint64_t seed) {
     else
       worker_examine(&worker, &specimen);
   }
-  reference_free(reference);
+  reference_free(specimen.reference);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

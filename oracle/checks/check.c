@@ -59,7 +59,6 @@ void check_graph(Graph *graph, const Subject *subject, const CheckOptions *optio
                  .circumstance = "",
                  .arena = &arena,
                  .outcome = out};
-  if (!head_start.reference) trial.reference = reference_new(graph, &profile);
   if (head_start.reference || check_validity(&trial)) check_valid_graph(&trial);
   subject_release(&prepared);
   if (!head_start.reference) reference_free(trial.reference);

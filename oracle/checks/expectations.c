@@ -24,9 +24,9 @@ bool check_expectations(Trial *trial) {
   Profile profile = profile_strict();
   Trial strict = *trial;
   strict.subject = &oracle;
-  strict.reference = reference_new(trial->graph, &profile);
   Error err;
-  bool admitted = reference_advance(strict.reference, &err) || trial_error(trial, &err);
+  strict.reference = reference_accept(trial->graph, &profile, &err);
+  bool admitted = strict.reference || trial_error(trial, &err);
   for (int i = 0; admitted && i < trial->graph->expects.count; i++) {
     const GraphExpect *expect = &trial->graph->expects.items[i];
     trial_enter(&strict, PHASE_REFERENCE);

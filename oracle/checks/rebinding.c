@@ -22,15 +22,6 @@ static int64_t value_at(const GraphNode *var, int position, int binding) {
   return var->var.min + (int64_t)(XXH3_64bits(key, sizeof key) % choices);
 }
 
-static double total_elements(const Trial *trial) {
-  double total = 0;
-  for (ValueId value = 0; value < trial->graph->main.values.count; value++) {
-    TensorType type = reference_type(trial->reference, value);
-    total += (double)tensor_type_elements(&type);
-  }
-  return total;
-}
-
 static const char *bind_vars(Trial *trial, const VarList *vars, const int64_t *values) {
   const char *text = "rebound with";
   for (int i = 0; i < vars->count; i++) {
@@ -47,9 +38,8 @@ static bool check_binding(Trial *trial, const char *circumstance, double written
   Outcome outcome;
   Trial branch = trial_branch(trial, &arena, &outcome);
   branch.circumstance = circumstance;
-  branch.reference = reference_new(trial->graph, trial->profile);
   if (check_validity(&branch)) {
-    double elements = total_elements(&branch);
+    double elements = reference_total_elements(branch.reference, trial->graph);
     if (elements > MAX_REBOUND_ELEMENTS && elements > written_elements)
       outcome.verdict = VERDICT_UNSUPPORTED;
     else
@@ -75,7 +65,7 @@ bool check_rebinding(Trial *trial) {
     for (int i = 0; i < vars.count; i++) values[binding][i] = value_at(vars.items[i], i, binding);
   }
 
-  double written_elements = total_elements(trial);
+  double written_elements = reference_total_elements(trial->reference, graph);
   Bindings written = trial->prepared->bindings;
   int expects = graph->expects.count;
   graph->expects.count = 0; // they hold only at the written binding

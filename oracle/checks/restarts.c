@@ -39,10 +39,7 @@ bool check_restarts(Trial *trial) {
   bool applies = !ran || branch.result.intermediates;
   if (ran && applies) {
     // A restart changes a reference for good, so this check has its own.
-    branch.reference = reference_new(trial->graph, trial->profile);
-    Error err;
-    if (reference_advance(branch.reference, &err) || trial_error(&branch, &err))
-      judge_in_order(&branch);
+    if (check_validity(&branch)) judge_in_order(&branch);
     reference_free(branch.reference);
   }
   arena_free(&arena);

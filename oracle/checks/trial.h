@@ -3,6 +3,7 @@
 #pragma once
 
 #include "oracle/checks/check.h"
+#include "oracle/subjects/accept.h"
 
 typedef struct {
   const Subject *subject;
@@ -47,7 +48,7 @@ bool trial_run(Trial *trial, RunOptions options);
 bool trial_run_checked(Trial *trial);
 
 // The checks, a file each.
-bool check_validity(Trial *trial);
+bool check_validity(Trial *trial); // makes the trial's reference, which the caller frees
 bool check_coverage(Trial *trial);
 bool check_expectations(Trial *trial);
 bool check_shapes(Trial *trial);

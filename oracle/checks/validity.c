@@ -19,18 +19,14 @@ static bool is_about_an_expect(const Graph *graph) {
   if (graph->expects.count == 0) return false;
   Graph bare = *graph;
   bare.expects.count = 0;
-  Profile profile = profile_strict();
-  Reference *reference = reference_new(&bare, &profile);
-  Error other;
-  bool accepted = reference_advance(reference, &other);
-  reference_free(reference);
-  return accepted;
+  return reference_would_accept(&bare);
 }
 
 bool check_validity(Trial *trial) {
   trial_enter(trial, PHASE_REFERENCE);
   Error *refusal = &trial->outcome->error;
-  if (reference_advance(trial->reference, refusal)) return true;
+  trial->reference = reference_accept(trial->graph, trial->profile, refusal);
+  if (trial->reference) return true;
   trial->outcome->verdict = refusal->kind == ERROR_INVALID ? VERDICT_INVALID : VERDICT_UNSUPPORTED;
   if (refusal->kind != ERROR_INVALID || !subject_backend(trial->subject) ||
       is_about_an_expect(trial->graph))

@@ -5,6 +5,7 @@
 
 #include "engine/graph/build.h"
 #include "engine/graph/literal.h"
+#include "oracle/subjects/accept.h"
 
 enum { CHANGED_PLACES = 3, MAX_BUFFERED_CONSTANTS = 32 };
 
@@ -205,15 +206,6 @@ static void copy_outputs(Copier *c) {
   }
 }
 
-static bool is_valid(const Graph *graph) {
-  Profile profile = profile_strict();
-  Reference *reference = reference_new(graph, &profile);
-  Error err;
-  bool valid = reference_advance(reference, &err);
-  reference_free(reference);
-  return valid;
-}
-
 static Graph *clone_without_expects(const Graph *graph) {
   Graph *clone = graph_clone(graph);
   CHECK(clone, "out of memory");
@@ -236,7 +228,7 @@ Variant variant_make(VariantKind kind, const Graph *graph, Reference *reference)
   c.chosen = choose_values(&c);
   for (int i = 0; i < main->nodes.count; i++) copy_statement(&c, &main->nodes.items[i]);
   copy_outputs(&c);
-  if (c.changes > 0 && is_valid(c.graph)) return (Variant){c.graph, c.origins.items};
+  if (c.changes > 0 && reference_would_accept(c.graph)) return (Variant){c.graph, c.origins.items};
   graph_free(c.graph);
   return (Variant){0};
 }

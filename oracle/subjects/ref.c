@@ -1,5 +1,5 @@
 // The reference as a subject: each op's exact result rounded once, and 0 where unspecified.
-#include "oracle/reference/reference.h"
+#include "oracle/subjects/accept.h"
 #include "oracle/subjects/subject.h"
 
 static Profile ref_profile(const Subject *subject, MathMode math) {
@@ -13,16 +13,14 @@ static bool ref_prepare(Prepared *prepared, const CompileOptions *options, Error
   return true;
 }
 
-static void ref_release(Prepared *prepared) {
-  if (prepared->state) reference_free(prepared->state);
-}
+static void ref_release(Prepared *prepared) { reference_free(prepared->state); }
 
 static bool ref_bind(Prepared *prepared, Arena *arena, Error *err) {
+  (void)arena;
   ref_release(prepared);
-  Profile *profile = ARENA_NEW(arena, Profile, 1);
-  *profile = profile_strict();
-  prepared->state = reference_new(prepared->graph, profile);
-  return reference_advance(prepared->state, err);
+  Profile profile = profile_strict();
+  prepared->state = reference_accept(prepared->graph, &profile, err);
+  return prepared->state != NULL;
 }
 
 static bool evaluate_into(Reference *reference, ValueId value, Arena *arena, Tensor *out,
