@@ -157,7 +157,7 @@ static bool find_header(Cursor *file, Cursor *header, Error *err) {
 static void transpose_from_fortran(const char *from, Tensor *to) {
   const TensorType *type = &to->type;
   int width = dtype_info[type->dtype].bytes;
-  int64_t stride[MAX_RANK], index[MAX_RANK] = {0}, elements = 1, source = 0;
+  int64_t stride[MAX_RANK] = {0}, index[MAX_RANK] = {0}, elements = 1, source = 0;
   for (int axis = 0; axis < type->rank; elements *= type->shape[axis++]) stride[axis] = elements;
   for (int64_t i = 0; i < elements; i++) {
     memcpy((char *)to->data + i * width, from + source * width, width);

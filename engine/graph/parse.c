@@ -138,12 +138,13 @@ static bool parse_output(Parser *p, TokenList *names) {
 }
 
 static bool parse_expect(Parser *p, TokenList *names) {
+  Token name = p->token;
   if (!parse_names(p, names)) return false;
-  if (names->count > 1) return error_at(p->err, names->items[1].pos, "expect takes one name");
-  GraphExpect expect = {.pos = names->items[0].pos};
+  if (names->count > 1) return error_at(p->err, name.pos, "expect takes one name");
+  GraphExpect expect = {.pos = name.pos};
   if (!parser_require(p, '=') || !parse_values(p, &expect.values))
     return error_prefix(p->err, "expect");
-  LIST_PUSH(&p->scratch, &p->mentions, (Mention){names->items[0], p->graph->expects.count});
+  LIST_PUSH(&p->scratch, &p->mentions, (Mention){name, p->graph->expects.count});
   LIST_PUSH(&p->graph->arena, &p->graph->expects, expect);
   parser_accept(p, ',');
   return true;

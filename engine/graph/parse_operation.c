@@ -99,7 +99,7 @@ static bool parse_pairs(Parser *p, bool may_be_named, SizeList *sizes) {
 }
 
 static bool parse_axes(Parser *p, bool may_be_all, GraphNode *node) {
-  node->all_axes = may_be_all && (token_is_word(&p->token, "all"));
+  node->all_axes = may_be_all && token_is_word(&p->token, "all");
   if (node->all_axes) {
     parser_advance(p);
     return true;

@@ -74,7 +74,7 @@ static int64_t root(int64_t value, int degree) {
 }
 
 Dims gen_fresh_dims(Generator *g) {
-  int64_t left = g->elements;
+  int64_t left = g->elements, room = g->options->max_elements;
   int rank = choose_rank(g, left);
   Dims dims = {0};
   while (dims.rank < rank) {
@@ -86,7 +86,8 @@ Dims gen_fresh_dims(Generator *g) {
       length = 1;
     else
       length = axes_left == 1 ? even : between(g, at_least(even - 1, 1), even + 2);
-    length = at_least(at_most(length, g->options->max_elements / dims_elements(&dims)), 1);
+    length = at_least(at_most(length, room), 1);
+    room /= length;
     left = at_least((left + length / 2) / length, 1);
     dims = dims_with_axis(g, dims, (int)below(g, dims.rank + 1), fixed(length));
   }

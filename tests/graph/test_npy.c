@@ -106,7 +106,7 @@ static void every_dtype_is_written_and_read_back(void **state) {
   for (int i = 0; i < DTYPE_COUNT * COUNT_OF(SHAPES); i++) {
     TensorType type = SHAPES[i / DTYPE_COUNT];
     type.dtype = i % DTYPE_COUNT;
-    Tensor tensor = tensor_new(&arena, &type), back;
+    Tensor tensor = tensor_new(&arena, &type), back = {0};
     for (int64_t e = 0; e < tensor_type_elements(&type); e++)
       tensor_set_bits(&tensor, e, type.dtype == DT_BOOL ? e & 1 : 0x8123456789abcdef + e);
     Error err;

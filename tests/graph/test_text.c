@@ -38,8 +38,10 @@ static void spelling_changes_nothing(void **state) {
       "\xef\xbb\xbfx = input(f32, [2, 2], values=[1, nan, -inf, true])\r\ny = sum(x, [0])\r\n",
       "x = input(f32, [2, 2], values=[1, nan, -inf, true])\ry = sum(x, [0])\r",
       "\n\n\tx\t=INPUT ( Float32,[2,2,],values = [[+1,NaN,],[-Inf,TRUE],],)\n \ny=Sum(x,0,False)",
-      "x = input(shape=(2, 2), dtype=F32, values=[ # first row\n 1, -nan,\n\n -infinity, true\n])\n"
-      "y =\xc2\xa0sum(x, keepdims=false, axes=[0]) # done",
+      "x = input(shape=(2, 2), dtype=F32, values=[ # row\n 1, -nan,\n\n -inf, true\n])\ny = sum(x, "
+      "0)",
+      "x = input(f32, [2, 2], [1, nan, -infinity, true])\ny =\xc2\xa0sum(x, keepdims=0, axes=0) # "
+      "z",
       "x = input(f32, [2, 2], [1, nan, -inf, true]),\ny = sum(x, (0,))\n",
   };
   for (int i = 0; i < COUNT_OF(SPELLINGS); i++)
