@@ -21,9 +21,21 @@ ValueId gen_positive(Generator *g, ValueId x) {
   return health.has_zero ? gen_binary(g, GRAPH_ADD, x, real(0.25)) : x;
 }
 
-ValueId gen_tame(Generator *g, ValueId x) {
+static double largest_magnitude(Generator *g, ValueId x) {
   Health health = gen_health(g, x);
-  double largest = fmax(-health.low, health.high);
+  return fmax(-health.low, health.high);
+}
+
+// Scaled to reach where an exponential overflows, or turns subnormal and then zero.
+static ValueId stretched(Generator *g, ValueId x) {
+  DType dtype = dtype_of(g, x);
+  double reach = dtype == DT_F16 ? 16 : dtype == DT_F64 ? 1024 : 128;
+  reach *= ONE_OF(g, double, 0.5, 0.75, 1, 1.25);
+  return gen_binary(g, GRAPH_MUL, x, real(ceil(reach / fmax(largest_magnitude(g, x), 0.25))));
+}
+
+ValueId gen_tame(Generator *g, ValueId x) {
+  double largest = largest_magnitude(g, x);
   if (largest <= 8 || !isfinite(largest)) return x;
   return gen_binary(g, GRAPH_MUL, x, real(ldexp(1, 1 - ilogb(largest))));
 }
@@ -34,7 +46,8 @@ ValueId move_math(Generator *g, GraphOp op, ValueId x) {
   if (!is_careful(g)) return gen_unary(g, op, x);
   if (op == GRAPH_RECIP) return gen_unary(g, op, without_zero(g, x));
   bool needs_positive = op == GRAPH_SQRT || op == GRAPH_LOG || op == GRAPH_LOG2;
-  return gen_unary(g, op, needs_positive ? gen_positive(g, x) : gen_tame(g, x));
+  if (needs_positive) return gen_unary(g, op, gen_positive(g, x));
+  return gen_unary(g, op, chance(g, 20) ? stretched(g, x) : gen_tame(g, x));
 }
 
 static ValueId in_either_order(Generator *g, GraphOp op, ValueId x, Operand y) {

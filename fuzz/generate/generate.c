@@ -186,8 +186,8 @@ void gen_choose_character(Generator *g) {
   g->flavour =
       ONE_OF(g, Flavour, FLAVOUR_FRIENDLY, FLAVOUR_FRIENDLY, FLAVOUR_FRIENDLY, FLAVOUR_DISTINCT,
              FLAVOUR_DISTINCT, FLAVOUR_ROUGH, FLAVOUR_ROUGH, FLAVOUR_POSITIVE, FLAVOUR_TIED);
-  g->wild = chance(g, 15);
-  int64_t eighths = ONE_OF(g, int, 1, 2, 4, 6, 8, 8, 8, 10, 10, 12, 14, 20);
+  g->wild = chance(g, 24);
+  int64_t eighths = chance(g, 2) ? 48 : ONE_OF(g, int, 1, 2, 4, 6, 7, 8, 8, 8, 10, 10, 12, 18);
   int64_t most = at_least(g->options->typical_elements * eighths / 8, 1);
   g->elements = at_most(between(g, eighths == 1 ? 1 : most - most / 4, most + most / 4),
                         at_least(g->options->max_elements / 2, 1));
@@ -201,7 +201,7 @@ static bool is_worth_keeping(Generator *g, ValueId result, ValueId x) {
   if (elements > before && elements > 3 * g->elements && !chance(g, 15)) return false;
   if (gen_is_lively(g, result)) return true;
   bool undecided = gen_health(g, result).undecided_percent > 10;
-  return chance(g, g->wild && !undecided ? 30 : 8);
+  return chance(g, undecided ? 20 : g->wild ? 35 : 10);
 }
 
 typedef struct {
@@ -238,9 +238,13 @@ static void extend(Generator *g, void *context) {
 }
 
 void gen_grow(Generator *g, int ops) {
-  enum { MOST_FAILURES_IN_A_ROW = 100 };
-  for (int failures = 0; g->ops < ops && failures < MOST_FAILURES_IN_A_ROW;)
+  enum { STUCK = 8, HOPELESS = 100 }; // failures in a row
+  for (int failures = 0; g->ops < ops && failures < HOPELESS;) {
     failures = gen_attempt(g, extend, NULL) ? 0 : failures + 1;
+    // Under a narrow profile, the favoured moves may all need an op that it lacks.
+    for (int i = 0; failures == STUCK && i < COUNT_OF(MOVES); i++)
+      g->weights[i] = g->weights[i] > 0;
+  }
 }
 
 static void add_lone_leaf(Generator *g, void *context) {

@@ -27,6 +27,7 @@ typedef enum {
   FLAVOUR_FRIENDLY, // small multiples of 1/4, or small integers: every order of summing agrees
   FLAVOUR_DISTINCT, // friendly and all different, so that a wrong index shows
   FLAVOUR_ROUGH,    // every bit in use
+  FLAVOUR_WIDE,     // rough, and of very different magnitudes
   FLAVOUR_POSITIVE,
   FLAVOUR_NEGATIVE,
   FLAVOUR_NONZERO,

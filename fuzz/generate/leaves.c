@@ -13,7 +13,7 @@ DType gen_dtype(Generator *g, Kinds kinds) {
 }
 
 Flavour gen_flavour(Generator *g) {
-  if (chance(g, g->wild ? 40 : 2)) return FLAVOUR_SPECIAL;
+  if (chance(g, g->wild ? 50 : 2)) return FLAVOUR_SPECIAL;
   return chance(g, 70) ? g->flavour : (Flavour)below(g, FLAVOUR_SPECIAL);
 }
 

@@ -71,9 +71,17 @@ static Literal rough(Generator *g, DType dtype) {
   return literal_float(fraction * ONE_OF(g, double, 0.125, 1, 1, 2, 4, 8));
 }
 
+static Literal wide(Generator *g, DType dtype) {
+  Literal literal = rough(g, dtype);
+  if (!is_among(dtype, FLOATS)) return literal;
+  int reach = chance(g, 80) ? 12 : format_of(dtype).max_exponent - 3;
+  return literal_float(ldexp((double)literal.value, (int)between(g, -reach, reach)));
+}
+
 Literal gen_element(Generator *g, DType dtype, Flavour flavour) {
   switch (flavour) {
   case FLAVOUR_ROUGH: return rough(g, dtype);
+  case FLAVOUR_WIDE: return wide(g, dtype);
   case FLAVOUR_POSITIVE: return stepped(dtype, between(g, 1, 16));
   case FLAVOUR_NEGATIVE: return stepped(dtype, between(g, -16, -1));
   case FLAVOUR_NONZERO: {
