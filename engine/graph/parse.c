@@ -240,21 +240,38 @@ static bool resolve_mentions(Parser *p) {
   return true;
 }
 
+// Counts statements by their tokens alone, which is far quicker than building them.
+static bool check_length(Parser *p) {
+  Lexer lexer = p->lexer;
+  SourcePos line_start = lexer.pos;
+  Token before = {.kind = TOKEN_NEWLINE};
+  for (Token token; before.kind != TOKEN_END && before.kind != TOKEN_BAD; before = token) {
+    token = lexer_next(&lexer);
+    if (before.kind == TOKEN_NEWLINE) line_start = token.pos;
+    bool opens = before.kind == TOKEN_NAME && token.kind == TOKEN_SYMBOL && *token.text == '(';
+    if (opens && lexer.open_brackets == 1 && !count_statement(p, line_start)) return false;
+  }
+  p->statements = 0;
+  return true;
+}
+
 // Nodes are large, and a list that doubles leaves its old copies in the arena. Every statement has
 // a parenthesis, so counting those gives room for all.
-static void reserve_nodes(Parser *p) {
+static bool reserve_nodes(Parser *p) {
   int most = 0;
   for (const char *at = p->lexer.next;
-       most < MAX_NODES && (at = memchr(at, '(', p->lexer.end - at)); at++)
+       most <= MAX_NODES && (at = memchr(at, '(', p->lexer.end - at)); at++)
     most++;
+  if (most > MAX_NODES && !check_length(p)) return false;
   p->block->nodes.items = ARENA_NEW(&p->graph->arena, GraphNode, most);
   p->block->nodes.capacity = most;
+  return true;
 }
 
 static bool parse_file(void *context, Error *err) {
   Parser *p = context;
   p->graph->comment = lexer_opening_comment(&p->lexer, &p->graph->arena);
-  reserve_nodes(p);
+  if (!reserve_nodes(p)) return false;
   parser_advance(p);
   parser_advance(p);
   TokenList names = {0};

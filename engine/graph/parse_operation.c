@@ -354,6 +354,9 @@ bool parse_operation(Parser *p, GraphNode *node) {
   if (op == GRAPH_OP_COUNT) return refuse_op(p);
   *node = graph_node_defaults(op);
   node->pos = p->token.pos;
+  int operands = graph_op_info[op].operands; // a list would start with room for eight
+  if (operands > 0)
+    node->operands = (OperandList){ARENA_NEW(&p->graph->arena, Operand, operands), 0, operands};
   if (op == GRAPH_INPUT) node->source = INPUT_UNBOUND;
   parser_advance(p);
   bool ok = parser_require(p, '(') &&

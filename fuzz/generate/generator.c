@@ -179,9 +179,13 @@ void gen_mark_output(Generator *g, ValueId x) {
 
 void gen_mark_sinks(Generator *g) {
   for (ValueId x = g->facts.count - 1; x >= 0; x--) {
-    if (facts_of(g, x)->uses || facts_of(g, x)->elements > MAX_STORED_ELEMENTS) continue;
-    // An assign runs whether or not it is an output, and the other results keep a node alive.
+    if (facts_of(g, x)->uses) continue;
     const GraphNode *node = producer_of(g, x);
+    if (facts_of(g, x)->elements > MAX_STORED_ELEMENTS) { // a mutation took away what cut it short
+      if (x == node->result) count_uses(g, node, -1);
+      continue;
+    }
+    // An assign runs whether or not it is an output, and the other results keep a node alive.
     bool optional = node->op == GRAPH_ASSIGN || x > node->result;
     if (!optional || !g->graph->main.outputs.count || chance(g, 70)) gen_mark_output(g, x);
   }

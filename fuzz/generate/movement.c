@@ -43,7 +43,8 @@ ValueId move_reshape(Generator *g, GraphOp op, ValueId x) {
 
 ValueId move_permute(Generator *g, GraphOp op, ValueId x) {
   if (rank_of(g, x) < 2 && chance(g, 90)) {
-    Dims dims = split_axis(g, gen_dims(g, x), gen_axis(g, x));
+    Dims dims = gen_dims(g, x);
+    dims = split_axis(g, dims, gen_axis(g, x));
     x = gen_shaped(g, GRAPH_RESHAPE, x, &dims);
   }
   int rank = rank_of(g, x), order[MAX_RANK] = {0};

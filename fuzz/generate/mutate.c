@@ -134,7 +134,8 @@ static void edit_insert(Generator *g, void *context) {
 static void edit_rewire(Generator *g, void *context) {
   ValueId old = some_named_operand(g, context);
   GraphNode node = translate(g, context, false);
-  node.operands.items[below(g, node.operands.count)] = gen_partner(g, old, dtype_of(g, old));
+  Operand other = gen_partner(g, old, dtype_of(g, old));
+  node.operands.items[below(g, node.operands.count)] = other;
   emit_in_place(g, context, &node);
 }
 
