@@ -89,9 +89,9 @@ static void through_sgemm(const Manner *manner, const FlatNode *node, const Fact
 }
 
 static bool picks_sgemm(const Manner *manner, const FlatNode *node) {
-  const unsigned needed = FREEDOM_REORDER | FREEDOM_FUSE_PRODUCTS;
-  return manner->dtype == DT_F32 && node->length > 0 && (manner->freedoms & needed) == needed &&
-         manner_pick(manner, 4) == 0;
+
+  return manner->dtype == DT_F32 && node->length > 0 &&
+         (manner->freedoms & FREEDOMS_STRICT) == FREEDOMS_STRICT && manner_pick(manner, 4) == 0;
 }
 
 bool concrete_matmul(const Manner *manner, const FlatNode *node, Stored *out, Error *err) {

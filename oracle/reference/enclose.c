@@ -17,17 +17,19 @@ static void loosen(const Walk *walk, const FlatNode *node, Cell *cells, int coun
   for (int i = 0; i < count; i++) cells[i].set = enclosure_loosen(&rounding, cells[i].set);
 }
 
-void enclose_write(Walk *walk, Stored *out, Cell cell) {
-  loosen(walk, out->node, &cell, 1);
-  walk_write(walk, out, &cell, 1);
+void enclose_write_block(Walk *walk, Stored *out, Cell *cells, int count) {
+  loosen(walk, out->node, cells, count);
+  walk_write(walk, out, cells, count);
 }
 
 static void unpack(const Walk *walk, const FlatNode *node, const uint64_t *bits, int count,
                    Cell *out) {
   DType dtype = node->type.dtype;
   for (int i = 0; i < count; i++) {
-    out[i].set = is_float(dtype) ? enclosure_of(encoding_decode(dtype, bits[i]))
-                                 : enclosure_of_bits(bits[i]);
+    if (is_float(dtype))
+      out[i].set = enclosure_of(encoding_decode(dtype, bits[i]));
+    else
+      out[i].set = enclosure_of_bits(bits[i]);
     out[i].spread.terms = 0;
   }
   if (node->padding)
@@ -82,6 +84,30 @@ static Enclosure apply(const Rounding *rounding, const FlatNode *node, Budget bu
   return enclosure_integer_op(GRAPH_ADD, to, enclosure_integer_op(GRAPH_MUL, to, a, b), c);
 }
 
+// Most elements are one number each, and one rounding to nearest is all that can happen to them.
+// A double has so many more bits than a float that rounding to it first changes nothing.
+static bool map_numbers(GraphOp op, bool is_single, const Cell *a, const Cell *b, Cell *out) {
+  double x = a->set.lo, y = b->set.lo, result;
+  if (a->set.flags || b->set.flags || x != a->set.hi || y != b->set.hi) return false;
+  switch (op) {
+  case GRAPH_ADD: result = x + y; break;
+  case GRAPH_SUB: result = x - y; break;
+  case GRAPH_MUL: result = x * y; break;
+  case GRAPH_DIV: result = x / y; break;
+  case GRAPH_RECIP: result = 1 / x; break;
+  case GRAPH_SQRT: result = sqrt(x); break;
+  case GRAPH_NEG: result = -x; break;
+  case GRAPH_ABS: result = fabs(x); break;
+  case GRAPH_MAXIMUM: result = greater(x, y); break;
+  case GRAPH_MINIMUM: result = lesser(x, y); break;
+  default: return false;
+  }
+  if (is_single) result = (float)result;
+  out->set.lo = out->set.hi = result;
+  out->set.flags = 0;
+  return is_ordinary(result);
+}
+
 static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out) {
   Cell operands[3][BLOCK];
   for (int k = 0; k < node->operand_count; k++)
@@ -90,8 +116,11 @@ static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out
   const Cell *c = operands[node->operand_count - 1];
   Rounding rounding = enclose_rounding(walk, node);
   Budget budget = walk->program->profile.budgets[node->op];
+  DType dtype = node->type.dtype;
+  bool is_plain = dtype >= DT_F32 && !node->unrounded && !(rounding.freedoms & ~FREEDOMS_STRICT);
   for (int i = 0; i < positions.count; i++)
-    out[i].set = apply(&rounding, node, budget, a[i].set, b[i].set, c[i].set);
+    if (!is_plain || !map_numbers(node->op, dtype == DT_F32, &a[i], &b[i], &out[i]))
+      out[i].set = apply(&rounding, node, budget, a[i].set, b[i].set, c[i].set);
   for (int i = 0; walk->keeps_spread && i < positions.count; i++)
     spread_map(&rounding, node, &a[i], &b[i], &c[i], &out[i]);
   loosen(walk, node, out, positions.count);

@@ -12,8 +12,11 @@ struct Enclosed {
 };
 
 Rounding enclose_rounding(const Walk *walk, const FlatNode *node);
-// Applies the freedoms that act on any value, and appends the element.
-void enclose_write(Walk *walk, Stored *out, Cell cell);
+// Applies the freedoms that act on any value, and appends the elements.
+void enclose_write_block(Walk *walk, Stored *out, Cell *cells, int count);
+static inline void enclose_write(Walk *walk, Stored *out, Cell cell) {
+  enclose_write_block(walk, out, &cell, 1);
+}
 
 void enclose_reduce(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_cumsum(Walk *walk, const FlatNode *node, Stored *out);

@@ -51,7 +51,7 @@ static Enclosure cut(const Matmul *m, Enclosure x) {
 }
 
 static double *zeroed(Matmul *m, double *numbers, int64_t count) {
-  if (!numbers) return ARENA_NEW(&m->walk->scratch, double, count);
+  if (!numbers) return walk_alloc(&m->walk->scratch, count, sizeof *numbers);
   return memset(numbers, 0, count * sizeof *numbers);
 }
 
@@ -80,6 +80,26 @@ static void split_element(Matmul *m, Matrix *matrix, int64_t at, Line *line, con
   matrix->ceiling[at] = isinf(line->largest) ? 0 : own.ceiling;
 }
 
+// The usual large operand, an f32 input that no freedom touches, needs no cells.
+static bool split_plain(Matmul *m, Matrix *matrix) {
+
+  const Tensor *packed = walk_packed(m->walk, matrix->node);
+  if (!packed || packed->type.dtype != DT_F32 || m->product.freedoms & ~FREEDOMS_STRICT)
+    return false;
+  const float *next = (const float *)packed->data + m->batch * matrix->rows * matrix->columns;
+  double *middle = matrix->middle;
+  for (int64_t row = 0; row < matrix->rows; row++)
+    for (int64_t column = 0; column < matrix->columns; column++) {
+      Line *line = &matrix->lines[matrix->by_rows ? row : column];
+      double value = *next++;
+      *middle++ = isfinite(value) ? value : 0;
+      if (!(fabs(value) <= line->largest)) line->largest = isfinite(value) ? fabs(value) : INFINITY;
+      if (is_ordinary(value) && quantum_of(value) < line->quantum)
+        line->quantum = quantum_of(value);
+    }
+  return true;
+}
+
 static void split(Matmul *m, Matrix *matrix) {
   int64_t elements = matrix->rows * matrix->columns;
   int64_t line_count = matrix->by_rows ? matrix->rows : matrix->columns;
@@ -91,6 +111,7 @@ static void split(Matmul *m, Matrix *matrix) {
   }
   if (matrix->radius) zeroed(m, matrix->radius, elements);
   for (int64_t i = 0; i < line_count; i++) matrix->lines[i] = (Line){.quantum = INFINITY};
+  if (split_plain(m, matrix)) return;
   for (int64_t start = 0, row = 0, column = 0; start < elements; start += BLOCK) {
     Cell block[BLOCK];
     int count = block_length(elements - start);
@@ -164,8 +185,8 @@ static bool bound_element(const Matmul *m, int64_t row, int64_t column, Cell *ou
                lesser(reach, largest_term) * format->unit <= quantum;
   if (exact || (magnitude == 0 && format->precision < 53) || largest_term == 0) error = 0;
   if (largest_term == 0 && a->largest != 0 && b->largest != 0) return false;
-  out->set = enclosure_of_sums(&m->accumulator.result, (long double)middle - error,
-                               (long double)middle + error);
+  out->set = enclosure_of_sums(&m->accumulator.result, (Real){middle - error, 0},
+                               (Real){middle + error, 0});
   if (m->walk->keeps_spread) apply_spread(m, at, a, b, out);
   return true;
 }
@@ -213,13 +234,24 @@ static Cell sum_element(Matmul *m, int64_t row, int64_t column) {
   return sum_result(&sum, 1);
 }
 
+static void write_row(Matmul *m, int64_t row, bool bounds, Stored *out) {
+  for (int64_t start = 0; start < m->shape.columns; start += BLOCK) {
+    Cell block[BLOCK];
+    int count = block_length(m->shape.columns - start);
+    for (int i = 0; i < count; i++)
+      if (!bounds || !bound_element(m, row, start + i, &block[i]))
+        block[i] = sum_element(m, row, start + i);
+    enclose_write_block(m->walk, out, block, count);
+  }
+}
+
 static void prepare_error_terms(Matmul *m) {
   const FloatFormat *format = m->product.format;
   double length = (double)m->shape.length;
   bool truncates = m->accumulator.saturates;
-  // Each product's rounding, and all that dgemm itself rounds.
+  // Each product's rounding, and all that dgemm and the bound itself round.
   m->relative_error =
-      format->unit * (truncates ? 2 : 1) + (double)error_growth(0x1p-53, length + 3);
+      format->unit * (truncates ? 2 : 1) + (double)error_growth(0x1p-53, length + 4);
   m->growth = (double)error_growth(m->accumulator.unit, length - 1);
   m->tiny = m->product.freedoms & FREEDOM_FLUSH_SUBNORMALS ? format->least_normal : format->least;
   m->absolute_error = length * (m->tiny + 2 * m->accumulator.tiny) * (1 + m->growth);
@@ -247,11 +279,7 @@ bool enclose_matmul(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
     m.a.has_cells = m.b.has_cells = false;
     if (bounds) multiply_parts(&m);
     for (int64_t row = 0; row < node->rows; row++) {
-      for (int64_t column = 0; column < node->columns; column++) {
-        Cell cell = {0};
-        if (!bounds || !bound_element(&m, row, column, &cell)) cell = sum_element(&m, row, column);
-        enclose_write(walk, out, cell);
-      }
+      write_row(&m, row, bounds, out);
       if (!walk_can_afford(node, m.loop_terms, MAX_LOOP_TERMS, err)) return false;
     }
   }

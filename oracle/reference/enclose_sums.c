@@ -163,8 +163,8 @@ static Enclosure softmax_term(const Rounding *wide, Budget budget, Enclosure x, 
   long double lost = (factors + 1) * (ulps * format->least + tiny + budget.absolute) * (1 + growth);
   Enclosure exact = enclosure_math(wide, GRAPH_EXP, (Budget){0}, difference);
   long double lower = finite_lo(exact) * (1 - growth) - lost;
-  return enclosure_join(term,
-                        enclosure_of_sums(wide, lower, finite_hi(exact) * (1 + growth) + lost));
+  long double upper = finite_hi(exact) * (1 + growth) + lost;
+  return enclosure_join(term, enclosure_of_sums(wide, real_of(lower), real_of(upper)));
 }
 
 static void softmax_row(Walk *walk, const FlatNode *node, const Cell *row, Enclosure *terms,

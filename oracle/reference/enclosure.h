@@ -89,7 +89,25 @@ Real real_of(long double value);
 // Results past the format's largest number stay finite, as long as a double holds them.
 double real_round(Real real, const FloatFormat *format, Direction direction);
 // What rounding makes of the numbers from `lo` to `hi`. An exact zero is the caller's to add.
-Enclosure enclosure_round(const Rounding *rounding, Real lo, Real hi);
+Enclosure enclosure_round_anyhow(const Rounding *rounding, Real lo, Real hi);
+
+// The same, but quicker where the machine's own rounding to f32 or f64 is all that happens.
+static inline Enclosure enclosure_round(const Rounding *rounding, Real lo, Real hi) {
+  const FloatFormat *format = rounding->format;
+  const unsigned unusual = FREEDOMS_UNROUNDED | FREEDOM_ROUND_TOWARD_ZERO;
+  bool is_single = format->precision == 24, is_exact = !lo.side && !hi.side;
+  bool is_native =
+      is_exact ? format->precision >= 24 : format->precision == 53 && !rounding->optional;
+  bool is_normal = (lo.nearest > format->least_normal && hi.nearest < format->largest) ||
+                   (hi.nearest < -format->least_normal && lo.nearest > -format->largest);
+  if (!is_native || !is_normal || rounding->freedoms & unusual)
+    return enclosure_round_anyhow(rounding, lo, hi);
+  double least = is_single ? (float)lo.nearest : lo.nearest;
+  double most = is_single ? (float)hi.nearest : hi.nearest;
+  if (!rounding->optional) return (Enclosure){.lo = least, .hi = most};
+  return (Enclosure){.lo = lesser(least, lo.nearest), .hi = greater(most, hi.nearest)};
+}
+
 // The freedoms that act on any value: flushing, the sign of zero, and finite-only.
 Enclosure enclosure_loosen(const Rounding *rounding, Enclosure x);
 // Drops the finite members that the format cannot hold.

@@ -16,10 +16,13 @@ Enclosure enclosure_hull(DType dtype, Enclosure a, Enclosure b) {
 bool enclosure_single(DType dtype, Enclosure x, uint64_t *bits) {
   *bits = x.low;
   if (!is_float(dtype)) return !x.flags && x.low == x.high;
+  if (has_ordinary(x)) {
+    if (x.flags || x.lo != x.hi || fabs(x.lo) > encoding_formats[dtype].largest) return false;
+    *bits = encoding_encode(dtype, x.lo);
+    return true;
+  }
   Piece pieces[MAX_PIECES];
   if (x.flags & (IS_UNSPECIFIED | IS_PADDING) || enclosure_pieces(x, pieces) != 1) return false;
-  if (has_ordinary(x) && (x.lo != x.hi || fabs(x.lo) > encoding_formats[dtype].largest))
-    return false;
   *bits = encoding_encode(dtype, pieces[0].lo);
   return true;
 }

@@ -157,12 +157,12 @@ Enclosure enclosure_divide(const Rounding *rounding, Enclosure a, Enclosure b) {
 static bool is_one_number(Enclosure x) { return !x.flags && x.lo == x.hi; }
 
 Enclosure enclosure_mulacc(const Rounding *rounding, Enclosure a, Enclosure b, Enclosure c) {
-  const unsigned strict = FREEDOM_FUSE_PRODUCTS | FREEDOM_REORDER;
   Rounding product = {rounding->format, rounding->freedoms,
                       rounding->freedoms & FREEDOM_FUSE_PRODUCTS};
   // A double cannot hold a product of two, but fma can add to one.
-  if (rounding->format->precision == 53 && product.optional && !(rounding->freedoms & ~strict) &&
-      is_one_number(a) && is_one_number(b) && is_one_number(c))
+  if (rounding->format->precision == 53 && product.optional &&
+      !(rounding->freedoms & ~FREEDOMS_STRICT) && is_one_number(a) && is_one_number(b) &&
+      is_one_number(c))
     return enclosure_join(enclosure_of(a.lo * b.lo + c.lo), enclosure_of(fma(a.lo, b.lo, c.lo)));
   return enclosure_add(rounding, enclosure_multiply(&product, a, b), c);
 }

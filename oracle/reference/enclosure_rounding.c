@@ -64,7 +64,7 @@ Enclosure enclosure_storable(const FloatFormat *format, Enclosure x) {
   return has_ordinary(x) ? x : enclosure_of_flags(x.flags);
 }
 
-Enclosure enclosure_round(const Rounding *rounding, Real lo, Real hi) {
+Enclosure enclosure_round_anyhow(const Rounding *rounding, Real lo, Real hi) {
   const FloatFormat *format = rounding->format;
   bool outward = rounding->freedoms & FREEDOMS_UNROUNDED;
   bool truncates = rounding->freedoms & FREEDOM_ROUND_TOWARD_ZERO;

@@ -21,7 +21,7 @@ static const char *const freedom_names[] = {
 };
 
 Profile profile_strict(void) {
-  Profile profile = {.freedoms = FREEDOM_REORDER | FREEDOM_FUSE_PRODUCTS};
+  Profile profile = {.freedoms = FREEDOMS_STRICT};
   memset(profile.dtypes, true, sizeof profile.dtypes);
   memset(profile.ops, true, sizeof profile.ops);
   for (int i = 0; i < COUNT_OF(math_ops); i++) profile.budgets[math_ops[i]].ulp = 5;

@@ -24,6 +24,8 @@ enum {
 #undef X
 };
 
+enum { FREEDOMS_STRICT = FREEDOM_REORDER | FREEDOM_FUSE_PRODUCTS };
+
 // A math function's result lies within `ulp` of the exact one, plus `absolute`.
 typedef struct {
   double ulp, absolute;

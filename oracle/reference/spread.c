@@ -88,7 +88,8 @@ void spread_settle(const Rounding *rounding, const FloatFormat *accumulator, Spr
   long double added = error - 0.99 * spread.slack;
   if (added <= 0) return;
   out->spread.slack = (double)error;
-  out->set = enclosure_of_sums(rounding, finite_lo(out->set) - added, finite_hi(out->set) + added);
+  out->set = enclosure_of_sums(rounding, real_of(finite_lo(out->set) - added),
+                               real_of(finite_hi(out->set) + added));
 }
 
 static bool is_leaf(const Cell *cell) { return cell->spread.terms == 0; }

@@ -26,12 +26,6 @@ long double error_growth(double unit, double steps) {
   return expl(lesser(first_order, 4000));
 }
 
-Enclosure enclosure_of_sums(const Rounding *rounding, long double lower, long double upper) {
-  Enclosure out = enclosure_round(rounding, real_of(lower), real_of(upper));
-  if (lower <= 0 && upper >= 0) out.flags |= MAY_BE_ZERO;
-  return with_either_zero(out);
-}
-
 SumTally sum_tally_start(const Accumulator *accumulator) {
   return (SumTally){accumulator, .quantum = INFINITY, .running = enclosure_of(0)};
 }
@@ -97,7 +91,8 @@ Enclosure sum_tally_result(const SumTally *tally, int64_t repeat) {
   if (positive == 0 && !(upper <= ceiling && upper <= 0)) upper = ceiling < 0 ? ceiling : 0;
 
   Enclosure out = enclosure_of_flags(0);
-  if (!tally->lacks_finite) out = enclosure_of_sums(&accumulator->result, lower, upper);
+  if (!tally->lacks_finite)
+    out = enclosure_of_sums(&accumulator->result, real_of(lower), real_of(upper));
   unsigned infinities = (tally->flags & MAY_BE_INFINITE) | overflows;
   out.flags |= (infinities & ~tally->barred) | (tally->flags & MAY_BE_NAN);
   if (infinities == MAY_BE_INFINITE) out.flags |= MAY_BE_NAN;

@@ -59,4 +59,8 @@ static inline Enclosure with_either_zero(Enclosure x) {
 }
 
 // What `rounding` makes of the sums from `lower` to `upper`.
-Enclosure enclosure_of_sums(const Rounding *rounding, long double lower, long double upper);
+static inline Enclosure enclosure_of_sums(const Rounding *rounding, Real lower, Real upper) {
+  Enclosure out = enclosure_round(rounding, lower, upper);
+  if (lower.nearest <= 0 && upper.nearest >= 0) out.flags |= MAY_BE_ZERO;
+  return with_either_zero(out);
+}

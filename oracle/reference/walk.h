@@ -101,6 +101,11 @@ static inline size_t walk_cell_bytes(const Walk *walk) {
   return walk->keeps_spread ? sizeof(Cell) : sizeof(Enclosure);
 }
 
+// As arena_alloc, for arrays that may be large enough for page faults to matter.
+void *walk_alloc(Arena *arena, size_t count, size_t size);
+// The node's elements as plain bits, when that is how they are stored; else NULL.
+const Tensor *walk_packed(const Walk *walk, const FlatNode *node);
+
 // For the walk's own files.
 Stored *stored_new(Walk *walk, const FlatNode *node, const void *bits);
 void stored_read(const Walk *walk, const Stored *stored, Positions positions, Cell *out);

@@ -1,7 +1,23 @@
 // Storing elements, and reading them from stores, sources and moves.
+#include <sys/mman.h>
+
 #include "oracle/reference/walk.h"
 
 enum { MAX_UNPACKED = 4096 }; // smaller values are not worth packing
+
+void *walk_alloc(Arena *arena, size_t count, size_t size) {
+  const size_t huge_page = 2 << 20;
+  char *items = arena_alloc(arena, count, size);
+  size_t skipped = -(uintptr_t)items % huge_page;
+  if (count * size >= 2 * huge_page)
+    madvise(items + skipped, (count * size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+  return items;
+}
+
+const Tensor *walk_packed(const Walk *walk, const FlatNode *node) {
+  const Stored *stored = walk->slots.items[node->id].stored;
+  return stored && !stored->cells ? &stored->packed : NULL;
+}
 
 static inline void copy_cell(const Walk *walk, void *to, const void *from) {
   if (walk->keeps_spread)
@@ -25,7 +41,7 @@ void stored_read(const Walk *walk, const Stored *stored, Positions positions, Ce
 
 static void unpack_written(Walk *walk, Stored *stored) {
   size_t bytes = walk_cell_bytes(walk);
-  char *cells = arena_alloc(&walk->arena, stored->node->elements, bytes);
+  char *cells = walk_alloc(&walk->arena, stored->node->elements, bytes);
   for (int64_t start = 0; start < stored->written; start += BLOCK) {
     Cell block[BLOCK];
     Positions run = {NULL, start, block_length(stored->written - start)};
@@ -41,7 +57,7 @@ Stored *stored_new(Walk *walk, const FlatNode *node, const void *bits) {
   if (node->elements <= MAX_UNPACKED)
     unpack_written(walk, stored);
   else if (!bits)
-    stored->packed = tensor_new(&walk->arena, &node->type);
+    stored->packed.data = walk_alloc(&walk->arena, tensor_type_bytes(&node->type), 1);
   return stored;
 }
 

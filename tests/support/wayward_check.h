@@ -14,5 +14,6 @@ typedef struct {
 void wayward_check(const Graph *graph, Reference *reference, const Profile *profile, uint64_t seed,
                    WaywardTally *tally, FILE *log);
 
-// The same for a generated graph. A null profile stands for one drawn at random from the seed.
+// The same for a generated graph, whose inputs an odd seed replaces with awkward values. A null
+// profile stands for one drawn at random from the seed.
 void wayward_check_generated(uint64_t seed, const Profile *profile, WaywardTally *tally, FILE *log);
