@@ -102,7 +102,7 @@ static bool map_numbers(GraphOp op, bool is_single, const Cell *a, const Cell *b
   case GRAPH_MINIMUM: result = lesser(x, y); break;
   default: return false;
   }
-  if (is_single) result = (float)result;
+  if (is_single) result = nearest_single(result);
   out->set.lo = out->set.hi = result;
   out->set.flags = 0;
   return is_ordinary(result);

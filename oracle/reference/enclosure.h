@@ -76,6 +76,12 @@ static inline double quantum_of(double value) {
   return bits << 12 ? fabs(value) - double_of_bits(bits & (bits - 1)) : fabs(value);
 }
 
+// When gcc 12 vectorises two casts to float and back, it drops them.
+static inline double nearest_single(double value) {
+  volatile float single = (float)value;
+  return single;
+}
+
 // One special value, or the ordinary members of one sign. Then a bound of zero is not a member.
 typedef struct {
   double lo, hi;
@@ -102,8 +108,8 @@ static inline Enclosure enclosure_round(const Rounding *rounding, Real lo, Real 
                    (hi.nearest < -format->least_normal && lo.nearest > -format->largest);
   if (!is_native || !is_normal || rounding->freedoms & unusual)
     return enclosure_round_anyhow(rounding, lo, hi);
-  double least = is_single ? (float)lo.nearest : lo.nearest;
-  double most = is_single ? (float)hi.nearest : hi.nearest;
+  double least = is_single ? nearest_single(lo.nearest) : lo.nearest;
+  double most = is_single ? nearest_single(hi.nearest) : hi.nearest;
   if (!rounding->optional) return (Enclosure){.lo = least, .hi = most};
   return (Enclosure){.lo = lesser(least, lo.nearest), .hi = greater(most, hi.nearest)};
 }

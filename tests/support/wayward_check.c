@@ -34,7 +34,7 @@ void wayward_check(const Graph *graph, Reference *reference, const Profile *prof
   bool ran = wayward_evaluate(reference, seed, values.items, values.count, &arena, results, &err);
   bool admitted = true;
   // `ref` sums exactly and fuses its products.
-  
+
   bool allows_ref = (profile->freedoms & FREEDOMS_STRICT) == FREEDOMS_STRICT;
   for (int i = 0; ran && admitted && i < values.count; i++) {
     const char *name = graph->main.values.items[values.items[i]].name;
@@ -58,20 +58,32 @@ void wayward_check(const Graph *graph, Reference *reference, const Profile *prof
 }
 
 static Profile random_profile(uint64_t seed) {
-  static const Budget budgets[] = {{0.5, 0}, {1, 0}, {5, 0}, {2.5, 1e-6}, {64, 0}, {5, 1e-3}, {1, 0.25}, {3, 4}};
+  static const Budget budgets[] = {{0.5, 0}, {1, 0},    {5, 0},    {2.5, 1e-6},
+                                   {64, 0},  {5, 1e-3}, {1, 0.25}, {3, 4}};
   Profile profile = profile_strict();
   uint64_t first = draw_threefry(seed, 0), second = draw_threefry(seed, 1);
   // Each freedom differs from strict one time in four.
   profile.freedoms ^= first & second & (2 * FREEDOM_ROUND_TOWARD_ZERO - 1);
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
-    if (profile.budgets[op].ulp > 0) profile.budgets[op] = budgets[(first >> 32) % COUNT_OF(budgets)];
+    if (profile.budgets[op].ulp > 0)
+      profile.budgets[op] = budgets[(first >> 32) % COUNT_OF(budgets)];
   return profile;
 }
 
 static uint64_t awkward_float(DType dtype, uint64_t draw) {
   const FloatFormat *format = &encoding_formats[dtype];
-  const double scales[] = {0, 1, 1, 3, INFINITY, NAN, format->least, format->least_normal, format->largest,
-                           sqrt(format->largest), sqrt(format->least_normal), 1 / format->unit};
+  const double scales[] = {0,
+                           1,
+                           1,
+                           3,
+                           INFINITY,
+                           NAN,
+                           format->least,
+                           format->least_normal,
+                           format->largest,
+                           sqrt(format->largest),
+                           sqrt(format->least_normal),
+                           1 / format->unit};
   double value = scales[(draw >> 8) % COUNT_OF(scales)] * (draw & 1 ? -1 : 1);
   if (draw & 2) value *= (double)(draw >> 32) * 0x1p-31;
   return encoding_encode(dtype, encoding_nearest(dtype, value));
@@ -88,14 +100,17 @@ static void roughen_inputs(Graph *graph, const Reference *reference, uint64_t se
     node->values.count = 0;
     for (int64_t k = tensor_type_elements(&type); k > 0; k--) {
       uint64_t draw = draw_threefry(seed, counter++);
-      uint64_t bits = (draw >> 16) % rarity ? draw_element(&(Draw){DRAW_INPUT, draw, .step = 1}, type.dtype, 0)
-                                            : awkward_float(type.dtype, draw);
-      LIST_PUSH(&graph->arena, &node->values, (Literal){encoding_decode(type.dtype, bits), LITERAL_FLOAT, false});
+      uint64_t bits = (draw >> 16) % rarity
+                          ? draw_element(&(Draw){DRAW_INPUT, draw, .step = 1}, type.dtype, 0)
+                          : awkward_float(type.dtype, draw);
+      LIST_PUSH(&graph->arena, &node->values,
+                (Literal){encoding_decode(type.dtype, bits), LITERAL_FLOAT, false});
     }
   }
 }
 
-void wayward_check_generated(uint64_t seed, const Profile *profile, WaywardTally *tally, FILE *log) {
+void wayward_check_generated(uint64_t seed, const Profile *profile, WaywardTally *tally,
+                             FILE *log) {
   Profile judged = profile ? *profile : random_profile(seed);
   GenerateOptions options = generate_options_default();
   if (profile) options.profile = *profile;
@@ -106,7 +121,8 @@ void wayward_check_generated(uint64_t seed, const Profile *profile, WaywardTally
   reference_free(reference);
   reference = reference_new(graph, &judged);
   Error err;
-  CHECK(reference && reference_advance(reference, &err), "seed %" PRIu64 " gave an invalid graph", seed);
+  CHECK(reference && reference_advance(reference, &err), "seed %" PRIu64 " gave an invalid graph",
+        seed);
   wayward_check(graph, reference, &judged, seed, tally, log);
   reference_free(reference);
   graph_free(graph);
