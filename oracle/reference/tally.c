@@ -56,9 +56,10 @@ static long double sum_error(const SumTally *tally, int64_t repeat, long double 
   const Accumulator *accumulator = tally->accumulator;
   bool fits = reach <= (long double)tally->quantum / accumulator->format->unit;
   if (fits && tally->quantum >= accumulator->tiny) return 0;
+  double steps = (double)tally->terms * (double)repeat - 1;
+  if (steps <= 0 && accumulator->format == accumulator->result.format) return 0;
   // A term that is not one number may be a product, which rounds as it enters the accumulator.
-  double steps = (double)tally->terms * (double)repeat - 1 + (tally->quantum == 0 ? 2 : 0);
-  if (steps <= 0) return 0;
+  if (tally->quantum == 0) steps += 2;
   long double growth = error_growth(accumulator->unit, steps);
   bool underflows = tally->quantum < accumulator->tiny;
   return reach * growth + (underflows ? 2 * steps * (1 + growth) * accumulator->tiny : 0);
