@@ -221,7 +221,7 @@ static void try_move(Generator *g, void *context) {
   if (!is_among(dtype_of(g, x), MOVES[chosen].kinds))
     x = gen_cast(g, x, gen_dtype(g, MOVES[chosen].kinds));
   step->result = MOVES[chosen].make(g, MOVES[chosen].op, x);
-  gen_require(g, g->ops <= g->options->max_ops && is_worth_keeping(g, step->result, x));
+  gen_require(g, is_worth_keeping(g, step->result, x));
 }
 
 ValueId gen_move(Generator *g, ValueId x) {

@@ -39,22 +39,29 @@ Graph *gen_run(uint64_t seed, const GenerateOptions *options, void (*build)(Gene
   return NULL;
 }
 
-bool gen_attempt(Generator *g, void (*work)(Generator *, void *), void *context) {
-  const Mark mark = gen_mark(g);
-  const int body_depth = g->body_depth;
-  const int64_t element_limit = g->element_limit;
-  jmp_buf here, *const outer = g->attempt;
-  if (setjmp(here)) {
-    gen_roll_back(g, mark);
-    g->body_depth = body_depth;
-    g->element_limit = element_limit;
-    g->attempt = outer;
-    return false;
-  }
+static bool completes(Generator *g, void (*work)(Generator *, void *), void *context) {
+  jmp_buf here;
   g->attempt = &here;
+  if (setjmp(here)) return false;
   work(g, context);
-  g->attempt = outer;
   return true;
+}
+
+bool gen_attempt(Generator *g, void (*work)(Generator *, void *), void *context) {
+  enum { DEEPEST = 5 }; // some moves make others, and each of those may be tried several times
+  if (g->attempt_depth == DEEPEST) return false;
+  Mark mark = gen_mark(g);
+  int body_depth = g->body_depth;
+  int64_t element_limit = g->element_limit;
+  jmp_buf *outer = g->attempt;
+  g->attempt_depth++;
+  bool completed = completes(g, work, context);
+  g->attempt_depth--;
+  g->attempt = outer;
+  g->body_depth = body_depth;
+  g->element_limit = element_limit;
+  if (!completed) gen_roll_back(g, mark);
+  return completed;
 }
 
 void gen_abandon(Generator *g) {
@@ -117,7 +124,8 @@ bool gen_allows_dtype_of(const Generator *g, const GraphNode *node) {
 
 ValueId gen_emit(Generator *g, const GraphNode *node) {
   const Profile *profile = &g->options->profile;
-  gen_require(g, profile->ops[node->op]);
+  g->ops += graph_op_info[node->op].operands != 0;
+  gen_require(g, profile->ops[node->op] && g->ops <= g->options->max_ops);
   ValueId first = graph_append(g->graph, &g->graph->main, node, NULL);
   Error err;
   if (!reference_advance(g->reference, &err)) {
@@ -125,7 +133,6 @@ ValueId gen_emit(Generator *g, const GraphNode *node) {
     gen_abandon(g);
   }
   count_uses(g, node, 1);
-  g->ops += graph_op_info[node->op].operands != 0;
   for (ValueId value = first; value < first + node->result_count; value++) {
     LIST_PUSH(&g->scratch, &g->facts, learn_facts(g, node, value));
     gen_require(g, profile->dtypes[dtype_of(g, value)] &&

@@ -71,6 +71,7 @@ typedef struct {
   int64_t element_limit;
   int body_depth; // above 0, what is being built will become a function's body
   jmp_buf *attempt;
+  int attempt_depth;
 
   // The character of this graph.
   int weights[MOST_MOVES];

@@ -56,15 +56,10 @@ static GraphNode translate(Generator *g, Replay *replay, bool tweak_callee) {
   return node;
 }
 
-static void check_size(Generator *g) { gen_require(g, g->ops <= g->options->max_ops); }
-
 static void emit_in_place(Generator *g, Replay *replay, const GraphNode *node) {
-  int64_t limit = g->element_limit;
   TensorType was = reference_type(replay->types, replay->node->result);
   if (tensor_type_elements(&was) > MAX_STORED_ELEMENTS) g->element_limit = MAX_ELEMENTS;
   ValueId first = gen_emit(g, node);
-  g->element_limit = limit;
-  check_size(g);
   for (int i = 0; i < node->result_count; i++) replay->map[replay->node->result + i] = first + i;
 }
 
@@ -106,7 +101,6 @@ static ValueId some_named_operand(Generator *g, const Replay *replay) {
 static void stand_in(Generator *g, Replay *replay, ValueId value) {
   TensorType was = reference_type(replay->types, replay->node->result);
   if (chance(g, 50)) value = gen_conform(g, value, &was);
-  check_size(g);
   replay->map[replay->node->result] = value;
 }
 
@@ -149,7 +143,6 @@ static void fill_gap(Generator *g, void *context) {
   ValueId value = producer->op == GRAPH_VAR         ? gen_emit(g, producer)
                   : replay->grafts && chance(g, 75) ? gen_conform(g, gen_focus(g), &was)
                                                     : gen_leaf(g, was.dtype, &dims);
-  check_size(g);
   replay->map[replay->wanted] = value;
 }
 

@@ -15,11 +15,12 @@ static Reference *accept(const Graph *graph, const Profile *profile) {
   return reference;
 }
 
-#define FEATURES(X)                                                                              \
-  X(EMPTY_TENSOR)                                                                                \
-  X(SCALAR) X(HIGH_RANK) X(AXIS_BESIDE_TILE) X(AXIS_PAST_2_31) X(SYMBOLIC_AXIS) X(SYMBOLIC_SEED) \
-      X(NESTED_CALL) X(CALL_WITH_SEVERAL_RESULTS) X(PRECOMPILED_CALL) X(GRAD_THROUGH_CALL)       \
-          X(GRAD_OF_GRAD) X(ASSIGN_THROUGH_BITCAST) X(ASSIGN_OF_ASSIGN) X(NEGATIVE_DIVISOR)      \
+#define FEATURES(X)                                                                         \
+  X(EMPTY_TENSOR)                                                                           \
+  X(SCALAR)                                                                                 \
+  X(HIGH_RANK) X(AXIS_BESIDE_TILE) X(AXIS_PAST_2_31) X(SYMBOLIC_AXIS) X(SYMBOLIC_SEED)      \
+      X(NESTED_CALL) X(CALL_WITH_SEVERAL_RESULTS) X(PRECOMPILED_CALL) X(GRAD_THROUGH_CALL)  \
+          X(GRAD_OF_GRAD) X(ASSIGN_THROUGH_BITCAST) X(ASSIGN_OF_ASSIGN) X(NEGATIVE_DIVISOR) \
               X(NEGATIVE_AXIS) X(NONZERO_FILL) X(WHERE_OF_LITERALS)
 
 typedef enum {
@@ -168,7 +169,7 @@ static void assert_within(const GenerateOptions *options, int graphs) {
   for (int seed = 0; seed < graphs; seed++) {
     Graph *graph = generate_graph(seed, options, NULL);
     Reference *reference = accept(graph, &options->profile);
- assert_in_range(graph_live_ops(graph), options->min_ops, options->max_ops);
+    assert_in_range(graph_live_ops(graph), options->min_ops, options->max_ops);
     for (ValueId value = 0; value < graph->main.values.count; value++) {
       TensorType type = reference_type(reference, value);
       int64_t elements = tensor_type_elements(&type);
@@ -185,6 +186,8 @@ static void the_options_narrow_it(void **state) {
   (void)state;
   GenerateOptions options = generate_options_default();
   assert_within(&options, 500);
+  options.min_ops = options.max_ops = 1;
+  assert_within(&options, 2000);
   options.max_elements = 6;
   options.min_ops = options.max_ops = 3;
   memset(options.profile.dtypes, 0, sizeof options.profile.dtypes);
