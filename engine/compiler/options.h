@@ -45,6 +45,7 @@ typedef struct {
   const char *disabled_rules; // names, separated by commas; or NULL
   unsigned decompose;         // DECOMPOSE_* bits, forced on beyond those the backend asks for
   int threads;                // the most that one kernel may use
+  const struct RuleObserver *observer; // told of each rule that fires; or NULL
 } CompileOptions;
 
 static inline CompileOptions compile_options_default(void) {

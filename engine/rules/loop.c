@@ -1,7 +1,6 @@
 // Reductions that need no loop. Each rule removes one range from a REDUCE, or work from under it.
-#include "engine/rules/cast.h"
-#include "engine/rules/linear.h"
 #include "engine/rules/rule.h"
+#include "engine/rules/span.h"
 #include "engine/uop/kernel.h"
 #include "engine/uop/walk.h"
 
@@ -43,32 +42,6 @@ static const UOp *invariant_extreme(Pool *pool, const UOp *term, const UOp *rang
   return uop_depends_on(term, range) || range_size(range)->range.lo < 1 ? NULL : term;
 }
 
-// A whole number as an index, or NULL when it might not fit one.
-static const UOp *as_index(Pool *pool, const UOp *x) {
-  if (!dtype_in(x->dtype, WHOLES) || !interval_within(x->range, interval_of_dtype(DT_INDEX))) return NULL;
-  if (uop_is_const(x)) return uop_index(pool, x->arg.i);
-  return x->op == OP_CAST && x->src[0]->dtype == DT_INDEX && cast_keeps_value(x) ? x->src[0] : uop_cast(pool, x, DT_INDEX);
-}
-
-// Reads a comparison as one between the range and an index that does not depend on it. Returns that
-// index, and 1 or -1 in `side` for the range being on the left or the right.
-static const UOp *isolate(Pool *pool, const UOp *comparison, const UOp *range, int *side) {
-  if (!op_is(comparison->op, COMPARES)) return NULL;
-  const UOp *left = as_index(pool, comparison->src[0]), *right = as_index(pool, comparison->src[1]);
-  if (!left || !right) return NULL;
-  Linear difference = linear_of(left), other = {0};
-  linear_add(&difference, right, -1);
-  int64_t coefficient = linear_take(&difference, range);
-  const UOp *rest = linear_build(pool, &difference);
-  if (!rest || (coefficient != 1 && coefficient != -1) || uop_depends_on(rest, range)) return NULL;
-  *side = (int)coefficient;
-  if (comparison->op == OP_EQ && (left == range || right == range)) return left == range ? right : left;
-  // Data can be anything, and arithmetic on an index must not overflow.
-  if (!interval_within(linear_range(&difference), (Interval){INT64_MIN / 4, INT64_MAX / 4})) return NULL;
-  linear_add(&other, rest, -coefficient);
-  return linear_build(pool, &other);
-}
-
 static bool is_masked(const UOp *term) {
   if (term->op != OP_WHERE || !uop_is_const(term->src[2])) return false;
   return dtype_in(term->dtype, FLOATS) ? term->src[2]->arg.f == 0 : term->src[2]->arg.u == 0;
@@ -76,27 +49,15 @@ static bool is_masked(const UOp *term) {
 
 static const UOp *masked_invariant_sum(Pool *pool, const UOp *term, const UOp *range) {
   if (!is_masked(term) || uop_depends_on(term->src[1], range)) return NULL;
-  UOpList clauses = {0};
-  gate_clauses(&pool->scratch, term->src[0], &clauses);
-  const UOp *begin = uop_index(pool, 0), *end = range_size(range), *gate = uop_bool(pool, true);
-  for (int i = 0, side; i < clauses.count; i++) {
-    const UOp *clause = clauses.items[i];
-    if (!uop_depends_on(clause, range)) {
-      gate = gate_and(pool, gate, clause);
-      continue;
-    }
-    const UOp *bound = clause->op == OP_LT || clause->op == OP_LE ? isolate(pool, clause, range, &side) : NULL;
-    if (!bound) return NULL;
-    if (side > 0) end = uop_binary(pool, OP_MIN, end, uop_binary_int(pool, OP_ADD, bound, clause->op == OP_LE));
-    else begin = uop_binary(pool, OP_MAX, begin, uop_binary_int(pool, OP_ADD, bound, clause->op == OP_LT));
-  }
-  const UOp *sum = sum_of_copies(pool, term->src[1], uop_binary(pool, OP_SUB, end, begin));
-  return sum ? uop_where(pool, gate, sum, term->src[2]) : NULL;
+  Span span;
+  if (!gate_span(pool, term->src[0], range, &span)) return NULL;
+  const UOp *sum = sum_of_copies(pool, term->src[1], uop_binary(pool, OP_SUB, span.end, span.begin));
+  return sum ? uop_where(pool, span.gate, sum, term->src[2]) : NULL;
 }
 
 static const UOp *one_hot_sum(Pool *pool, const UOp *term, const UOp *range) {
   int side;
-  const UOp *hot = is_masked(term) && term->src[0]->op == OP_EQ ? isolate(pool, term->src[0], range, &side) : NULL;
+  const UOp *hot = is_masked(term) && term->src[0]->op == OP_EQ ? comparison_isolate(pool, term->src[0], range, &side) : NULL;
   // Putting `hot` under a reduction could capture a range that it closes itself.
   if (!hot || (uop_contains(hot, OP_REDUCE) && uop_contains(term->src[1], OP_REDUCE))) return NULL;
   const UOp *last = uop_binary_int(pool, OP_ADD, range_size(range), -1);

@@ -80,28 +80,28 @@ static const char *remark(Arena *arena, const UOp *node) {
   return text + (*text == ' ');
 }
 
-void uop_print_listing(Pool *pool, const UOp *root, FILE *out) {
+void uop_print_listing(Pool *pool, const UOp *root, Text *out) {
   UOpList nodes = uop_sorted(pool, root);
   for (int i = 0; i < nodes.count; i++) {
     const UOp *node = nodes.items[i];
-    fprintf(out, "%%%u = %s.%s", node->id, op_info[node->op].name, dtype_name(node->dtype));
-    for (int s = 0; s < node->count; s++) fprintf(out, " %%%u", node->src[s]->id);
-    if (node->arg.u) fprintf(out, " =%#" PRIx64, node->arg.u);
+    text_printf(out, "%%%u = %s.%s", node->id, op_info[node->op].name, dtype_name(node->dtype));
+    for (int s = 0; s < node->count; s++) text_printf(out, " %%%u", node->src[s]->id);
+    if (node->arg.u) text_printf(out, " =%#" PRIx64, node->arg.u);
     const char *note = remark(&pool->scratch, node);
-    fprintf(out, "%s%s\n", *note ? "  # " : "", note);
+    text_printf(out, "%s%s\n", *note ? "  # " : "", note);
   }
 }
 
-void uop_print_dot(Pool *pool, const UOp *root, const char *prefix, FILE *out) {
+void uop_print_dot(Pool *pool, const UOp *root, const char *prefix, Text *out) {
   UOpList nodes = uop_sorted(pool, root);
   for (int i = 0; i < nodes.count; i++) {
     const UOp *node = nodes.items[i];
     if (node->op == OP_SHAPE) continue; // each tensor's label has its shape
-    fprintf(out, "  %s%u [label=\"%s %s\\n%s\"];\n", prefix, node->id, op_info[node->op].name,
+    text_printf(out, "  %s%u [label=\"%s %s\\n%s\"];\n", prefix, node->id, op_info[node->op].name,
             dtype_name(node->dtype), remark(&pool->scratch, node));
     for (int s = 0; s < node->count; s++)
       if (node->src[s]->op != OP_SHAPE)
-        fprintf(out, "  %s%u -> %s%u [label=%d];\n", prefix, node->src[s]->id, prefix, node->id, s);
+        text_printf(out, "  %s%u -> %s%u [label=%d];\n", prefix, node->src[s]->id, prefix, node->id, s);
   }
 }
 

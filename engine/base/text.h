@@ -1,0 +1,14 @@
+// Text that grows in an arena. Start it as {.arena = ...}.
+#pragma once
+
+#include "engine/base/arena.h"
+
+typedef struct {
+  Arena *arena;
+  char *chars; // ends in a NUL; NULL until something is appended
+  size_t length, capacity;
+} Text;
+
+void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_append(Text *text, const char *chars, size_t length);
+void text_puts(Text *text, const char *chars);

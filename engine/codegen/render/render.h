@@ -1,0 +1,28 @@
+// Linear kernels as C source. There is one typed temporary an op, which is what tcc compiles
+// correctly; f16 and bf16 are bit patterns with conversions of our own; and no expression has
+// undefined behaviour, whatever its operands. Nothing that a user wrote reaches the text.
+#pragma once
+
+#include "engine/base/text.h"
+#include "engine/codegen/linearize.h"
+#include "engine/codegen/target.h"
+
+// The function that the C form of a kernel is.
+typedef void HostKernel(void *const *buffers, const int64_t *vars, int threads);
+
+typedef struct {
+  const Target *target;
+  bool is_optimised; // for clang: builtins, restrict, vectors and OpenMP; else for tcc
+} Dialect;
+
+// Several kernels, and the declarations that they need.
+typedef struct {
+  Dialect dialect;
+  Text declarations, kernels;
+  LIST(const char *) declared; // names; for a library's function, its symbol
+  bool uses_threads, uses_sleef;
+} Source;
+
+Source source_new(Arena *arena, Dialect dialect);
+void source_add_kernel(Source *source, const LinearKernel *kernel, const char *name);
+const char *source_text(const Source *source);

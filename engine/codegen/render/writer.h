@@ -1,0 +1,37 @@
+// What the parts of the renderer share.
+#pragma once
+
+#include "engine/codegen/render/render.h"
+
+typedef struct {
+  Source *source;
+  Arena *arena;
+  Text *out;
+  const LinearKernel *kernel;
+  const char **names; // of each instruction's value
+  int depth;
+} Writer;
+
+// Whether `name` is new to the source, in which case the caller declares it.
+bool source_introduces(Source *source, const char *name);
+// Declares one of the fixed helpers, and those that it calls, and returns its name.
+const char *source_helper(Source *source, const char *name);
+
+// Writes a form, in which $0 to $9 stand for the strings that follow it.
+void form_write(Text *out, const char *form, const char *const *parts);
+const char *form_text(Arena *arena, const char *form, const char *const *parts);
+#define FORM(w, form, ...) form_text((w)->arena, form, (const char *[]){__VA_ARGS__})
+// The same, as one indented line of the kernel.
+void write_line(Writer *w, const char *form, const char *const *parts);
+#define LINE(w, form, ...) write_line(w, form, (const char *[]){__VA_ARGS__})
+const char *number_text(Arena *arena, const char *prefix, int64_t number);
+
+const char *scalar_type(DType dtype);
+const char *constant_text(Writer *w, const UOp *constant);
+// An ALU op on the operands with these names.
+const char *scalar_expression(Writer *w, const UOp *node, const char *const *operands);
+
+const char *vector_type(Writer *w, DType dtype, int lanes);
+// Any instruction but a store that makes a vector or takes one apart.
+const char *vector_expression(Writer *w, const UOp *node, const char *const *operands);
+const char *vector_store(Writer *w, const UOp *store, const char *const *operands);

@@ -1,0 +1,14 @@
+// What code generation needs to know about the machine that will run a kernel.
+#pragma once
+
+#include "engine/uop/ops.h"
+
+typedef struct {
+  int vector_bytes; // of a register; with 0, lanes are written out as scalars
+  int vector_registers;
+  bool has_threads;
+  int most_local_threads; // of a work group; 0 when there are none
+  int64_t most_shared_bytes;
+  bool rewards_tuning; // whether the default heuristic should optimise at all
+  unsigned lacks;      // DECOMPOSE_* bits
+} Target;

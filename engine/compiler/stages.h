@@ -1,0 +1,48 @@
+// A program on its way down, and the one table of stages that compiling, `show` and the spec walk.
+#pragma once
+
+#include "engine/backends/backend.h"
+#include "engine/compiler/program.h"
+#include "engine/rules/rewrite.h"
+
+struct Program {
+  Pool pool;
+  const Graph *graph;
+  const Backend *backend;
+  Target target;
+  CompileOptions options;
+  Rewriter rewriter;
+  NodeMap checked; // by the spec
+
+  int stages_done;
+  TensorProgram tensors;
+  Plan plan;
+  const char *opt_list;
+  LinearKernel *linear; // by kernel
+  void **handles;       // by kernel, once loaded
+};
+
+// What a stage leaves.
+typedef enum { LEVEL_TENSORS, LEVEL_RANGED, LEVEL_EXPANDED, LEVEL_LINEAR } Level;
+
+typedef struct {
+  const char *name;
+  Level level;
+  bool (*run)(Program *program, Error *err);
+} Stage;
+
+extern const Stage stages[];
+extern const int stage_count;
+
+// ERROR_INVALID, listing the stages, for an unknown name. NULL is the last.
+bool stage_find(const char *name, int *index, Error *err);
+
+// Stops after the stage of that index.
+Program *program_compile_through(const Graph *graph, const Backend *backend, const CompileOptions *options, int last_stage, Error *err);
+
+// The UOp graphs that the program consists of now: the main program and its functions, or kernels.
+UOpList program_roots(Program *program);
+
+// A step's vars, by the kernel's slots.
+int64_t *step_vars(const Plan *plan, const Step *step, const int64_t *vars, Arena *arena);
+int64_t buffer_bytes(const PlanBuffer *buffer, const int64_t *vars);
