@@ -83,9 +83,9 @@ static Quad quotient(const Manner *manner, Quad a, Quad b) {
   return manner_takes(manner, FREEDOM_RECIPROCAL) ? a * concrete_round(manner, 1 / b) : a / b;
 }
 
-static Quad float_op(const Manner *manner, const FlatNode *node, Quad a, Quad b, Quad c) {
-  bool skips_rounding = node->unrounded && manner_pick(manner, 2);
-  switch (node->op) {
+static Quad float_op(const Manner *manner, GraphOp op, Quad a, Quad b, Quad c) {
+
+  switch (op) {
   case GRAPH_NEG: return -a;
   case GRAPH_ABS: return quad_abs(a);
   case GRAPH_SIGN: return a < 0 ? -1 : a > 0 ? 1 : a;
@@ -95,19 +95,19 @@ static Quad float_op(const Manner *manner, const FlatNode *node, Quad a, Quad b,
   case GRAPH_CEIL: return ceill((long double)a);
   case GRAPH_ROUND: return nearbyintl((long double)a);
   case GRAPH_MAXIMUM:
-  case GRAPH_MINIMUM: return extreme(manner, node->op, a, b);
+  case GRAPH_MINIMUM: return extreme(manner, op, a, b);
   case GRAPH_RECIP: return concrete_round(manner, 1 / a);
   case GRAPH_SQRT: return concrete_round(manner, square_root(a));
   case GRAPH_ADD: return concrete_round(manner, quad_add_to_odd(a, b));
   case GRAPH_SUB: return concrete_round(manner, quad_add_to_odd(a, -b));
-  case GRAPH_MUL: return skips_rounding ? a * b : concrete_round(manner, a * b);
-  case GRAPH_DIV: return concrete_round(manner, quotient(manner, a, b));
+  case GRAPH_MUL: return concrete_result(manner, a * b);
+  case GRAPH_DIV: return concrete_result(manner, quotient(manner, a, b));
   case GRAPH_MULACC: {
     bool fuses = !manner->whim || manner_takes(manner, FREEDOM_FUSE_PRODUCTS);
     return concrete_round(manner,
                           quad_add_to_odd(fuses ? a * b : concrete_round(manner, a * b), c));
   }
-  default: return concrete_math(manner, node->op, a, b);
+  default: return concrete_math(manner, op, a, b);
   }
 }
 
@@ -143,7 +143,7 @@ static Concrete apply(const Manner *manner, const FlatNode *node, Concrete a, Co
   if (op == GRAPH_WHERE && !a.flags) return a.bits ? b : c;
   if ((a.flags | b.flags | c.flags) & IS_UNSPECIFIED) return concrete_unspecified(manner);
   if (manner->freedoms && is_float(from)) {
-    Manner reading = {manner->walk, manner->whim, from, manner->freedoms};
+    Manner reading = {manner->walk, manner->whim, from, manner->freedoms, false};
     a.real = concrete_loosen(&reading, a.real);
     b.real = concrete_loosen(&reading, b.real);
   }
@@ -155,7 +155,7 @@ static Concrete apply(const Manner *manner, const FlatNode *node, Concrete a, Co
   if (op >= GRAPH_LT && op <= GRAPH_NE)
     return (Concrete){.bits = compare(op, number_of(from, a), number_of(from, b))};
   if (!is_float(from)) return integer_op(manner, op, a.bits, b.bits, c.bits);
-  return (Concrete){.real = float_op(manner, node, a.real, b.real, c.real)};
+  return (Concrete){.real = float_op(manner, op, a.real, b.real, c.real)};
 }
 
 static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out) {

@@ -19,6 +19,7 @@ typedef struct {
   Whim *whim; // NULL for the exact result
   DType dtype;
   unsigned freedoms; // none without a whim
+  bool unrounded;    // the result is a product that may skip its rounding
 } Manner;
 
 Manner manner_of(Walk *walk, const FlatNode *node);
@@ -36,6 +37,8 @@ Quad quad_add_to_odd(Quad a, Quad b);
 
 // Rounds an op's result, as far as the freedoms make it.
 Quad concrete_round(const Manner *manner, Quad exact);
+// The same for the last step of a primitive, which a product may leave unrounded.
+Quad concrete_result(const Manner *manner, Quad exact);
 // Takes the freedoms that act on any value.
 Quad concrete_loosen(const Manner *manner, Quad x);
 Quad concrete_math(const Manner *manner, GraphOp op, Quad x, Quad y);

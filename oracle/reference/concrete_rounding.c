@@ -8,7 +8,7 @@ enum { QUAD_FRACTION = 112, QUAD_BIAS = 16383 };
 
 Manner manner_of(Walk *walk, const FlatNode *node) {
   unsigned freedoms = walk->context ? walk->program->profile.freedoms | node->freedoms : 0;
-  return (Manner){walk, walk->context, node->type.dtype, freedoms};
+  return (Manner){walk, walk->context, node->type.dtype, freedoms, node->unrounded};
 }
 
 uint64_t manner_bits(const Manner *manner) {
@@ -93,6 +93,10 @@ Quad concrete_round(const Manner *manner, Quad exact) {
                                             truncates ? QUAD_TOWARD_ZERO : QUAD_NEAREST));
 }
 
+Quad concrete_result(const Manner *manner, Quad exact) {
+  return manner->unrounded && manner_pick(manner, 2) ? exact : concrete_round(manner, exact);
+}
+
 void exact_sum_start(ExactSum *sum) {
   sum->count = 0;
   sum->specials = 0;
@@ -168,6 +172,6 @@ Quad concrete_combine(const Manner *manner, GraphOp op, Quad *terms, int64_t cou
 
 Concrete concrete_finish(const Manner *manner, Quad total, unsigned flags) {
   if (flags & IS_UNSPECIFIED) return concrete_unspecified(manner);
-  total = concrete_round(manner, total);
+  total = concrete_result(manner, total);
   return (Concrete){.real = total == 0 && manner_pick(manner, 2) ? -total : total};
 }

@@ -189,7 +189,7 @@ static void softmax_row(Rows *rows) {
     Quad term = online && manner_pick(manner, 2) ? rescaled_term(&inner, row, length, i)
                                                  : exp_of_difference(&inner, row[i].real, top);
     concrete_write(manner, rows->out,
-                   (Concrete){.real = concrete_round(manner, divide_inside(manner, term, total))});
+                   (Concrete){.real = concrete_result(manner, divide_inside(manner, term, total))});
   }
 }
 

@@ -161,6 +161,7 @@ static void apply_spread(const Matmul *m, int64_t at, const Line *a, const Line 
   spread.magnitude = m->spread_magnitude[at];
   spread.ceiling = m->spread_ceiling[at];
   spread.terms *= (float)m->shape.length;
+  spread.narrow_terms++;
   out->spread = spread;
   if (a->spread.terms != 0 || b->spread.terms != 0)
     spread_settle(&m->accumulator.result, m->accumulator.format, spread, out);

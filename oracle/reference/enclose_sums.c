@@ -31,6 +31,7 @@ Cell sum_result(const Sum *sum, int64_t repeat) {
   out.spread.magnitude *= (double)repeat;
   out.spread.ceiling *= (double)repeat;
   out.spread.terms *= (float)repeat;
+  out.spread.narrow_terms++;
   // The tally has already allowed for any grouping of leaves.
   const Accumulator *accumulator = sum->floats.accumulator;
   if (sum->regroups) spread_settle(&accumulator->result, accumulator->format, out.spread, &out);

@@ -30,8 +30,9 @@ static void decide_storage(FlatNode *node) {
 }
 
 static bool is_product(const FlatProgram *program, const FlatNode *node) {
-  if (node->prim == PRIM_REDUCE) return node->op == GRAPH_PROD;
-  if (node->prim != PRIM_MAP) return false;
+  // A mean or a softmax may end by multiplying with a reciprocal.
+  if (node->prim == PRIM_REDUCE) return node->op == GRAPH_PROD || node->op == GRAPH_MEAN;
+  if (node->prim != PRIM_MAP) return node->prim == PRIM_SOFTMAX;
   return node->op == GRAPH_MUL ||
          (node->op == GRAPH_DIV && program->profile.freedoms & FREEDOM_RECIPROCAL);
 }

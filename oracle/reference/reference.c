@@ -86,6 +86,10 @@ ValueId reference_final_version(const Reference *reference, ValueId input) {
   return typed->input == input ? typed->newest : input;
 }
 
+void reference_limit_work(Reference *reference, int64_t steps) {
+  reference->enclosures.step_limit = reference->exact.step_limit = steps;
+}
+
 static bool enclose(void *context, Error *err) {
   Request *request = context;
   Walk *walk = &request->reference->enclosures;

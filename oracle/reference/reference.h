@@ -7,7 +7,8 @@
 
 typedef struct Reference Reference;
 
-// The graph must outlive the reference. ValueIds below are the main program's.
+// The graph must outlive the reference, and the profile is copied. NULL when out of memory.
+// ValueIds below are the main program's.
 Reference *reference_new(const Graph *graph, const Profile *profile);
 void reference_free(Reference *reference);
 
@@ -22,6 +23,9 @@ TensorType reference_type(const Reference *reference, ValueId value);
 // Whether the size of `axis` is symbolic.
 bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis);
 
+// Lowers the limit on the work that one value may take, counted roughly in operations on elements.
+void reference_limit_work(Reference *reference, int64_t steps);
+
 // These fail with ERROR_UNSUPPORTED when the value is too large to compute, or ERROR_NO_MEMORY.
 // What they return lives as long as the reference.
 const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *err);
@@ -31,7 +35,7 @@ const Tensor *reference_evaluate(Reference *reference, ValueId value, Error *err
 // The value that an input's buffer holds after the run: its last assign, or the input itself.
 ValueId reference_final_version(const Reference *reference, ValueId input);
 
-// An `expect` line's entries in the dtype and shape of its value.
+// An `expect` line's entries in the dtype and shape of its value. NULL when out of memory.
 const Tensor *reference_expected(Reference *reference, const GraphExpect *expect);
 
 // Takes `loaded` as the exact contents of `value` for all that is enclosed from now on. Call it in

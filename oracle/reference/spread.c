@@ -66,13 +66,11 @@ void spread_settle(const Rounding *rounding, const FloatFormat *accumulator, Spr
   out->spread = spread;
   if (out->set.flags & IS_UNSPECIFIED) return;
   bool truncates = freedoms & (FREEDOM_ROUND_TOWARD_ZERO | FREEDOM_TRUNCATING_ACCUMULATOR);
-  // Only what a reduction adds is kept in its accumulator. Each of those rounds to the dtype too.
+  // A reduction adds in its accumulator, and counts as a narrow term when it rounds to the dtype.
   double wide_steps = spread.terms * (accumulator->unit / format->unit);
   double steps = spread.degree + spread.narrow_terms - 2 + wide_steps;
-  if (accumulator == format)
-    steps = spread.degree + spread.terms - 2;
-  else if (spread.terms > spread.narrow_terms)
-    steps += spread.narrow_terms * spread.degree;
+  if (accumulator == format) steps = spread.degree + spread.terms - 2;
+
   long double growth = error_growth(format->unit * (truncates ? 2.01 : 1.01), steps);
   bool flushes = freedoms & FREEDOM_FLUSH_SUBNORMALS;
   long double underflows = (flushes ? spread.degree + 1 : spread.degree - 1) * (1 + growth);

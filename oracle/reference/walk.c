@@ -90,6 +90,7 @@ static bool check_plan(const Walk *walk, const NodeList *order, const FlatNode *
     steps += node->elements * node->cost;
     held += node->elements;
   }
+  if (walk->step_limit && !walk_can_afford(root, steps, walk->step_limit, err)) return false;
   return walk_can_afford(root, steps, MAX_STEPS, err) &&
          walk_can_afford(root, held, MAX_HELD_ELEMENTS, err);
 }

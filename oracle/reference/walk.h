@@ -45,6 +45,7 @@ struct Walk {
   const Domain *domain;
   void *context; // the domain's own
   bool keeps_spread;
+  int64_t step_limit; // of one plan, when it is lower than the usual one; else 0
   Arena arena;
   Arena scratch; // emptied after each primitive
   Arena plan;

@@ -59,8 +59,9 @@ int main(int argc, char **argv) {
   }
   Arena arena = {0};
   const char *text = arena_printf(
-      &arena, "a = input(f32, [%d, %d], seed=1)\nb = input(f32, [%d, %d], seed=2)\nc = matmul(a, b)",
-      n, n, n, n);
+      &arena,
+      "a = input(f32, [%d, %d], seed=1)\nb = input(f32, [%d, %d], seed=2)\nc = matmul(a, b)", n, n,
+      n, n);
   Error err;
   Graph *graph = graph_parse(text, strlen(text), NULL, &err);
   CHECK(graph, "%s", err.message);
@@ -73,7 +74,8 @@ int main(int argc, char **argv) {
     if (product < dgemm) dgemm = product;
     if (enclosed < enclosure) enclosure = enclosed;
   }
-  printf("f32 matmul of %d^3 enclosed in %.1f ms; dgemm (%s) %.1f ms; ratio %.2f (target: at most %d)\n",
+  printf("f32 matmul of %d^3 enclosed in %.1f ms; dgemm (%s) %.1f ms; ratio %.2f (target: at most "
+         "%d)\n",
          n, enclosure * 1e3, openblas_get_corename(), dgemm * 1e3, enclosure / dgemm, TARGET_RATIO);
   graph_free(graph);
   arena_free(&arena);

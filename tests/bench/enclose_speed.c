@@ -45,6 +45,7 @@ int main(void) {
   double seconds = seconds_to_enclose(large_chain, profile_strict(), 1);
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
-  printf("10 elementwise ops on 2^26 f32: %.1f s, %ld MB at the peak\n", seconds, usage.ru_maxrss >> 10);
+  printf("10 elementwise ops on 2^26 f32: %.1f s, %ld MB at the peak\n", seconds,
+         usage.ru_maxrss >> 10);
   return 0;
 }

@@ -21,8 +21,8 @@ int main(int argc, char **argv) {
   WaywardTally tally = {0};
   for (uint64_t i = 0; i < count; i++)
     wayward_check_generated(seed + i, mixed ? NULL : &profile, &tally, stdout);
-  printf("false alarms under %s: %" PRId64 " in %" PRId64 " graphs (%" PRId64 " more too large), %" PRId64
-         " elements, %.1f%% decided, %.0f CPU seconds\n",
+  printf("false alarms under %s: %" PRId64 " in %" PRId64 " graphs (%" PRId64
+         " more too large), %" PRId64 " elements, %.1f%% decided, %.0f CPU seconds\n",
          name, tally.false_alarms, tally.graphs, tally.unsupported, tally.elements,
          100.0 * (double)tally.decided / (double)tally.elements, (double)clock() / CLOCKS_PER_SEC);
   return tally.false_alarms > 0;

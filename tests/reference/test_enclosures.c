@@ -240,6 +240,17 @@ static void too_much_work_is_unsupported(void **state) {
   }
 }
 
+static void the_limit_on_work_can_be_lowered(void **state) {
+  (void)state;
+  Meaning meaning = meaning_of("a = arange(i32, 1000)\n y = sum(a)", profile_strict());
+  Error err;
+  reference_limit_work(meaning.reference, 1000);
+  assert_null(reference_enclose(meaning.reference, meaning_find(meaning, "y"), &err));
+  reference_limit_work(meaning.reference, 10000);
+  assert_enclosures(meaning, "499500");
+  meaning_free(meaning);
+}
+
 // Large values are packed, and computed where they are read.
 static void large_values_mean_what_small_ones_do(void **state) {
   (void)state;
@@ -264,6 +275,7 @@ int main(void) {
       cmocka_unit_test(a_restart_replaces_a_value_for_what_follows),
       cmocka_unit_test(a_long_chain_needs_no_stack),
       cmocka_unit_test(too_much_work_is_unsupported),
+      cmocka_unit_test(the_limit_on_work_can_be_lowered),
       cmocka_unit_test(large_values_mean_what_small_ones_do),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
