@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# With a fault planted in the engine, `check` and a campaign each report it as what it is.
+source tests/support/cli.sh
+
+WITNESSES=$ROOT/fuzz/faults/witnesses
+
+# The check that should report a fault.
+shows() {
+  awk -v name="$1" '$1 == "fault" { here = $2 == name } here && $1 == "shows" { print $2 }' \
+    "$ROOT"/fuzz/faults/*.faults
+}
+
+# Only a hang should ever wait out its time, so that a slow machine fails nothing.
+timeout_for() { [[ $(shows "$1") == hang ]] && echo 1s || echo 2m; }
+
+test_every_witness_passes_without_its_fault() {
+  assay 0 check "$WITNESSES"
+}
+
+test_every_fault_shows_on_its_witness() {
+  local fault faults
+  faults=$(cd "$ROOT" && scripts/plant-faults none)
+  [[ $faults ]]
+  for fault in $faults; do
+    use_faults "$fault"
+    assay 1 check "$WITNESSES/$fault.graph" --timeout "$(timeout_for "$fault")" --json
+    json "[.cases[0].failures[].check] | unique == [\"$(shows "$fault")\"]"
+  done
+}
+
+# Usage: campaign_finds FAULT RUNS FLAG... Every graph is checked, and the finding repeats.
+campaign_finds() {
+  local fault=$1 runs=$2 timeout finding
+  shift 2
+  timeout=$(timeout_for "$fault")
+  use_faults "$fault"
+  assay 1 fuzz --runs "$runs" --timeout "$timeout" --json "$@"
+  json ".graphs == $runs and .passed > 0 and .failed >= .findings"
+  [[ $(find assay-out/findings -type f | wc -l) == $(jq .findings out) ]]
+  finding=$(jq -e "first(.finding_list[] | select(.check == \"$(shows "$fault")\"))" out) ||
+    fail "no finding of the right kind"
+  assay 1 check "$(jq -r .file <<<"$finding")" --timeout "$timeout" --json
+  json ".cases[0].failures[0].signature == $(jq .signature <<<"$finding")"
+}
+
+test_a_campaign_finds_a_wrong_rule() { campaign_finds added_constants_subtract 100 --ops add,neg --dtypes i32; }
+test_a_campaign_finds_a_wrong_shape() { campaign_finds argmax_keeps_its_axis 100; }
+test_a_campaign_finds_a_wrong_estimate() { campaign_finds mulacc_estimated_as_one_flop 100; }
+test_a_campaign_finds_a_malformed_stage() { campaign_finds floor_lowered_to_not 100; }
+test_a_campaign_finds_a_stray_store() { campaign_finds i16_stored_one_too_far 100; }
+test_a_campaign_survives_a_crashing_kernel() { campaign_finds f64_loaded_from_nowhere 100; }
+test_a_batch_survives_a_crashing_kernel() { campaign_finds f64_loaded_from_nowhere 20 --backend cpu; }
+test_a_campaign_survives_a_hanging_kernel() { campaign_finds loop_of_seven_never_ends 20; }
+
+test_findings_do_not_depend_on_the_jobs() {
+  use_faults argmax_keeps_its_axis+f64_loaded_from_nowhere+mulacc_estimated_as_one_flop
+  assay 1 fuzz --runs 400 --jobs 1 --out one --json
+  json '[.finding_list[].check] | contains(["shape", "crash", "estimate"])'
+  digest=$(jq .digest out)
+  assay 1 fuzz --runs 400 --jobs 3 --out three --json
+  json ".digest == $digest"
+  diff -r one three
+}
+
+run_tests
