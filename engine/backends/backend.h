@@ -41,8 +41,10 @@ typedef struct Backend {
   bool (*describe)(Target *target, Error *err);
   // The next three are NULL for a backend that has no source. On failure, the handles that are not
   // NULL are still the caller's to unload.
-  const char *(*render)(const Target *target, const LinearKernel *const *kernels, int count, Arena *arena);
-  bool (*compile)(const Target *target, const LinearKernel *const *kernels, int count, Arena *scratch, void **handles, Error *err);
+  const char *(*render)(const Target *target, const LinearKernel *const *kernels, int count,
+                        Arena *arena);
+  bool (*compile)(const Target *target, const LinearKernel *const *kernels, int count,
+                  Arena *scratch, void **handles, Error *err);
   void (*unload)(void *handle);
   bool (*launch)(const Launch *launch, Error *err);
 } Backend;

@@ -10,4 +10,5 @@ bool clang_describe(Target *target, Error *err);
 const char *clang_identity(const Target *target, Arena *arena);
 
 // `source_path` and `log_path` are overwritten.
-bool clang_build_library(const Source *source, const char *source_path, const char *log_path, const char *library_path, Error *err);
+bool clang_build_library(const Source *source, const char *source_path, const char *log_path,
+                         const char *library_path, Error *err);

@@ -13,13 +13,16 @@ typedef struct {
   HostKernel *function;
 } Handle;
 
-static const char *render(const Target *target, const LinearKernel *const *kernels, int count, Arena *arena) {
+static const char *render(const Target *target, const LinearKernel *const *kernels, int count,
+                          Arena *arena) {
   Source source = host_source((Dialect){target, true}, kernels, count, arena);
   return source_text(&source);
 }
 
 // A kernel is named for its key, so it is found in whichever library it was built with.
-static const char *symbol_for(Arena *arena, const char *key) { return arena_printf(arena, "k%s", key); }
+static const char *symbol_for(Arena *arena, const char *key) {
+  return arena_printf(arena, "k%s", key);
+}
 
 static void *load(Arena *arena, const char *path, const char *key) {
   const char *symbol = symbol_for(arena, key);
@@ -34,11 +37,13 @@ static void *load(Arena *arena, const char *path, const char *key) {
   // OpenMP's idle threads outlive any kernel, so its code must too.
   Dl_info openmp;
   void *entry = dlsym(library, "omp_get_max_threads");
-  if (entry && dladdr(entry, &openmp)) dlclose(dlopen(openmp.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE));
+  if (entry && dladdr(entry, &openmp))
+    dlclose(dlopen(openmp.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE));
   return handle;
 }
 
-static bool build_missing(const DiskCache *cache, const Source *source, const char *const *keys, int count, void **handles, Error *err) {
+static bool build_missing(const DiskCache *cache, const Source *source, const char *const *keys,
+                          int count, void **handles, Error *err) {
   static const char *const suffixes[] = {".c", ".log", ".so"};
   const char *files[3] = {0};
   bool ok = true;
@@ -47,17 +52,21 @@ static bool build_missing(const DiskCache *cache, const Source *source, const ch
   for (int i = 0; ok && i < count; i++) {
     if (handles[i]) continue;
     handles[i] = load(cache->arena, files[2], keys[i]);
-    ok = handles[i] ? cache_enter(cache, keys[i], files[2], err) : error_set(err, ERROR_UNAVAILABLE, "cannot load a compiled kernel from %s", cache->folder);
+    ok = handles[i] ? cache_enter(cache, keys[i], files[2], err)
+                    : error_set(err, ERROR_UNAVAILABLE, "cannot load a compiled kernel from %s",
+                                cache->folder);
   }
   for (int i = 0; i < 3 && files[i]; i++) unlink(files[i]);
   cache_trim(cache);
   return ok;
 }
 
-static bool compile(const Target *target, const LinearKernel *const *kernels, int count, Arena *scratch, void **handles, Error *err) {
+static bool compile(const Target *target, const LinearKernel *const *kernels, int count,
+                    Arena *scratch, void **handles, Error *err) {
   DiskCache cache;
   if (!cache_open(scratch, &cache, err)) return false;
-  const char *toolchain = clang_identity(target, scratch), **keys = ARENA_NEW(scratch, const char *, count);
+  const char *toolchain = clang_identity(target, scratch),
+             **keys = ARENA_NEW(scratch, const char *, count);
   Source missing = source_new(scratch, (Dialect){target, true});
   for (int i = 0; i < count; i++) {
     keys[i] = cache_key(scratch, toolchain, render(target, kernels + i, 1, scratch));
@@ -67,7 +76,8 @@ static bool compile(const Target *target, const LinearKernel *const *kernels, in
       unlink(cache_path(&cache, keys[i])); // damaged
     }
     bool is_repeat = false;
-    for (int earlier = 0; earlier < i; earlier++) is_repeat |= !handles[earlier] && strcmp(keys[earlier], keys[i]) == 0;
+    for (int earlier = 0; earlier < i; earlier++)
+      is_repeat |= !handles[earlier] && strcmp(keys[earlier], keys[i]) == 0;
     if (!is_repeat) source_add_kernel(&missing, kernels[i], symbol_for(scratch, keys[i]));
   }
   return !missing.kernels.length || build_missing(&cache, &missing, keys, count, handles, err);
@@ -84,4 +94,5 @@ static bool launch_kernel(const Launch *launch, Error *err) {
   return true;
 }
 
-const Backend cpu_backend = {"cpu", false, &host_memory, clang_describe, render, compile, unload, launch_kernel};
+const Backend cpu_backend = {"cpu",  false,   &host_memory, clang_describe,
+                             render, compile, unload,       launch_kernel};

@@ -20,38 +20,52 @@ static const char *setting(const char *name) {
 }
 
 bool cache_open(Arena *arena, DiskCache *out, Error *err) {
-  const char *own = setting("ASSAY_CACHE"), *xdg = setting("XDG_CACHE_HOME"), *home = setting("HOME");
-  if (!own && !xdg && !home) return error_set(err, ERROR_UNAVAILABLE, "there is no folder for compiled kernels: set ASSAY_CACHE");
-  char *folder = own ? arena_printf(arena, "%s/kernels/", own) : arena_printf(arena, "%s/%sassay/kernels/", xdg ? xdg : home, xdg ? "" : ".cache/");
+  const char *own = setting("ASSAY_CACHE"), *xdg = setting("XDG_CACHE_HOME"),
+             *home = setting("HOME");
+  if (!own && !xdg && !home)
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "there is no folder for compiled kernels: set ASSAY_CACHE");
+  char *folder =
+      own ? arena_printf(arena, "%s/kernels/", own)
+          : arena_printf(arena, "%s/%sassay/kernels/", xdg ? xdg : home, xdg ? "" : ".cache/");
   for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
     *slash = '\0';
     if (access(folder, F_OK) != 0 && mkdir(folder, 0700) != 0 && errno != EEXIST)
-      return error_set(err, ERROR_UNAVAILABLE, "cannot make the kernel cache %s: %s; set ASSAY_CACHE", folder, strerror(errno));
+      return error_set(err, ERROR_UNAVAILABLE,
+                       "cannot make the kernel cache %s: %s; set ASSAY_CACHE", folder,
+                       strerror(errno));
   }
   *out = (DiskCache){arena, folder};
   return true;
 }
 
 const char *cache_key(Arena *arena, const char *toolchain, const char *source) {
-  XXH128_hash_t hash = XXH3_128bits_withSeed(source, strlen(source), XXH3_64bits(toolchain, strlen(toolchain)));
+  XXH128_hash_t hash =
+      XXH3_128bits_withSeed(source, strlen(source), XXH3_64bits(toolchain, strlen(toolchain)));
   return arena_printf(arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }
 
-const char *cache_path(const DiskCache *cache, const char *key) { return arena_printf(cache->arena, "%s%s", cache->folder, key); }
+const char *cache_path(const DiskCache *cache, const char *key) {
+  return arena_printf(cache->arena, "%s%s", cache->folder, key);
+}
 
-bool cache_holds(const DiskCache *cache, const char *key) { return utimensat(AT_FDCWD, cache_path(cache, key), NULL, 0) == 0; }
+bool cache_holds(const DiskCache *cache, const char *key) {
+  return utimensat(AT_FDCWD, cache_path(cache, key), NULL, 0) == 0;
+}
 
 const char *cache_workfile(const DiskCache *cache, const char *suffix, Error *err) {
   char *path = arena_printf(cache->arena, "%s%sXXXXXX%s", cache->folder, work_prefix, suffix);
   int file = mkstemps(path, (int)strlen(suffix));
   if (file >= 0 && close(file) == 0) return path;
-  error_set(err, ERROR_UNAVAILABLE, "cannot write to the kernel cache %s: %s", cache->folder, strerror(errno));
+  error_set(err, ERROR_UNAVAILABLE, "cannot write to the kernel cache %s: %s", cache->folder,
+            strerror(errno));
   return NULL;
 }
 
 bool cache_enter(const DiskCache *cache, const char *key, const char *workfile, Error *err) {
   return link(workfile, cache_path(cache, key)) == 0 || errno == EEXIST ||
-         error_set(err, ERROR_UNAVAILABLE, "cannot add to the kernel cache %s: %s", cache->folder, strerror(errno));
+         error_set(err, ERROR_UNAVAILABLE, "cannot add to the kernel cache %s: %s", cache->folder,
+                   strerror(errno));
 }
 
 typedef struct {
@@ -61,7 +75,8 @@ typedef struct {
 } Entry;
 
 static int by_use(const void *a, const void *b) {
-  return (((const Entry *)a)->used > ((const Entry *)b)->used) - (((const Entry *)a)->used < ((const Entry *)b)->used);
+  return (((const Entry *)a)->used > ((const Entry *)b)->used) -
+         (((const Entry *)a)->used < ((const Entry *)b)->used);
 }
 
 void cache_trim(const DiskCache *cache) {
@@ -75,10 +90,16 @@ void cache_trim(const DiskCache *cache) {
   for (int i = 0; i < count; free(names[i++])) {
     const char *name = names[i]->d_name;
     struct stat file;
-    if (!entries || fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(file.st_mode) || !file.st_nlink) continue;
-    if (strncmp(name, work_prefix, strlen(work_prefix)) == 0 && time(NULL) - file.st_mtime > ABANDONED_AFTER_SECONDS) unlinkat(folder, name, 0);
+    if (!entries || fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(file.st_mode) || !file.st_nlink)
+      continue;
+    if (strncmp(name, work_prefix, strlen(work_prefix)) == 0 &&
+        time(NULL) - file.st_mtime > ABANDONED_AFTER_SECONDS)
+      unlinkat(folder, name, 0);
     if (strlen(name) != KEY_LENGTH || strspn(name, "0123456789abcdef") != KEY_LENGTH) continue;
-    entries[kept] = (Entry){.used = (double)file.st_mtim.tv_sec + 1e-9 * (double)file.st_mtim.tv_nsec, .bytes = file.st_size / (int64_t)file.st_nlink};
+    entries[kept] =
+        (Entry){.used = (double)file.st_mtim.tv_sec + 1e-9 * (double)file.st_mtim.tv_nsec,
+                .bytes = file.st_size / (int64_t)file.st_nlink};
     memcpy(entries[kept].name, name, KEY_LENGTH);
     total += (double)entries[kept++].bytes;
   }

@@ -1,5 +1,5 @@
-// Compiled kernels on disk, one file a key. A file appears by a single link, whole or not at all, so
-// any number of processes may share the cache and be killed at any moment.
+// Compiled kernels on disk, one file a key. A file appears by a single link, whole or not at all,
+// so any number of processes may share the cache and be killed at any moment.
 //
 // It lives in $ASSAY_CACHE, else $XDG_CACHE_HOME/assay, else ~/.cache/assay, and the least recently
 // used files go when it outgrows $ASSAY_CACHE_MB, by default 256.

@@ -52,7 +52,9 @@ static bool upload(DeviceBuffer *to, const void *from, Error *err) {
 static bool download(void *to, const DeviceBuffer *from, Error *err) {
   const HostBuffer *host = host_buffer(from);
   const bool *gap = host->written ? memchr(host->written, false, host->bytes) : NULL;
-  if (gap) return error_set(err, ERROR_STRAY_ACCESS, "byte %td of a result of %zu bytes was never written", gap - host->written, host->bytes);
+  if (gap)
+    return error_set(err, ERROR_STRAY_ACCESS, "byte %td of a result of %zu bytes was never written",
+                     gap - host->written, host->bytes);
   memcpy(to, host->data, host->bytes);
   return true;
 }
@@ -64,25 +66,33 @@ static bool copy(DeviceBuffer *to, const DeviceBuffer *from, Error *err) {
   return download(host->data, from, err);
 }
 
-static bool is_intact(const unsigned char *guard) { return *guard == GUARD_BYTE && memcmp(guard, guard + 1, GUARD - 1) == 0; }
+static bool is_intact(const unsigned char *guard) {
+  return *guard == GUARD_BYTE && memcmp(guard, guard + 1, GUARD - 1) == 0;
+}
 
 static bool check_guards(const DeviceBuffer *buffer, Error *err) {
   const HostBuffer *host = host_buffer(buffer);
-  const char *side = !is_intact(host->data - GUARD) ? "before" : !is_intact(host->data + host->bytes) ? "past the end of" : NULL;
-  return !side || error_set(err, ERROR_STRAY_ACCESS, "an out-of-bounds store %s a buffer of %zu bytes", side, host->bytes);
+  const char *side = !is_intact(host->data - GUARD)         ? "before"
+                     : !is_intact(host->data + host->bytes) ? "past the end of"
+                                                            : NULL;
+  return !side || error_set(err, ERROR_STRAY_ACCESS,
+                            "an out-of-bounds store %s a buffer of %zu bytes", side, host->bytes);
 }
 
 const Memory host_memory = {allocate, release, discard, upload, download, copy, check_guards};
-const Memory tracked_host_memory = {allocate_tracked, release, discard, upload, download, copy, check_guards};
+const Memory tracked_host_memory = {allocate_tracked, release, discard,     upload,
+                                    download,         copy,    check_guards};
 
 void host_call(HostKernel *function, const Launch *launch) {
   void **pointers = ARENA_NEW(launch->scratch, void *, launch->kernel->buffer_count);
-  for (int slot = 0; slot < launch->kernel->buffer_count; slot++) pointers[slot] = host_buffer(launch->buffers[slot])->data;
+  for (int slot = 0; slot < launch->kernel->buffer_count; slot++)
+    pointers[slot] = host_buffer(launch->buffers[slot])->data;
   function(pointers, launch->vars, launch->threads);
 }
 
 Source host_source(Dialect dialect, const LinearKernel *const *kernels, int count, Arena *arena) {
   Source source = source_new(arena, dialect);
-  for (int i = 0; i < count; i++) source_add_kernel(&source, kernels[i], arena_printf(arena, "k%d", i));
+  for (int i = 0; i < count; i++)
+    source_add_kernel(&source, kernels[i], arena_printf(arena, "k%d", i));
   return source;
 }

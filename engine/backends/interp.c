@@ -46,9 +46,11 @@ static void decode(Machine *m) {
     const Instr *instr = &kernel->instrs[i];
     const UOp *node = instr->node;
     Decoded *d = &m->code[i];
-    *d = (Decoded){instr->op, .to = node->dtype, node->lanes, instr->flops, m->register_count, .instr = instr};
+    *d = (Decoded){instr->op,    .to = node->dtype, node->lanes,
+                   instr->flops, m->register_count, .instr = instr};
     if (op_is(instr->op, IS_ALU)) d->from = uop_operand_dtype(node);
-    for (int s = 0; s < instr->count && s < COUNT_OF(d->src); s++) d->src[s] = m->code[instr->src[s]].result;
+    for (int s = 0; s < instr->count && s < COUNT_OF(d->src); s++)
+      d->src[s] = m->code[instr->src[s]].result;
     m->register_count += node->lanes;
   }
 }
@@ -56,25 +58,31 @@ static void decode(Machine *m) {
 static Storage own_storage(Machine *m, const UOp *buffer) {
   Arena *arena = m->launch->scratch;
   size_t bytes = buffer->src[0]->arg.u * dtype_bytes(buffer->dtype);
-  return (Storage){arena_alloc(arena, bytes, 1), buffer->src[0]->arg.i, ARENA_NEW(arena, bool, bytes), NULL};
+  return (Storage){arena_alloc(arena, bytes, 1), buffer->src[0]->arg.i,
+                   ARENA_NEW(arena, bool, bytes), NULL};
 }
 
 static Storage global_storage(Machine *m, const UOp *buffer) {
   const HostBuffer *host = host_buffer(m->launch->buffers[buffer_slot(buffer)]);
   int64_t elements = (int64_t)host->bytes / dtype_bytes(buffer->dtype);
-  return (Storage){host->data, elements, host->written, ARENA_NEW(m->launch->scratch, uint8_t, elements)};
+  return (Storage){host->data, elements, host->written,
+                   ARENA_NEW(m->launch->scratch, uint8_t, elements)};
 }
 
 // A thread of a work group shares all but its registers with `parent`.
 static Thread new_thread(Machine *m, const Thread *parent) {
   const LinearKernel *kernel = m->launch->kernel;
   Arena *arena = m->launch->scratch;
-  Thread t = {ARENA_NEW(arena, Scalar, m->register_count), ARENA_NEW(arena, Storage, kernel->count), 0, -1};
+  Thread t = {ARENA_NEW(arena, Scalar, m->register_count), ARENA_NEW(arena, Storage, kernel->count),
+              0, -1};
   for (int i = 0; i < kernel->count; i++) {
     const UOp *node = kernel->instrs[i].node;
     if (kernel->instrs[i].op != OP_BUFFER) continue;
-    if (parent && buffer_space(node) != SPACE_REGISTER) t.storage[i] = parent->storage[i];
-    else t.storage[i] = buffer_space(node) == SPACE_GLOBAL ? global_storage(m, node) : own_storage(m, node);
+    if (parent && buffer_space(node) != SPACE_REGISTER)
+      t.storage[i] = parent->storage[i];
+    else
+      t.storage[i] =
+          buffer_space(node) == SPACE_GLOBAL ? global_storage(m, node) : own_storage(m, node);
   }
   return t;
 }
@@ -83,8 +91,11 @@ static void forget_contents(const Storage *storage, const UOp *buffer) {
   memset(storage->written, false, storage->elements * dtype_bytes(buffer->dtype));
 }
 
-static bool stray(Machine *m, const Decoded *d, const Storage *storage, int64_t index, const char *what) {
-  return error_set(m->err, ERROR_STRAY_ACCESS, "%s: a %s at index %" PRId64 " of %s, which has %" PRId64 " elements", what, op_info[d->op].name, index,
+static bool stray(Machine *m, const Decoded *d, const Storage *storage, int64_t index,
+                  const char *what) {
+  return error_set(m->err, ERROR_STRAY_ACCESS,
+                   "%s: a %s at index %" PRId64 " of %s, which has %" PRId64 " elements", what,
+                   op_info[d->op].name, index,
                    uop_arg_text(m->launch->scratch, buffer_of(d->instr->node)), storage->elements);
 }
 
@@ -104,7 +115,8 @@ static bool access_memory(Machine *m, Thread *t, const Decoded *d) {
   int bytes = dtype_bytes(buffer->to);
   for (int64_t lane = first; lane < end; lane++) {
     int64_t index = (int64_t)(r[d->src[ACCESS_INDEX]].u + lane);
-    if (index < 0 || index >= storage->elements) return stray(m, d, storage, index, "out of bounds");
+    if (index < 0 || index >= storage->elements)
+      return stray(m, d, storage, index, "out of bounds");
     if (stores) {
       scalar_store(buffer->to, storage->data, index, value[lane]);
       memset(storage->written + index * bytes, true, bytes);
@@ -127,13 +139,17 @@ static bool check_range(Machine *m, const Thread *t, const Decoded *d) {
     Interval value = interval_point(scalar_wide(d->to, t->registers[d->result + lane]));
     if (interval_within(value, node->range)) continue;
     Arena *arena = m->launch->scratch;
-    return error_set(m->err, ERROR_MALFORMED, "a value of %s left its inferred range: %s is not in %s, at %s", op_info[d->op].name,
-                     interval_text(arena, value), interval_text(arena, node->range), uop_text(arena, node, 3));
+    return error_set(m->err, ERROR_MALFORMED,
+                     "a value of %s left its inferred range: %s is not in %s, at %s",
+                     op_info[d->op].name, interval_text(arena, value),
+                     interval_text(arena, node->range), uop_text(arena, node, 3));
   }
   return true;
 }
 
-static bool is_local(const Decoded *d) { return d->instr->node->op == OP_RANGE && range_kind(d->instr->node) == RANGE_LOCAL; }
+static bool is_local(const Decoded *d) {
+  return d->instr->node->op == OP_RANGE && range_kind(d->instr->node) == RANGE_LOCAL;
+}
 
 static bool run_thread(Machine *m, Thread *t, int end);
 
@@ -143,7 +159,8 @@ static bool run_work_group(Machine *m, const Thread *parent, int begin) {
   for (const Decoded *d = m->code + begin; d < m->code + end; d++) {
     const UOp *node = d->instr->node;
     if (d->op == OP_RANGE && is_local(d)) size *= range_size(node)->arg.i;
-    if (d->op == OP_BUFFER && buffer_space(node) == SPACE_SHARED) forget_contents(&parent->storage[d - m->code], node);
+    if (d->op == OP_BUFFER && buffer_space(node) == SPACE_SHARED)
+      forget_contents(&parent->storage[d - m->code], node);
   }
   if (m->group_size < size) {
     m->group = ARENA_NEW(m->launch->scratch, Thread, m->group_size = size);
@@ -157,7 +174,8 @@ static bool run_work_group(Machine *m, const Thread *parent, int begin) {
     for (int64_t id = 0; id < size; id++) {
       if (!run_thread(m, &m->group[id], end)) return false;
       if (m->group[id].next != m->group[0].next)
-        return error_set(m->err, ERROR_MALFORMED, "the threads of a work group stop at different barriers");
+        return error_set(m->err, ERROR_MALFORMED,
+                         "the threads of a work group stop at different barriers");
     }
   }
   return true;
@@ -194,7 +212,8 @@ static bool run_thread(Machine *m, Thread *t, int end) {
     case OP_CONST: r[d->result] = node->arg; break;
     case OP_VAR: r[d->result].i = m->launch->vars[node->arg.i]; break;
     case OP_BUFFER:
-      if (buffer_space(node) == SPACE_REGISTER || (buffer_space(node) == SPACE_SHARED && t->local_id < 0))
+      if (buffer_space(node) == SPACE_REGISTER ||
+          (buffer_space(node) == SPACE_SHARED && t->local_id < 0))
         forget_contents(&t->storage[d - m->code], node);
       break;
     case OP_RANGE:
@@ -205,7 +224,9 @@ static bool run_thread(Machine *m, Thread *t, int end) {
       break;
     case OP_END: {
       const Decoded *opener = &m->code[d->instr->partner];
-      if (opener->op == OP_RANGE && !is_local(opener) && ++r[opener->result].i < r[opener->src[0]].i) t->next = d->instr->partner + 1;
+      if (opener->op == OP_RANGE && !is_local(opener) &&
+          ++r[opener->result].i < r[opener->src[0]].i)
+        t->next = d->instr->partner + 1;
       break;
     }
     case OP_BARRIER:
@@ -218,7 +239,8 @@ static bool run_thread(Machine *m, Thread *t, int end) {
     case OP_LANE: r[d->result] = r[d->src[0] + node->arg.i]; break;
     case OP_LANES:
     case OP_SPLAT:
-      for (int lane = 0; lane < d->lanes; lane++) r[d->result + lane] = r[m->code[d->instr->src[d->op == OP_LANES ? lane : 0]].result];
+      for (int lane = 0; lane < d->lanes; lane++)
+        r[d->result + lane] = r[m->code[d->instr->src[d->op == OP_LANES ? lane : 0]].result];
       break;
     default: compute(r, d);
     }
@@ -239,8 +261,16 @@ static bool launch_kernel(const Launch *launch, Error *err) {
 // It can do all that any target can, so that every optimisation is fuzzed on it.
 static bool describe(Target *target, Error *err) {
   (void)err;
-  *target = (Target){.vector_bytes = 64, .vector_registers = 32, .has_threads = true, .most_local_threads = 1024, .most_shared_bytes = 512 << 10};
+  *target = (Target){.vector_bytes = 64,
+                     .vector_registers = 32,
+                     .has_threads = true,
+                     .most_local_threads = 1024,
+                     .most_shared_bytes = 512 << 10};
   return true;
 }
 
-const Backend interp_backend = {.name = "interp", .counts = true, .memory = &tracked_host_memory, .describe = describe, .launch = launch_kernel};
+const Backend interp_backend = {.name = "interp",
+                                .counts = true,
+                                .memory = &tracked_host_memory,
+                                .describe = describe,
+                                .launch = launch_kernel};

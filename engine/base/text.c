@@ -25,7 +25,8 @@ void text_printf(Text *text, const char *format, ...) {
     reserve(text, length);
     va_list args;
     va_start(args, format);
-    length = (size_t)vsnprintf(text->chars + text->length, text->capacity - text->length, format, args);
+    length =
+        (size_t)vsnprintf(text->chars + text->length, text->capacity - text->length, format, args);
     va_end(args);
     if (text->length + length >= text->capacity) continue;
     text->length += length;

@@ -31,8 +31,10 @@ static void add_gate(Estimator *e, const UOp *gate) {
   gate_clauses(&e->pool->scratch, gate, &clauses);
   for (int i = 0; i < clauses.count; i++) {
     const UOp *clause = clauses.items[i];
-    if (uop_contains(clause, OP_LOAD) || uop_contains(clause, OP_LANE)) e->data_clauses++;
-    else LIST_PUSH(&e->pool->scratch, &e->region.clauses, clause);
+    if (uop_contains(clause, OP_LOAD) || uop_contains(clause, OP_LANE))
+      e->data_clauses++;
+    else
+      LIST_PUSH(&e->pool->scratch, &e->region.clauses, clause);
   }
 }
 
@@ -56,20 +58,24 @@ static void add_lanes(Estimator *e, const UOp *access, int first, int count) {
   CountBounds executions = count_executions(e);
   add_times(&e->cost.traffic, executions, count * dtype_bytes(buffer->dtype));
   if (buffer_space(buffer) != SPACE_GLOBAL || !executions.upper) return;
-  Touch touch = {buffer, access->op == OP_STORE, .is_certain = !e->data_clauses, .most = saturating_mul(executions.upper, count)};
-  touch.is_known = !uop_contains(index, OP_LOAD) && !uop_contains(index, OP_LANE) && region_addresses(&e->region, index, &touch.addresses);
+  Touch touch = {buffer, access->op == OP_STORE, .is_certain = !e->data_clauses,
+                 .most = saturating_mul(executions.upper, count)};
+  touch.is_known = !uop_contains(index, OP_LOAD) && !uop_contains(index, OP_LANE) &&
+                   region_addresses(&e->region, index, &touch.addresses);
   if (!touch.is_known) touch.is_certain = executions.lower > 0;
   LIST_PUSH(&e->pool->scratch, &touch.addresses, (Offsets){first, 1, count, NULL});
   LIST_PUSH(&e->pool->scratch, &e->touches, touch);
 }
 
 static void add_access(Estimator *e, const UOp *access) {
-  int clause_count = e->region.clauses.count, data_clauses = e->data_clauses, lanes = access->src[ACCESS_VALUE]->lanes;
+  int clause_count = e->region.clauses.count, data_clauses = e->data_clauses,
+      lanes = access->src[ACCESS_VALUE]->lanes;
   for (int lane = 0; lane < (access_is_masked(access) ? lanes : 1); lane++) {
     add_gate(e, access->src[ACCESS_GATE]);
     if (access_is_masked(access)) {
       add_gate(e, uop_binary_int(e->pool, OP_LE, access->src[ACCESS_FIRST_LANE], lane));
-      add_gate(e, uop_unary(e->pool, OP_NOT, uop_binary_int(e->pool, OP_LE, access->src[ACCESS_END_LANE], lane)));
+      add_gate(e, uop_unary(e->pool, OP_NOT,
+                            uop_binary_int(e->pool, OP_LE, access->src[ACCESS_END_LANE], lane)));
     }
     add_lanes(e, access, lane, access_is_masked(access) ? 1 : lanes);
     e->region.clauses.count = clause_count, e->data_clauses = data_clauses;
@@ -82,7 +88,9 @@ static void estimate_block(Estimator *e, const LinearKernel *kernel, int begin, 
     const Instr *instr = &kernel->instrs[i];
     const UOp *node = instr->node;
     flops += instr->flops;
-    if ((instr->op == OP_LOAD || instr->op == OP_STORE) && buffer_space(buffer_of(node)) != SPACE_REGISTER) add_access(e, node);
+    if ((instr->op == OP_LOAD || instr->op == OP_STORE) &&
+        buffer_space(buffer_of(node)) != SPACE_REGISTER)
+      add_access(e, node);
     if (instr->op != OP_RANGE && instr->op != OP_IF) continue;
 
     RangeSet ranges = e->region.ranges;
@@ -90,26 +98,33 @@ static void estimate_block(Estimator *e, const LinearKernel *kernel, int begin, 
     if (instr->op == OP_IF) {
       add_gate(e, node->src[1]);
     } else {
-      e->sizes[range_number(node)] = (int64_t)wide_max(size_value(range_size(node), e->region.vars), 0);
+      e->sizes[range_number(node)] =
+          (int64_t)wide_max(size_value(range_size(node), e->region.vars), 0);
       e->region.ranges |= range_bit(node);
     }
     estimate_block(e, kernel, i + 1, instr->partner);
-    e->region.ranges = ranges, e->region.clauses.count = clause_count, e->data_clauses = data_clauses;
+    e->region.ranges = ranges, e->region.clauses.count = clause_count,
+    e->data_clauses = data_clauses;
     i = instr->partner;
   }
   if (flops) add_times(&e->cost.flops, count_executions(e), flops);
 }
 
-static int64_t offset_at(const Offsets *set, int64_t i) { return set->listed ? set->listed[i] : set->first + i * set->step; }
+static int64_t offset_at(const Offsets *set, int64_t i) {
+  return set->listed ? set->listed[i] : set->first + i * set->step;
+}
 
 static int64_t least_gap(const Offsets *set) {
   if (!set->listed) return llabs(set->step);
   int64_t gap = INT64_MAX;
-  for (int64_t i = 1; i < set->count; i++) gap = (int64_t)wide_min(gap, set->listed[i] - set->listed[i - 1]);
+  for (int64_t i = 1; i < set->count; i++)
+    gap = (int64_t)wide_min(gap, set->listed[i] - set->listed[i - 1]);
   return gap;
 }
 
-static int by_least_gap(const void *a, const void *b) { return (least_gap(a) > least_gap(b)) - (least_gap(a) < least_gap(b)); }
+static int by_least_gap(const void *a, const void *b) {
+  return (least_gap(a) > least_gap(b)) - (least_gap(a) < least_gap(b));
+}
 
 static int64_t count_sums(const Addresses *addresses) {
   int64_t sums = 1;
@@ -157,13 +172,16 @@ static CountBounds count_distinct(Estimator *e, Touch *touches, int count) {
   for (int i = 0; i < count; i++)
     if (touches[i].is_known) work = saturating_add(work, count_sums(&touches[i].addresses));
   bool is_affordable = work <= MOST_MARKS && size <= MOST_MARKS;
-  Marks marks = {ARENA_NEW(&e->pool->scratch, uint64_t, is_affordable ? size / 64 + 1 : 0), size, 0};
+  Marks marks = {ARENA_NEW(&e->pool->scratch, uint64_t, is_affordable ? size / 64 + 1 : 0), size,
+                 0};
   int64_t lower = 0;
   for (int certain = 1; certain >= 0; certain--) {
     for (Touch *touch = touches; touch < touches + count; touch++) {
       if (touch->is_certain != certain) continue;
-      if (touch->is_known && is_affordable) mark_sums(&marks, touch->addresses.items, touch->addresses.count, 0);
-      else unknown = saturating_add(unknown, touch->most);
+      if (touch->is_known && is_affordable)
+        mark_sums(&marks, touch->addresses.items, touch->addresses.count, 0);
+      else
+        unknown = saturating_add(unknown, touch->most);
     }
     if (certain) lower = marks.marked ? marks.marked : unknown > 0;
   }
@@ -180,10 +198,12 @@ KernelCost kernel_estimate(Pool *pool, const LinearKernel *kernel, const int64_t
   e.region = (Region){.pool = pool, .vars = vars, .sizes = e.sizes};
   estimate_block(&e, kernel, 0, kernel->count);
   Touch *touches = e.touches.items;
-  if (e.touches.count > 1) qsort(touches, e.touches.count, sizeof *touches, by_buffer_and_direction);
+  if (e.touches.count > 1)
+    qsort(touches, e.touches.count, sizeof *touches, by_buffer_and_direction);
   for (int first = 0, end = 0; first < e.touches.count; first = end) {
     while (end < e.touches.count && !by_buffer_and_direction(&touches[first], &touches[end])) end++;
-    add_times(&e.cost.footprint, count_distinct(&e, touches + first, end - first), dtype_bytes(touches[first].buffer->dtype));
+    add_times(&e.cost.footprint, count_distinct(&e, touches + first, end - first),
+              dtype_bytes(touches[first].buffer->dtype));
   }
   return e.cost;
 }

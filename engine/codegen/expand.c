@@ -7,7 +7,9 @@
 #include "engine/uop/walk.h"
 
 // The dtypes that go in vectors. A bool does only as the mask that comparing such vectors gives.
-#define PACKED (DTYPE_BIT(DT_F32) | DTYPE_BIT(DT_F64) | DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_U32) | DTYPE_BIT(DT_I64) | DTYPE_BIT(DT_U64))
+#define PACKED                                                                     \
+  (DTYPE_BIT(DT_F32) | DTYPE_BIT(DT_F64) | DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_U32) | \
+   DTYPE_BIT(DT_I64) | DTYPE_BIT(DT_U64))
 
 typedef struct {
   Pool *pool;
@@ -20,7 +22,9 @@ typedef struct {
   NodeMap scalars, vectors, accumulators;
 } Expander;
 
-static int copies_of(const Expander *e, int number) { return (int)range_size(e->ranges[number])->arg.i; }
+static int copies_of(const Expander *e, int number) {
+  return (int)range_size(e->ranges[number])->arg.i;
+}
 
 static int count_copies(const Expander *e, RangeSet ranges) {
   int count = 1;
@@ -49,15 +53,19 @@ static RangeSet vector_bit(const Expander *e) { return e->vector ? range_bit(e->
 static bool op_packs(Op op, DType dtype) {
   if (dtype == DT_BOOL) return op == OP_AND || op == OP_OR || op == OP_XOR || op == OP_NOT;
   if (!dtype_in(dtype, PACKED)) return false;
-  if (dtype_in(dtype, FLOATS)) return op != OP_SQRT && op != OP_TRUNC && op != OP_FLOOR && op != OP_CEIL && op != OP_ROUND;
+  if (dtype_in(dtype, FLOATS))
+    return op != OP_SQRT && op != OP_TRUNC && op != OP_FLOOR && op != OP_CEIL && op != OP_ROUND;
   return op != OP_DIV && op != OP_MOD && op != OP_CDIV && op != OP_CMOD && op != OP_ABS;
 }
 
-// Whether the lanes of an access are neighbours in rising order, behind a gate that cuts off only the ends.
+// Whether the lanes of an access are neighbours in rising order, behind a gate that cuts off only
+// the ends.
 static bool is_contiguous(const Expander *e, const UOp *access, Span *span) {
   Linear index = linear_of(access->src[ACCESS_INDEX]);
-  return dtype_in(access->src[ACCESS_VALUE]->dtype, PACKED) && !uop_depends_on(access->src[ACCESS_BUFFER], e->vector) &&
-         linear_take(&index, e->vector) == 1 && !index.overflowed && !(linear_ranges(&index) & vector_bit(e)) &&
+  return dtype_in(access->src[ACCESS_VALUE]->dtype, PACKED) &&
+         !uop_depends_on(access->src[ACCESS_BUFFER], e->vector) &&
+         linear_take(&index, e->vector) == 1 && !index.overflowed &&
+         !(linear_ranges(&index) & vector_bit(e)) &&
          gate_span(e->pool, access->src[ACCESS_GATE], e->vector, span);
 }
 
@@ -67,7 +75,9 @@ static bool packs(const Expander *e, const UOp *node) {
   if (node->op == OP_REDUCE) return dtype_in(node->dtype, PACKED);
   if (!op_is(node->op, IS_ALU)) return false;
   DType from = uop_operand_dtype(node);
-  if (node->op == OP_CAST) return dtype_in(from, PACKED) && dtype_in(node->dtype, dtype_in(from, FLOATS) ? PACKED & FLOATS : PACKED);
+  if (node->op == OP_CAST)
+    return dtype_in(from, PACKED) &&
+           dtype_in(node->dtype, dtype_in(from, FLOATS) ? PACKED & FLOATS : PACKED);
   return op_packs(node->op, from);
 }
 
@@ -100,8 +110,10 @@ typedef struct {
   const UOp **values;
 } Accumulators;
 
-static const UOp *accumulate(Expander *e, const UOp *reduce, const Accumulators *a, const UOp *sum) {
-  const UOp *(*expand)(Expander *, const UOp *) = a->is_packed ? vector : scalar, *term = reduce->src[0];
+static const UOp *accumulate(Expander *e, const UOp *reduce, const Accumulators *a,
+                             const UOp *sum) {
+  const UOp *(*expand)(Expander *, const UOp *) = a->is_packed ? vector : scalar,
+                                             *term = reduce->src[0];
   for (int copy = 0; copy < count_copies(e, a->unrolled); copy++) {
     select_copy(e, a->unrolled, copy);
     if (sum && term->op == OP_PRODUCT && reduce_op(reduce) == OP_ADD) {
@@ -126,16 +138,21 @@ static const UOp *all_of(Pool *pool, const UOp *const *statements, int count) {
   return count == 1 ? statements[0] : uop_make(pool, OP_GROUP, DT_VOID, 0, statements, count);
 }
 
-static void accumulate_in_loops(Expander *e, const UOp *reduce, Accumulators *a, const UOp *const *loops, int loop_count) {
+static void accumulate_in_loops(Expander *e, const UOp *reduce, Accumulators *a,
+                                const UOp *const *loops, int loop_count) {
   Pool *pool = e->pool;
   int count = count_copies(e, a->distinct), lanes = a->is_packed ? e->lanes : 1;
-  const UOp *registers = uop_buffer(pool, SPACE_REGISTER, e->register_count++, reduce->dtype, uop_index(pool, count * lanes));
-  const UOp *identity = uop_const(pool, reduce->dtype, scalar_identity(reduce_op(reduce), reduce->dtype)), *open = uop_bool(pool, true);
+  const UOp *registers = uop_buffer(pool, SPACE_REGISTER, e->register_count++, reduce->dtype,
+                                    uop_index(pool, count * lanes));
+  const UOp *identity =
+                uop_const(pool, reduce->dtype, scalar_identity(reduce_op(reduce), reduce->dtype)),
+            *open = uop_bool(pool, true);
   if (a->is_packed) identity = UOP(pool, OP_SPLAT, lanes, identity);
   const UOp **statements = ARENA_NEW(&pool->scratch, const UOp *, count);
 
   const UOp *fresh = after(e, registers, NULL, reduce->ranges & ~e->written_out);
-  for (int i = 0; i < count; i++) statements[i] = uop_store(pool, fresh, uop_index(pool, i * lanes), identity, NULL);
+  for (int i = 0; i < count; i++)
+    statements[i] = uop_store(pool, fresh, uop_index(pool, i * lanes), identity, NULL);
   const UOp *start = all_of(pool, statements, count);
 
   RangeSet inner = 0;
@@ -143,12 +160,14 @@ static void accumulate_in_loops(Expander *e, const UOp *reduce, Accumulators *a,
   const UOp *running = after(e, registers, start, inner);
   for (int i = 0; i < count; i++) {
     select_copy(e, a->distinct, i);
-    const UOp *at = uop_index(pool, i * lanes), *sum = UOP(pool, OP_LOAD, 0, running, at, identity, open);
+    const UOp *at = uop_index(pool, i * lanes),
+              *sum = UOP(pool, OP_LOAD, 0, running, at, identity, open);
     statements[i] = uop_store(pool, running, at, accumulate(e, reduce, a, sum), NULL);
   }
   const UOp *body = uop_loops(pool, all_of(pool, statements, count), loops + 1, loop_count - 1);
   const UOp *finished = after(e, registers, UOP(pool, OP_LOOP, 0, body, loops[0], start), 0);
-  for (int i = 0; i < count; i++) a->values[i] = UOP(pool, OP_LOAD, 0, finished, uop_index(pool, i * lanes), identity, open);
+  for (int i = 0; i < count; i++)
+    a->values[i] = UOP(pool, OP_LOAD, 0, finished, uop_index(pool, i * lanes), identity, open);
 }
 
 // All copies of a reduction share its loops, so they are made together.
@@ -161,8 +180,10 @@ static const Accumulators *accumulators_of(Expander *e, const UOp *reduce) {
   int loop_count = 0, outer_copy[MAX_RANGES];
   for (int i = 1; i < reduce->count; i++) {
     const UOp *range = reduce->src[i];
-    if (!range_is_written_out(range)) loops[loop_count++] = range;
-    else *(range_kind(range) == RANGE_UNROLL ? &a->unrolled : &a->partial) |= range_bit(range);
+    if (!range_is_written_out(range))
+      loops[loop_count++] = range;
+    else
+      *(range_kind(range) == RANGE_UNROLL ? &a->unrolled : &a->partial) |= range_bit(range);
   }
   a->distinct = (reduce->ranges & e->written_out) | a->partial;
   a->is_packed = a->distinct & vector_bit(e) && dtype_in(reduce->dtype, PACKED);
@@ -194,31 +215,41 @@ static const UOp *reduction(Expander *e, const UOp *reduce) {
     const UOp *partial = a->values[current_copy(e, a->distinct)];
     result = result ? uop_binary(e->pool, reduce_op(reduce), result, partial) : partial;
   }
-  return a->is_packed && a->partial & vector_bit(e) ? across_lanes(e->pool, reduce_op(reduce), result, 0, e->lanes) : result;
+  return a->is_packed && a->partial & vector_bit(e)
+             ? across_lanes(e->pool, reduce_op(reduce), result, 0, e->lanes)
+             : result;
 }
 
 static const UOp *written_out_loop(Expander *e, const UOp *loop) {
   const UOp *body = loop->src[0], *range = loop->src[1];
   Span span;
-  if (range == e->vector && body->op == OP_STORE && is_contiguous(e, body, &span)) return vector_access(e, body, &span);
-  int count = copies_of(e, range_number(range)), *copy = &e->copy[range_number(range)], outer = *copy;
+  if (range == e->vector && body->op == OP_STORE && is_contiguous(e, body, &span))
+    return vector_access(e, body, &span);
+  int count = copies_of(e, range_number(range)), *copy = &e->copy[range_number(range)],
+      outer = *copy;
   const UOp **copies = ARENA_NEW(&e->pool->scratch, const UOp *, count);
   for (*copy = 0; *copy < count; ++*copy) copies[*copy] = scalar(e, body);
   *copy = outer;
   return all_of(e->pool, copies, count);
 }
 
-static const UOp *over_sources(Expander *e, const UOp *node, const UOp *(*expand)(Expander *, const UOp *)) {
-  const UOp *few[6], **src = node->count <= COUNT_OF(few) ? few : ARENA_NEW(&e->pool->scratch, const UOp *, node->count);
+static const UOp *over_sources(Expander *e, const UOp *node,
+                               const UOp *(*expand)(Expander *, const UOp *)) {
+  const UOp *few[6], **src = node->count <= COUNT_OF(few)
+                                 ? few
+                                 : ARENA_NEW(&e->pool->scratch, const UOp *, node->count);
   int count = 0;
   bool awaits = node->op == OP_AFTER || node->op == OP_BARRIER;
   for (int i = 0; i < node->count; i++)
-    if (!awaits || node->src[i]->op != OP_RANGE || !range_is_written_out(node->src[i])) src[count++] = expand(e, node->src[i]);
-  return uop_make(e->pool, node->op == OP_PRODUCT ? OP_MUL : node->op, node->dtype, node->arg.i, src, count);
+    if (!awaits || node->src[i]->op != OP_RANGE || !range_is_written_out(node->src[i]))
+      src[count++] = expand(e, node->src[i]);
+  return uop_make(e->pool, node->op == OP_PRODUCT ? OP_MUL : node->op, node->dtype, node->arg.i,
+                  src, count);
 }
 
 static const UOp *make_scalar(Expander *e, const UOp *node) {
-  if (packs(e, node)) return UOP(e->pool, OP_LANE, e->copy[range_number(e->vector)], vector(e, node));
+  if (packs(e, node))
+    return UOP(e->pool, OP_LANE, e->copy[range_number(e->vector)], vector(e, node));
   if (node->op == OP_RANGE) return uop_index(e->pool, e->copy[range_number(node)]);
   if (node->op == OP_REDUCE) return reduction(e, node);
   if (node->op == OP_LOOP && range_is_written_out(node->src[1])) return written_out_loop(e, node);
@@ -237,7 +268,8 @@ static const UOp *make_vector(Expander *e, const UOp *node) {
   return node->op == OP_REDUCE ? reduction(e, node) : over_sources(e, node, vector);
 }
 
-static const UOp *remembered(Expander *e, NodeMap *made, const UOp *node, RangeSet ranges, const UOp *(*make)(Expander *, const UOp *)) {
+static const UOp *remembered(Expander *e, NodeMap *made, const UOp *node, RangeSet ranges,
+                             const UOp *(*make)(Expander *, const UOp *)) {
   uint64_t key = node->id | (uint64_t)current_copy(e, node->ranges & ranges) << 32;
   const UOp *result = map_find(made, key);
   if (!result) map_put(made, key, result = make(e, node));
@@ -260,12 +292,15 @@ const UOp *kernel_expand(Pool *pool, const Target *target, const UOp *root) {
   UOpList nodes = uop_sorted(pool, root);
   for (int i = 0; i < nodes.count; i++) {
     const UOp *node = nodes.items[i];
-    if (node->op == OP_BUFFER && buffer_space(node) == SPACE_REGISTER) e.register_count = (int)wide_max(e.register_count, buffer_slot(node) + 1);
+    if (node->op == OP_BUFFER && buffer_space(node) == SPACE_REGISTER)
+      e.register_count = (int)wide_max(e.register_count, buffer_slot(node) + 1);
     if (node->op != OP_RANGE) continue;
     e.ranges[range_number(node)] = node;
     if (range_is_written_out(node)) e.written_out |= range_bit(node);
-    if (range_kind(node) == RANGE_VECTOR && target->vector_bytes) e.vector = node, e.lanes = copies_of(&e, range_number(node));
+    if (range_kind(node) == RANGE_VECTOR && target->vector_bytes)
+      e.vector = node, e.lanes = copies_of(&e, range_number(node));
   }
-  if (!e.written_out && !uop_contains(root, OP_REDUCE) && !uop_contains(root, OP_PRODUCT)) return root;
+  if (!e.written_out && !uop_contains(root, OP_REDUCE) && !uop_contains(root, OP_PRODUCT))
+    return root;
   return scalar(&e, root);
 }

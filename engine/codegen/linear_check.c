@@ -21,16 +21,25 @@ static bool is_inside(const Reader *r, bool (*is_such)(const Instr *)) {
 }
 
 static bool is_if(const Instr *opener) { return opener->op == OP_IF; }
-static bool is_local(const Instr *opener) { return opener->op == OP_RANGE && range_kind(opener->node) == RANGE_LOCAL; }
-static bool is_sequential(const Instr *opener) { return is_if(opener) || !range_is_parallel(opener->node); }
-static bool is_threaded(const Instr *opener) { return !is_if(opener) && range_kind(opener->node) == RANGE_THREAD; }
+static bool is_local(const Instr *opener) {
+  return opener->op == OP_RANGE && range_kind(opener->node) == RANGE_LOCAL;
+}
+static bool is_sequential(const Instr *opener) {
+  return is_if(opener) || !range_is_parallel(opener->node);
+}
+static bool is_threaded(const Instr *opener) {
+  return !is_if(opener) && range_kind(opener->node) == RANGE_THREAD;
+}
 
 static const char *range_violation(const Reader *r, const UOp *range) {
   if (range_is_written_out(range)) return "upcast and unrolled ranges are written out";
-  if (range_kind(range) == RANGE_THREAD && r->block >= 0) return "a threaded range is the outermost";
-  if (range_kind(range) == RANGE_GLOBAL && (is_inside(r, is_sequential) || is_inside(r, is_local) || is_inside(r, is_threaded)))
+  if (range_kind(range) == RANGE_THREAD && r->block >= 0)
+    return "a threaded range is the outermost";
+  if (range_kind(range) == RANGE_GLOBAL &&
+      (is_inside(r, is_sequential) || is_inside(r, is_local) || is_inside(r, is_threaded)))
     return "global ranges are the outermost";
-  if (range_kind(range) == RANGE_LOCAL && is_inside(r, is_local) && !is_local(&r->kernel->instrs[r->block]))
+  if (range_kind(range) == RANGE_LOCAL && is_inside(r, is_local) &&
+      !is_local(&r->kernel->instrs[r->block]))
     return "local ranges nest directly";
   return NULL;
 }
@@ -40,16 +49,25 @@ static const char *violation(const Reader *r, int position) {
   const Instr *instr = &kernel->instrs[position];
   for (int s = 0; s < instr->count; s++) {
     int source = instr->src[s];
-    if (source < 0 || source >= position || !is_open(r, kernel->instrs[source].op == OP_RANGE ? source : r->block_of[source]))
+    if (source < 0 || source >= position ||
+        !is_open(r, kernel->instrs[source].op == OP_RANGE ? source : r->block_of[source]))
       return "a source is defined earlier, in a block that is still open";
   }
   const UOp *node = instr->node;
   switch (instr->op) {
-  case OP_END: return r->block >= 0 && instr->partner == r->block && kernel->instrs[r->block].partner == position ? NULL : "an end closes the innermost open block";
+  case OP_END:
+    return r->block >= 0 && instr->partner == r->block &&
+                   kernel->instrs[r->block].partner == position
+               ? NULL
+               : "an end closes the innermost open block";
   case OP_RANGE: return range_violation(r, node);
   case OP_BARRIER: return is_inside(r, is_if) ? "no barrier is under an if" : NULL;
-  case OP_VAR: return node->arg.u < (uint64_t)kernel->var_count ? NULL : "a var is one of the kernel's";
-  case OP_BUFFER: return buffer_space(node) != SPACE_GLOBAL || buffer_slot(node) < kernel->buffer_count ? NULL : "a buffer is one of the kernel's";
+  case OP_VAR:
+    return node->arg.u < (uint64_t)kernel->var_count ? NULL : "a var is one of the kernel's";
+  case OP_BUFFER:
+    return buffer_space(node) != SPACE_GLOBAL || buffer_slot(node) < kernel->buffer_count
+               ? NULL
+               : "a buffer is one of the kernel's";
   default: return NULL;
   }
 }
@@ -59,11 +77,16 @@ bool linear_check(Pool *pool, const LinearKernel *kernel, Error *err) {
   for (int i = 0; i < kernel->count; i++) {
     Op op = kernel->instrs[i].op;
     const char *broken = violation(&r, i);
-    if (broken) return error_set(err, ERROR_MALFORMED, "it must hold that %s, but not at instruction %d (%s)", broken, i, op_info[op].name);
+    if (broken)
+      return error_set(err, ERROR_MALFORMED, "it must hold that %s, but not at instruction %d (%s)",
+                       broken, i, op_info[op].name);
     r.block_of[i] = r.block;
     r.block = op == OP_RANGE || op == OP_IF ? i : op == OP_END ? r.block_of[r.block] : r.block;
   }
-  return r.block < 0 || error_set(err, ERROR_MALFORMED, "it must hold that every block is closed, but not the one at instruction %d", r.block);
+  return r.block < 0 ||
+         error_set(err, ERROR_MALFORMED,
+                   "it must hold that every block is closed, but not the one at instruction %d",
+                   r.block);
 }
 
 void linear_print(Pool *pool, const LinearKernel *kernel, Text *out) {

@@ -47,7 +47,8 @@ static Placed *visible(const Linearizer *l, const UOp *node, const Scope *from) 
 }
 
 static Placed *new_placed(Linearizer *l, const UOp *node, Scope *scope) {
-  Placed *placed = arena_alloc(&l->pool->scratch, 1, sizeof(Placed) + node->count * sizeof(Placed *));
+  Placed *placed =
+      arena_alloc(&l->pool->scratch, 1, sizeof(Placed) + node->count * sizeof(Placed *));
   placed->node = node, placed->scope = scope;
   node_map_put(&l->placed, node, placed);
   return placed;
@@ -63,7 +64,8 @@ static Scope *outermost_scope(const UOp *node, Scope *current) {
   Scope *scope = current;
   while (scope->parent && !(node->ranges & ~scope->parent->ranges)) scope = scope->parent;
   if (node->ops_below & accesses) return deeper(scope, current->floor_of_memory);
-  bool is_free = node->addresses || uop_is_const(node) || (node->op == OP_BUFFER && buffer_space(node) == SPACE_GLOBAL);
+  bool is_free = node->addresses || uop_is_const(node) ||
+                 (node->op == OP_BUFFER && buffer_space(node) == SPACE_GLOBAL);
   return is_free ? scope : deeper(scope, current->floor_of_work);
 }
 
@@ -76,10 +78,15 @@ static void place_block(Linearizer *l, const UOp *node, Scope *scope) {
   Placed *control = place_value(l, range ? range_size(range) : node->src[1], scope);
 
   Scope *block = ARENA_NEW(&l->pool->scratch, Scope, 1);
-  *block = (Scope){scope, scope->depth + 1, scope->ranges | (range ? range_bit(range) : 0), scope->floor_of_work,
-                   scope->floor_of_memory, .last = &block->first};
+  *block = (Scope){scope,
+                   scope->depth + 1,
+                   scope->ranges | (range ? range_bit(range) : 0),
+                   scope->floor_of_work,
+                   scope->floor_of_memory,
+                   .last = &block->first};
   if (range && range_is_parallel(range)) block->floor_of_work = block;
-  if (!range || range_is_parallel(range) || range_size(range)->range.lo < 1) block->floor_of_memory = block;
+  if (!range || range_is_parallel(range) || range_size(range)->range.lo < 1)
+    block->floor_of_memory = block;
   block->opener = new_placed(l, range ? range : node, block);
   block->opener->src[0] = control;
   place_statement(l, node->src[0], block);
@@ -106,8 +113,10 @@ static void place_statement(Linearizer *l, const UOp *node, Scope *scope) {
     return;
   }
   for (int i = 0; i < node->count; i++) {
-    if (node->op == OP_GROUP) place_statement(l, node->src[i], scope);
-    else place_value(l, node->src[i], scope);
+    if (node->op == OP_GROUP)
+      place_statement(l, node->src[i], scope);
+    else
+      place_value(l, node->src[i], scope);
   }
   place_in(l, node, scope, scope);
 }
@@ -122,12 +131,15 @@ static Placed *place_value(Linearizer *l, const UOp *root, Scope *current) {
     bool is_statement = op_is(node->op, IS_STATEMENT);
     if (!is_statement && top->next_source < node->count) {
       const UOp *source = node->src[top->next_source++];
-      if (!visible(l, source, current)) LIST_PUSH(&l->pool->scratch, &l->stack, (Pending){source, 0});
+      if (!visible(l, source, current))
+        LIST_PUSH(&l->pool->scratch, &l->stack, (Pending){source, 0});
       continue;
     }
     l->stack.count--;
-    if (is_statement) place_statement(l, node, outermost_scope(node, current));
-    else place_in(l, node, outermost_scope(node, current), current);
+    if (is_statement)
+      place_statement(l, node, outermost_scope(node, current));
+    else
+      place_in(l, node, outermost_scope(node, current), current);
   }
   return visible(l, root, current);
 }
@@ -135,7 +147,8 @@ static Placed *place_value(Linearizer *l, const UOp *root, Scope *current) {
 static int emit(Linearizer *l, Op op, Placed *placed, int count) {
   int *src = ARENA_NEW(&l->pool->arena, int, count);
   for (int i = 0; i < count; i++) src[i] = placed->src[i]->position;
-  LIST_PUSH(&l->pool->scratch, &l->instrs, (Instr){.op = op, .node = placed->node, .src = src, .count = count});
+  LIST_PUSH(&l->pool->scratch, &l->instrs,
+            (Instr){.op = op, .node = placed->node, .src = src, .count = count});
   return l->instrs.count - 1;
 }
 
@@ -165,7 +178,8 @@ static void mark_flops(Linearizer *l) {
     Instr *instr = &l->instrs.items[i];
     if (instr->op != OP_STORE && (!is_stored[i] || instr->node->addresses)) continue;
     bool is_access = instr->op == OP_STORE || instr->op == OP_LOAD;
-    for (int s = 0; s < instr->count; s++) is_stored[instr->src[s]] |= !is_access || s == ACCESS_VALUE;
+    for (int s = 0; s < instr->count; s++)
+      is_stored[instr->src[s]] |= !is_access || s == ACCESS_VALUE;
     if (op_is(instr->op, IS_ALU) && instr->op != OP_CAST && instr->op != OP_BITCAST)
       instr->flops = instr->node->lanes * (instr->op == OP_MULACC ? 2 : 1);
   }
@@ -177,6 +191,6 @@ LinearKernel kernel_linearize(Pool *pool, const Kernel *kernel) {
   place_statement(&l, kernel->root, &top);
   emit_scope(&l, &top);
   mark_flops(&l);
-  return (LinearKernel){arena_copy(&pool->arena, l.instrs.items, l.instrs.count, sizeof(Instr)), l.instrs.count,
-                        kernel->buffer_count, kernel->var_count};
+  return (LinearKernel){arena_copy(&pool->arena, l.instrs.items, l.instrs.count, sizeof(Instr)),
+                        l.instrs.count, kernel->buffer_count, kernel->var_count};
 }

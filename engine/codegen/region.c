@@ -32,8 +32,10 @@ static Cluster *cluster_for(Arena *arena, Clusters *clusters, RangeSet ranges) {
       continue;
     }
     merged.ranges |= old.ranges;
-    for (int c = 0; c < old.clauses.count; c++) LIST_PUSH(arena, &merged.clauses, old.clauses.items[c]);
-    for (int s = 0; s < old.summands.count; s++) LIST_PUSH(arena, &merged.summands, old.summands.items[s]);
+    for (int c = 0; c < old.clauses.count; c++)
+      LIST_PUSH(arena, &merged.clauses, old.clauses.items[c]);
+    for (int s = 0; s < old.summands.count; s++)
+      LIST_PUSH(arena, &merged.summands, old.summands.items[s]);
   }
   clusters->count = kept;
   LIST_PUSH(arena, clusters, merged);
@@ -43,23 +45,28 @@ static Cluster *cluster_for(Arena *arena, Clusters *clusters, RangeSet ranges) {
 static Clusters clusters_of_clauses(const Region *region) {
   Clusters clusters = {0};
   for (int i = 0; i < region->clauses.count; i++) {
-    Cluster *cluster = cluster_for(&region->pool->scratch, &clusters, region->clauses.items[i]->ranges);
+    Cluster *cluster =
+        cluster_for(&region->pool->scratch, &clusters, region->clauses.items[i]->ranges);
     LIST_PUSH(&region->pool->scratch, &cluster->clauses, region->clauses.items[i]);
   }
   return clusters;
 }
 
-static void add_summands(const Region *region, Clusters *clusters, const UOp *index, int64_t scale, int depth) {
+static void add_summands(const Region *region, Clusters *clusters, const UOp *index, int64_t scale,
+                         int depth) {
   const UOp *const *src = index->src;
-  Op op = index->ranges && depth < MOST_DEPTH && !op_is(index->op, OWN_DTYPE) ? index->op : OP_CONST;
+  Op op =
+      index->ranges && depth < MOST_DEPTH && !op_is(index->op, OWN_DTYPE) ? index->op : OP_CONST;
   if (index->op == OP_CAST && dtype_in(src[0]->dtype, INDICES)) {
     add_summands(region, clusters, src[0], scale, depth);
   } else if (op == OP_ADD || op == OP_SUB) {
     add_summands(region, clusters, src[0], scale, depth + 1);
-    add_summands(region, clusters, src[1], op == OP_ADD ? scale : -scale, depth + 8); // sums nest to the left
+    add_summands(region, clusters, src[1], op == OP_ADD ? scale : -scale,
+                 depth + 8); // sums nest to the left
   } else if (op == OP_MUL && (!src[0]->ranges || !src[1]->ranges)) {
     int64_t factor = size_value(src[!src[1]->ranges], region->vars);
-    add_summands(region, clusters, src[src[1]->ranges != 0], (int64_t)((uint64_t)scale * factor), depth + 1);
+    add_summands(region, clusters, src[src[1]->ranges != 0], (int64_t)((uint64_t)scale * factor),
+                 depth + 1);
   } else {
     Cluster *cluster = cluster_for(&region->pool->scratch, clusters, index->ranges);
     LIST_PUSH(&region->pool->scratch, &cluster->summands, (Summand){index, scale});
@@ -86,7 +93,8 @@ typedef struct {
 
 static int *cells_for(Search *search, NodeMap *cell_of, const UOp *const *nodes, int count) {
   int *cells = ARENA_NEW(&search->region->pool->scratch, int, count);
-  for (int i = 0; i < count; i++) cells[i] = (int)((const Cell *)node_map_get(cell_of, nodes[i]) - search->cells);
+  for (int i = 0; i < count; i++)
+    cells[i] = (int)((const Cell *)node_map_get(cell_of, nodes[i]) - search->cells);
   return cells;
 }
 
@@ -94,8 +102,10 @@ static void prepare(Search *search) {
   Pool *pool = search->region->pool;
   const Cluster *cluster = search->cluster;
   UOpList roots = {0}, nodes = {0};
-  for (int i = 0; i < cluster->clauses.count; i++) LIST_PUSH(&pool->scratch, &roots, cluster->clauses.items[i]);
-  for (int i = 0; i < cluster->summands.count; i++) LIST_PUSH(&pool->scratch, &roots, cluster->summands.items[i].node);
+  for (int i = 0; i < cluster->clauses.count; i++)
+    LIST_PUSH(&pool->scratch, &roots, cluster->clauses.items[i]);
+  for (int i = 0; i < cluster->summands.count; i++)
+    LIST_PUSH(&pool->scratch, &roots, cluster->summands.items[i].node);
   NodeMap cell_of = {.arena = &pool->scratch};
   for (int i = 0; i < roots.count; i++) {
     UOpList more = uop_sorted_unseen(pool, roots.items[i], &cell_of);
@@ -106,8 +116,10 @@ static void prepare(Search *search) {
     const UOp *node = nodes.items[i];
     Cell *cell = &search->cells[i];
     *cell = (Cell){.node = node, .value = node->arg, .range = node->range};
-    if (node->op == OP_VAR) cell->range = interval_point(cell->value.i = search->region->vars[node->arg.i]);
-    for (int s = 0; op_is(node->op, IS_ALU) && s < node->count; s++) cell->src[s] = (int)((const Cell *)node_map_get(&cell_of, node->src[s]) - search->cells);
+    if (node->op == OP_VAR)
+      cell->range = interval_point(cell->value.i = search->region->vars[node->arg.i]);
+    for (int s = 0; op_is(node->op, IS_ALU) && s < node->count; s++)
+      cell->src[s] = (int)((const Cell *)node_map_get(&cell_of, node->src[s]) - search->cells);
     node_map_put(&cell_of, node, cell);
   }
   search->clause_cells = cells_for(search, &cell_of, roots.items, roots.count);
@@ -117,9 +129,12 @@ static void prepare(Search *search) {
 static void record(Search *search, int64_t offset, int64_t points) {
   search->points = saturating_add(search->points, points);
   int count = search->offsets.count;
-  if (!search->cluster->summands.count || (count && search->offsets.items[count - 1] == offset)) return;
-  if (count == MOST_LISTED) search->budget = -1;
-  else LIST_PUSH(&search->region->pool->scratch, &search->offsets, offset);
+  if (!search->cluster->summands.count || (count && search->offsets.items[count - 1] == offset))
+    return;
+  if (count == MOST_LISTED)
+    search->budget = -1;
+  else
+    LIST_PUSH(&search->region->pool->scratch, &search->offsets, offset);
 }
 
 static void visit_point(Search *search) {
@@ -128,13 +143,15 @@ static void visit_point(Search *search) {
     const UOp *node = cell->node;
     if (node->op == OP_RANGE) cell->value.i = search->at[range_number(node)];
     if (!op_is(node->op, IS_ALU)) continue;
-    Scalar operands[3] = {cells[cell->src[0]].value, cells[cell->src[1]].value, cells[cell->src[2]].value};
+    Scalar operands[3] = {cells[cell->src[0]].value, cells[cell->src[1]].value,
+                          cells[cell->src[2]].value};
     cell->value = scalar_apply(node->op, uop_operand_dtype(node), node->dtype, operands);
   }
   for (int i = 0; i < search->cluster->clauses.count; i++)
     if (!cells[search->clause_cells[i]].value.u) return;
   uint64_t offset = 0;
-  for (int i = 0; i < search->cluster->summands.count; i++) offset += cells[search->summand_cells[i]].value.u * search->cluster->summands.items[i].scale;
+  for (int i = 0; i < search->cluster->summands.count; i++)
+    offset += cells[search->summand_cells[i]].value.u * search->cluster->summands.items[i].scale;
   record(search, (int64_t)offset, 1);
 }
 
@@ -144,7 +161,8 @@ static void visit_points(Search *search, RangeSet ranges) {
     return;
   }
   int number = __builtin_ctzll(ranges);
-  for (search->at[number] = search->low[number]; search->at[number] <= search->high[number]; search->at[number]++)
+  for (search->at[number] = search->low[number]; search->at[number] <= search->high[number];
+       search->at[number]++)
     visit_points(search, ranges & (ranges - 1));
 }
 
@@ -153,9 +171,11 @@ static bool settle_box(Search *search, int64_t volume) {
   Cell *cells = search->cells;
   for (Cell *cell = cells; cell < cells + search->cell_count; cell++) {
     const UOp *node = cell->node;
-    if (node->op == OP_RANGE) cell->range = (Interval){search->low[range_number(node)], search->high[range_number(node)]};
+    if (node->op == OP_RANGE)
+      cell->range = (Interval){search->low[range_number(node)], search->high[range_number(node)]};
     if (!op_is(node->op, IS_ALU)) continue;
-    Interval operands[3] = {cells[cell->src[0]].range, cells[cell->src[1]].range, cells[cell->src[2]].range};
+    Interval operands[3] = {cells[cell->src[0]].range, cells[cell->src[1]].range,
+                            cells[cell->src[2]].range};
     cell->range = interval_apply(node->op, uop_operand_dtype(node), node->dtype, operands);
   }
   bool is_settled = true;
@@ -166,7 +186,8 @@ static bool settle_box(Search *search, int64_t volume) {
   uint64_t offset = 0;
   for (int i = 0; i < search->cluster->summands.count; i++) {
     is_settled &= interval_is_point(cells[search->summand_cells[i]].range);
-    offset += (uint64_t)cells[search->summand_cells[i]].range.lo * search->cluster->summands.items[i].scale;
+    offset += (uint64_t)cells[search->summand_cells[i]].range.lo *
+              search->cluster->summands.items[i].scale;
   }
   if (is_settled) record(search, (int64_t)offset, volume);
   return is_settled;
@@ -207,7 +228,8 @@ static bool search_cluster(const Region *region, const Cluster *cluster, Search 
 
 static int64_t volume_of(const Region *region, RangeSet ranges) {
   int64_t volume = 1;
-  for (; ranges; ranges &= ranges - 1) volume = saturating_mul(volume, region->sizes[__builtin_ctzll(ranges)]);
+  for (; ranges; ranges &= ranges - 1)
+    volume = saturating_mul(volume, region->sizes[__builtin_ctzll(ranges)]);
   return volume;
 }
 
@@ -225,12 +247,16 @@ bool region_count(const Region *region, int64_t *points) {
   return true;
 }
 
-static int by_value(const void *a, const void *b) { return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b); }
+static int by_value(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
 
 static bool offsets_of(const Region *region, const Cluster *cluster, Offsets *out) {
-  const Summand *only = cluster->summands.count == 1 && !cluster->clauses.count ? cluster->summands.items : NULL;
+  const Summand *only =
+      cluster->summands.count == 1 && !cluster->clauses.count ? cluster->summands.items : NULL;
   if (only && only->node->op == OP_RANGE) {
-    *out = (Offsets){0, only->scale, only->scale ? region->sizes[range_number(only->node)] : 1, NULL};
+    *out =
+        (Offsets){0, only->scale, only->scale ? region->sizes[range_number(only->node)] : 1, NULL};
     return true;
   }
   if (only && uop_is_const(only->node)) {
@@ -243,7 +269,8 @@ static bool offsets_of(const Region *region, const Cluster *cluster, Offsets *ou
   if (search.offsets.count > 1) qsort(listed, search.offsets.count, sizeof *listed, by_value);
   for (int i = 0; i < search.offsets.count; i++)
     if (!i || listed[i] != listed[distinct - 1]) listed[distinct++] = listed[i];
-  *out = (Offsets){.count = cluster->summands.count ? distinct : search.points != 0, .listed = listed};
+  *out =
+      (Offsets){.count = cluster->summands.count ? distinct : search.points != 0, .listed = listed};
   return true;
 }
 
@@ -253,7 +280,8 @@ bool region_addresses(const Region *region, const UOp *index, Addresses *out) {
   add_summands(region, &clusters, index, 1, 0);
   for (int i = 0; i < clusters.count; i++) {
     Offsets offsets = {0};
-    if (volume_of(region, region->ranges) && !offsets_of(region, &clusters.items[i], &offsets)) return false;
+    if (volume_of(region, region->ranges) && !offsets_of(region, &clusters.items[i], &offsets))
+      return false;
     LIST_PUSH(&region->pool->scratch, out, offsets);
   }
   return true;

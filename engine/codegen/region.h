@@ -9,9 +9,9 @@
 typedef struct {
   Pool *pool;
   const int64_t *vars;
-  RangeSet ranges; // of the loops around it
+  RangeSet ranges;      // of the loops around it
   const int64_t *sizes; // by range number
-  UOpList clauses; // that all hold; none reads memory
+  UOpList clauses;      // that all hold; none reads memory
 } Region;
 
 // False when it would take too long. Counts saturate.
@@ -28,5 +28,9 @@ typedef LIST(Offsets) Addresses;
 
 bool region_addresses(const Region *region, const UOp *index, Addresses *out);
 
-static inline int64_t saturating_mul(int64_t a, int64_t b) { return (int64_t)wide_min((Wide)a * b, INT64_MAX); }
-static inline int64_t saturating_add(int64_t a, int64_t b) { return (int64_t)wide_min((Wide)a + b, INT64_MAX); }
+static inline int64_t saturating_mul(int64_t a, int64_t b) {
+  return (int64_t)wide_min((Wide)a * b, INT64_MAX);
+}
+static inline int64_t saturating_add(int64_t a, int64_t b) {
+  return (int64_t)wide_min((Wide)a + b, INT64_MAX);
+}

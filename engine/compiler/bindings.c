@@ -14,7 +14,8 @@ static bool read_bindings(void *context, Error *err) {
   const Graph *graph = r->program->graph;
   const GraphNode *nodes = graph->main.nodes.items, *end = nodes + graph->main.nodes.count;
   Bindings *out = r->out;
-  *out = (Bindings){ARENA_NEW(r->arena, int64_t, graph->main.values.count), ARENA_NEW(r->arena, Tensor, graph->main.values.count)};
+  *out = (Bindings){ARENA_NEW(r->arena, int64_t, graph->main.values.count),
+                    ARENA_NEW(r->arena, Tensor, graph->main.values.count)};
   for (const GraphNode *node = nodes; node < end; node++)
     if (node->op == GRAPH_VAR) out->vars[node->result] = node->var.value;
   if (!vars_check(graph, &r->program->tensors, out->vars, err)) return false;
@@ -42,5 +43,6 @@ int64_t *step_vars(const Plan *plan, const Step *step, const int64_t *vars, Aren
 }
 
 int64_t buffer_bytes(const PlanBuffer *buffer, const int64_t *vars) {
-  return (int64_t)wide_min((Wide)size_value(buffer->elements, vars) * dtype_bytes(buffer->dtype), INT64_MAX);
+  return (int64_t)wide_min((Wide)size_value(buffer->elements, vars) * dtype_bytes(buffer->dtype),
+                           INT64_MAX);
 }

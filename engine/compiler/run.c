@@ -18,15 +18,20 @@ static bool compile_kernels(void *context, Error *err) {
   LIST(const LinearKernel *) kernels = {0};
   for (int i = 0; i < load->count; i++) {
     const Program *p = load->programs[i];
-    for (int k = 0; !p->handles && k < p->plan.kernels.count; k++) LIST_PUSH(&load->scratch, &kernels, &p->linear[k]);
+    for (int k = 0; !p->handles && k < p->plan.kernels.count; k++)
+      LIST_PUSH(&load->scratch, &kernels, &p->linear[k]);
   }
   if (!kernels.count) return true;
   void ***own = ARENA_NEW(&load->scratch, void **, load->count);
-  for (int i = 0; i < load->count; i++) own[i] = ARENA_NEW(&load->programs[i]->pool.arena, void *, load->programs[i]->plan.kernels.count);
+  for (int i = 0; i < load->count; i++)
+    own[i] =
+        ARENA_NEW(&load->programs[i]->pool.arena, void *, load->programs[i]->plan.kernels.count);
   load->handles = ARENA_NEW(&load->scratch, void *, kernels.count);
   load->kernel_count = kernels.count;
   const Program *first = load->programs[0];
-  if (!first->backend->compile(&first->target, kernels.items, kernels.count, &load->scratch, load->handles, err)) return false;
+  if (!first->backend->compile(&first->target, kernels.items, kernels.count, &load->scratch,
+                               load->handles, err))
+    return false;
 
   for (int i = 0, next = 0; i < load->count; i++) {
     Program *p = load->programs[i];
@@ -54,7 +59,7 @@ typedef struct {
   RunOptions options;
   Arena *arena;
   RunResult *out;
-  Arena own, scratch; // for the run, and for one launch
+  Arena own, scratch;    // for the run, and for one launch
   DeviceBuffer **memory; // by allocation
   int *tenant;           // by allocation: the buffer that lives in it now
   int64_t live_bytes;
@@ -71,7 +76,8 @@ static DeviceBuffer *memory_of(Run *run, int index, Error *err) {
     *memory = run->backend->memory->allocate(buffer->device, bytes, err);
     run->live_bytes += *memory ? bytes : 0;
     if (run->live_bytes > run->out->cost.peak) run->out->cost.peak = run->live_bytes;
-  } else if (run->tenant[buffer->allocation] != index && !run->backend->memory->discard(*memory, err)) {
+  } else if (run->tenant[buffer->allocation] != index &&
+             !run->backend->memory->discard(*memory, err)) {
     return NULL;
   }
   run->tenant[buffer->allocation] = index;
@@ -80,7 +86,8 @@ static DeviceBuffer *memory_of(Run *run, int index, Error *err) {
 
 static bool download(Run *run, int buffer, ValueId value, Tensor *out, Error *err) {
   TensorType type = program_value_type(run->program, run->bindings, value);
-  CHECK((int64_t)tensor_type_bytes(&type) == buffer_bytes(&run->program->plan.buffers.items[buffer], run->bindings->vars),
+  CHECK((int64_t)tensor_type_bytes(&type) ==
+            buffer_bytes(&run->program->plan.buffers.items[buffer], run->bindings->vars),
         "the buffer of %s has the wrong size", graph_var_name(run->program->graph, value));
   *out = tensor_new(run->arena, &type);
   if (!tensor_type_bytes(&type)) return true;
@@ -90,13 +97,16 @@ static bool download(Run *run, int buffer, ValueId value, Tensor *out, Error *er
 
 static bool keep_intermediates(Run *run, int steps_done, Error *err) {
   const Plan *plan = &run->program->plan;
-  for (; run->out->intermediates && run->next_checkpoint < plan->checkpoints.count; run->next_checkpoint++) {
+  for (; run->out->intermediates && run->next_checkpoint < plan->checkpoints.count;
+       run->next_checkpoint++) {
     const Checkpoint *c = &plan->checkpoints.items[run->next_checkpoint];
     if (c->steps_done > steps_done) break;
     // A call's results are reported together, when one that nothing reads may be gone already.
     int allocation = plan->buffers.items[c->buffer].allocation;
-    bool is_there = allocation != NO_BUFFER && run->memory[allocation] && run->tenant[allocation] == c->buffer;
-    if (is_there && !download(run, c->buffer, c->value, &run->out->intermediates[c->value], err)) return false;
+    bool is_there =
+        allocation != NO_BUFFER && run->memory[allocation] && run->tenant[allocation] == c->buffer;
+    if (is_there && !download(run, c->buffer, c->value, &run->out->intermediates[c->value], err))
+      return false;
   }
   return true;
 }
@@ -109,13 +119,19 @@ static double seconds_now(void) {
 
 static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Error *err) {
   const Program *p = run->program;
-  Launch request = {&p->linear[step->kernel], p->handles ? p->handles[step->kernel] : NULL, buffers,
-                    step_vars(&p->plan, step, run->bindings->vars, &run->scratch), p->options.threads,
-                    p->options.spec >= SPEC_INFERENCE, &run->counts, &run->scratch};
+  Launch request = {&p->linear[step->kernel],
+                    p->handles ? p->handles[step->kernel] : NULL,
+                    buffers,
+                    step_vars(&p->plan, step, run->bindings->vars, &run->scratch),
+                    p->options.threads,
+                    p->options.spec >= SPEC_INFERENCE,
+                    &run->counts,
+                    &run->scratch};
   double start = seconds_now();
   bool ok = run->backend->launch(&request, err);
   run->out->kernel_seconds += seconds_now() - start;
-  for (int slot = 0; ok && slot < step->buffer_count; slot++) ok = run->backend->memory->check_guards(buffers[slot], err);
+  for (int slot = 0; ok && slot < step->buffer_count; slot++)
+    ok = run->backend->memory->check_guards(buffers[slot], err);
   return ok || error_prefix(err, "kernel %d", step->kernel);
 }
 
@@ -131,12 +147,15 @@ static bool run_step(Run *run, int s, Error *err) {
     int64_t moved = 2 * buffer_bytes(&plan->buffers.items[step->buffers[0]], run->bindings->vars);
     run->counts.traffic += moved, run->counts.footprint += moved;
   }
-  bool ok = step->kind == STEP_COPY ? run->backend->memory->copy(buffers[0], buffers[1], err) : launch(run, step, buffers, err);
+  bool ok = step->kind == STEP_COPY ? run->backend->memory->copy(buffers[0], buffers[1], err)
+                                    : launch(run, step, buffers, err);
   if (!ok || !keep_intermediates(run, s + 1, err)) return false;
 
   for (int slot = 0; slot < step->buffer_count; slot++) {
     const PlanBuffer *buffer = &plan->buffers.items[step->buffers[slot]];
-    if (plan->allocations.items[buffer->allocation].last_step != s || !run->memory[buffer->allocation]) continue;
+    if (plan->allocations.items[buffer->allocation].last_step != s ||
+        !run->memory[buffer->allocation])
+      continue;
     run->backend->memory->release(run->memory[buffer->allocation]);
     run->memory[buffer->allocation] = NULL;
     run->live_bytes -= buffer_bytes(buffer, run->bindings->vars);
@@ -147,20 +166,24 @@ static bool run_step(Run *run, int s, Error *err) {
 
 static bool upload_inputs(Run *run, Error *err) {
   const Graph *graph = run->program->graph;
-  for (const GraphNode *node = graph->main.nodes.items; node < graph->main.nodes.items + graph->main.nodes.count; node++) {
+  for (const GraphNode *node = graph->main.nodes.items;
+       node < graph->main.nodes.items + graph->main.nodes.count; node++) {
     if (node->op != GRAPH_INPUT) continue;
     const Tensor *given = &run->bindings->inputs[node->result];
     TensorType type = program_value_type(run->program, run->bindings, node->result);
     if (!tensor_type_equal(&type, &given->type))
-      return error_at(err, node->pos, "input: %s is %s, but was given %s", graph_var_name(graph, node->result),
-                      tensor_type_text(&type).text, tensor_type_text(&given->type).text);
+      return error_at(err, node->pos, "input: %s is %s, but was given %s",
+                      graph_var_name(graph, node->result), tensor_type_text(&type).text,
+                      tensor_type_text(&given->type).text);
     run->out->inputs[node->result] = *given; // stands for one that no kernel sees
   }
   const Plan *plan = &run->program->plan;
   for (int i = 0; i < plan->buffers.count; i++) {
     if (plan->buffers.items[i].input == NOT_AN_INPUT) continue;
     DeviceBuffer *memory = memory_of(run, i, err);
-    if (!memory || !run->backend->memory->upload(memory, run->bindings->inputs[plan->buffers.items[i].input].data, err)) return false;
+    if (!memory || !run->backend->memory->upload(
+                       memory, run->bindings->inputs[plan->buffers.items[i].input].data, err))
+      return false;
   }
   return true;
 }
@@ -170,8 +193,10 @@ static bool run_plan(void *context, Error *err) {
   const Plan *plan = &run->program->plan;
   const GraphBlock *main = &run->program->graph->main;
   RunResult *out = run->out;
-  *out = (RunResult){.outputs = ARENA_NEW(run->arena, Tensor, main->outputs.count), .inputs = ARENA_NEW(run->arena, Tensor, main->values.count)};
-  if (run->options.keep_intermediates) out->intermediates = ARENA_NEW(run->arena, Tensor, main->values.count);
+  *out = (RunResult){.outputs = ARENA_NEW(run->arena, Tensor, main->outputs.count),
+                     .inputs = ARENA_NEW(run->arena, Tensor, main->values.count)};
+  if (run->options.keep_intermediates)
+    out->intermediates = ARENA_NEW(run->arena, Tensor, main->values.count);
   run->tenant = ARENA_NEW(&run->own, int, plan->allocations.count);
   run->memory = ARENA_NEW(&run->own, DeviceBuffer *, plan->allocations.count);
   if (!upload_inputs(run, err)) return false;
@@ -179,20 +204,27 @@ static bool run_plan(void *context, Error *err) {
     if (!run_step(run, s, err)) return false;
 
   for (int i = 0; i < plan->outputs.count; i++)
-    if (!download(run, plan->outputs.items[i], main->outputs.items[i], &out->outputs[i], err)) return false;
+    if (!download(run, plan->outputs.items[i], main->outputs.items[i], &out->outputs[i], err))
+      return false;
   for (int i = 0; i < plan->buffers.count; i++) {
     ValueId input = plan->buffers.items[i].input;
     if (input != NOT_AN_INPUT && !download(run, i, input, &out->inputs[input], err)) return false;
   }
   out->counted = run->backend->counts;
-  if (out->counted) out->cost = (Cost){run->counts.flops, run->counts.traffic, run->counts.footprint, out->cost.peak};
+  if (out->counted)
+    out->cost =
+        (Cost){run->counts.flops, run->counts.traffic, run->counts.footprint, out->cost.peak};
   return true;
 }
 
-bool program_run(Program *program, const Bindings *bindings, RunOptions options, Arena *arena, RunResult *out, Error *err) {
+bool program_run(Program *program, const Bindings *bindings, RunOptions options, Arena *arena,
+                 RunResult *out, Error *err) {
   if (!vars_check(program->graph, &program->tensors, bindings->vars, err)) return false;
   if (!options.interpret && !programs_load(&program, 1, err)) return false;
-  Run run = {program, options.interpret ? &interp_backend : program->backend, bindings, options, arena, out, .live_bytes = 0};
+  Run run = {program,        options.interpret ? &interp_backend : program->backend,
+             bindings,       options,
+             arena,          out,
+             .live_bytes = 0};
   bool ok = arena_try(run_plan, &run, err);
   for (int i = 0; run.memory && i < program->plan.allocations.count; i++)
     if (run.memory[i]) run.backend->memory->release(run.memory[i]);

@@ -17,20 +17,29 @@ static void release_scratch(Program *p, size_t threshold) {
 enum { SCRATCH_KEPT = 1 << 20 };
 
 static bool each_kernel(Program *p, const UOp *(*pass)(Program *p, const UOp *root)) {
-  for (Kernel *kernel = p->plan.kernels.items; kernel < p->plan.kernels.items + p->plan.kernels.count; kernel++) {
+  for (Kernel *kernel = p->plan.kernels.items;
+       kernel < p->plan.kernels.items + p->plan.kernels.count; kernel++) {
     kernel->root = pass(p, kernel->root);
     release_scratch(p, SCRATCH_KEPT);
   }
   return true;
 }
 
-static const UOp *simplified(Program *p, const UOp *root) { return rewrite(&p->rewriter, PHASE_ALGEBRA, root); }
+static const UOp *simplified(Program *p, const UOp *root) {
+  return rewrite(&p->rewriter, PHASE_ALGEBRA, root);
+}
 
-static const UOp *expanded(Program *p, const UOp *root) { return simplified(p, kernel_expand(&p->pool, &p->target, root)); }
+static const UOp *expanded(Program *p, const UOp *root) {
+  return simplified(p, kernel_expand(&p->pool, &p->target, root));
+}
 
-static const UOp *narrowed(Program *p, const UOp *root) { return kernel_narrow(&p->rewriter, root); }
+static const UOp *narrowed(Program *p, const UOp *root) {
+  return kernel_narrow(&p->rewriter, root);
+}
 
-static bool lower(Program *p, Error *err) { return lower_graph(&p->pool, p->graph, &p->tensors, err); }
+static bool lower(Program *p, Error *err) {
+  return lower_graph(&p->pool, p->graph, &p->tensors, err);
+}
 
 static bool shard(Program *p, Error *err) {
   (void)err;
@@ -41,7 +50,8 @@ static bool shard(Program *p, Error *err) {
 static bool schedule(Program *p, Error *err) {
   plan_schedule(&p->pool, &p->tensors, &p->plan);
   if (p->pool.size_too_complex)
-    return error_set(err, ERROR_UNSUPPORTED, "the size of an intermediate overflows i64 or has too many terms");
+    return error_set(err, ERROR_UNSUPPORTED,
+                     "the size of an intermediate overflows i64 or has too many terms");
   plan_memory(&p->pool, &p->plan);
   return p->options.spec == SPEC_OFF || plan_check(&p->pool, &p->plan, err);
 }
@@ -72,12 +82,9 @@ static bool linearize(Program *p, Error *err) {
 }
 
 const Stage stages[] = {
-    {"lower", LEVEL_TENSORS, lower},
-    {"shard", LEVEL_TENSORS, shard},
-    {"schedule", LEVEL_RANGED, schedule},
-    {"simplify", LEVEL_RANGED, simplify},
-    {"expand", LEVEL_EXPANDED, expand},
-    {"narrow", LEVEL_EXPANDED, narrow},
+    {"lower", LEVEL_TENSORS, lower},        {"shard", LEVEL_TENSORS, shard},
+    {"schedule", LEVEL_RANGED, schedule},   {"simplify", LEVEL_RANGED, simplify},
+    {"expand", LEVEL_EXPANDED, expand},     {"narrow", LEVEL_EXPANDED, narrow},
     {"linearize", LEVEL_LINEAR, linearize},
 };
 const int stage_count = COUNT_OF(stages);
@@ -91,16 +98,19 @@ bool stage_find(const char *name, int *index, Error *err) {
     if (name && strcmp(stages[i].name, name) == 0) return true;
     used += snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", stages[i].name);
   }
-  return !name || error_set(err, ERROR_INVALID, "there is no stage named '%s'; the stages are %s", name, known);
+  return !name || error_set(err, ERROR_INVALID, "there is no stage named '%s'; the stages are %s",
+                            name, known);
 }
 
 UOpList program_roots(Program *p) {
   UOpList roots = {0};
   if (stages[p->stages_done - 1].level != LEVEL_TENSORS) {
-    for (int i = 0; i < p->plan.kernels.count; i++) LIST_PUSH(&p->pool.scratch, &roots, p->plan.kernels.items[i].root);
+    for (int i = 0; i < p->plan.kernels.count; i++)
+      LIST_PUSH(&p->pool.scratch, &roots, p->plan.kernels.items[i].root);
     return roots;
   }
-  for (int i = 0; i < p->tensors.functions.count; i++) LIST_PUSH(&p->pool.scratch, &roots, p->tensors.functions.items[i]);
+  for (int i = 0; i < p->tensors.functions.count; i++)
+    LIST_PUSH(&p->pool.scratch, &roots, p->tensors.functions.items[i]);
   LIST_PUSH(&p->pool.scratch, &roots, p->tensors.main);
   return roots;
 }
@@ -109,13 +119,17 @@ static bool check_round_trip(Pool *pool, const UOp *root, Error *err) {
   Text listing = {.arena = &pool->scratch};
   uop_print_listing(pool, root, &listing);
   const UOp *parsed = uop_parse_listing(pool, listing.chars, err);
-  return parsed && (parsed == root || spec_error(pool, root, "the listing parses back to the same nodes", err));
+  return parsed && (parsed == root ||
+                    spec_error(pool, root, "the listing parses back to the same nodes", err));
 }
 
 static bool check_stage(Program *p, Level level, Error *err) {
-  static const unsigned forms[] = {[LEVEL_TENSORS] = FORM_TENSOR, [LEVEL_RANGED] = FORM_RANGED, [LEVEL_EXPANDED] = FORM_EXPANDED};
+  static const unsigned forms[] = {[LEVEL_TENSORS] = FORM_TENSOR,
+                                   [LEVEL_RANGED] = FORM_RANGED,
+                                   [LEVEL_EXPANDED] = FORM_EXPANDED};
   Pool *pool = &p->pool;
-  if (pool->malformed) return spec_error(pool, pool->malformed, spec_violation(pool->malformed), err);
+  if (pool->malformed)
+    return spec_error(pool, pool->malformed, spec_violation(pool->malformed), err);
   if (p->options.spec == SPEC_OFF || level == LEVEL_LINEAR) return true;
   UOpList roots = program_roots(p);
   for (int i = 0; i < roots.count; i++) {
@@ -144,7 +158,8 @@ static bool run_stages(void *context, Error *err) {
   p->rewriter.fuel = p->options.fuel;
   p->rewriter.observer = p->options.observer;
   if (!p->backend->describe(&p->target, err)) return false;
-  if (p->options.disabled_rules && !rewriter_disable(&p->rewriter, p->options.disabled_rules, err)) return false;
+  if (p->options.disabled_rules && !rewriter_disable(&p->rewriter, p->options.disabled_rules, err))
+    return false;
 
   while (p->stages_done <= compilation->last_stage) {
     const Stage *stage = &stages[p->stages_done++];
@@ -156,7 +171,8 @@ static bool run_stages(void *context, Error *err) {
   return true;
 }
 
-Program *program_compile_through(const Graph *graph, const Backend *backend, const CompileOptions *options, int last_stage, Error *err) {
+Program *program_compile_through(const Graph *graph, const Backend *backend,
+                                 const CompileOptions *options, int last_stage, Error *err) {
   Program *program = malloc(sizeof *program);
   if (!program) {
     error_set(err, ERROR_NO_MEMORY, "out of memory");
@@ -168,7 +184,8 @@ Program *program_compile_through(const Graph *graph, const Backend *backend, con
   return NULL;
 }
 
-Program *program_compile(const Graph *graph, const Backend *backend, const CompileOptions *options, Error *err) {
+Program *program_compile(const Graph *graph, const Backend *backend, const CompileOptions *options,
+                         Error *err) {
   return program_compile_through(graph, backend, options, stage_count - 1, err);
 }
 
@@ -182,7 +199,8 @@ void program_free(Program *program) {
 
 int program_kernel_count(const Program *program) {
   int launches = 0;
-  for (int i = 0; i < program->plan.steps.count; i++) launches += program->plan.steps.items[i].kind == STEP_LAUNCH;
+  for (int i = 0; i < program->plan.steps.count; i++)
+    launches += program->plan.steps.items[i].kind == STEP_LAUNCH;
   return launches;
 }
 

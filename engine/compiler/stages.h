@@ -38,7 +38,8 @@ extern const int stage_count;
 bool stage_find(const char *name, int *index, Error *err);
 
 // Stops after the stage of that index.
-Program *program_compile_through(const Graph *graph, const Backend *backend, const CompileOptions *options, int last_stage, Error *err);
+Program *program_compile_through(const Graph *graph, const Backend *backend,
+                                 const CompileOptions *options, int last_stage, Error *err);
 
 // The UOp graphs that the program consists of now: the main program and its functions, or kernels.
 UOpList program_roots(Program *program);

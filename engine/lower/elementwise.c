@@ -9,30 +9,38 @@ typedef struct {
 } Elementwise;
 
 static const Elementwise table[GRAPH_OP_COUNT] = {
-    [GRAPH_RECIP] = {FLOATS, OP_CONST}, [GRAPH_SQRT] = {FLOATS, OP_SQRT}, [GRAPH_EXP2] = {FLOATS, OP_EXP2},
-    [GRAPH_LOG2] = {FLOATS, OP_LOG2}, [GRAPH_SIN] = {FLOATS, OP_SIN}, [GRAPH_TRUNC] = {FLOATS, OP_TRUNC},
-    [GRAPH_FLOOR] = {FLOATS, OP_FLOOR}, [GRAPH_CEIL] = {FLOATS, OP_CEIL}, [GRAPH_ROUND] = {FLOATS, OP_ROUND},
-    [GRAPH_EXP] = {FLOATS, OP_EXP}, [GRAPH_LOG] = {FLOATS, OP_LOG}, [GRAPH_COS] = {FLOATS, OP_COS},
-    [GRAPH_TANH] = {FLOATS, OP_TANH}, [GRAPH_ERF] = {FLOATS, OP_ERF}, [GRAPH_SIGMOID] = {FLOATS, OP_CONST},
-    [GRAPH_DIV] = {FLOATS, OP_DIV}, [GRAPH_POW] = {FLOATS, OP_POW}, [GRAPH_NEG] = {NUMBERS, OP_NEG},
-    [GRAPH_ABS] = {NUMBERS, OP_ABS}, [GRAPH_RELU] = {NUMBERS, OP_CONST}, [GRAPH_SIGN] = {NUMBERS, OP_CONST},
-    [GRAPH_ADD] = {NUMBERS, OP_ADD}, [GRAPH_SUB] = {NUMBERS, OP_SUB}, [GRAPH_MUL] = {NUMBERS, OP_MUL},
-    [GRAPH_MAXIMUM] = {NUMBERS, OP_MAX}, [GRAPH_MINIMUM] = {NUMBERS, OP_MIN}, [GRAPH_MULACC] = {NUMBERS, OP_CONST},
-    [GRAPH_CDIV] = {INTEGERS, OP_CDIV}, [GRAPH_CMOD] = {INTEGERS, OP_CMOD}, [GRAPH_FLOORDIV] = {INTEGERS, OP_DIV},
-    [GRAPH_FLOORMOD] = {INTEGERS, OP_MOD}, [GRAPH_SHL] = {INTEGERS, OP_SHL}, [GRAPH_SHR] = {INTEGERS, OP_SHR},
-    [GRAPH_AND] = {INTEGERS | BOOLS, OP_AND}, [GRAPH_OR] = {INTEGERS | BOOLS, OP_OR},
-    [GRAPH_XOR] = {INTEGERS | BOOLS, OP_XOR}, [GRAPH_NOT] = {INTEGERS | BOOLS, OP_NOT},
-    [GRAPH_LT] = {STORABLE, OP_LT}, [GRAPH_LE] = {STORABLE, OP_LE}, [GRAPH_GT] = {STORABLE, OP_CONST},
-    [GRAPH_GE] = {STORABLE, OP_CONST}, [GRAPH_EQ] = {STORABLE, OP_EQ}, [GRAPH_NE] = {STORABLE, OP_NE},
-    [GRAPH_WHERE] = {STORABLE, OP_WHERE},
+    [GRAPH_RECIP] = {FLOATS, OP_CONST},       [GRAPH_SQRT] = {FLOATS, OP_SQRT},
+    [GRAPH_EXP2] = {FLOATS, OP_EXP2},         [GRAPH_LOG2] = {FLOATS, OP_LOG2},
+    [GRAPH_SIN] = {FLOATS, OP_SIN},           [GRAPH_TRUNC] = {FLOATS, OP_TRUNC},
+    [GRAPH_FLOOR] = {FLOATS, OP_FLOOR},       [GRAPH_CEIL] = {FLOATS, OP_CEIL},
+    [GRAPH_ROUND] = {FLOATS, OP_ROUND},       [GRAPH_EXP] = {FLOATS, OP_EXP},
+    [GRAPH_LOG] = {FLOATS, OP_LOG},           [GRAPH_COS] = {FLOATS, OP_COS},
+    [GRAPH_TANH] = {FLOATS, OP_TANH},         [GRAPH_ERF] = {FLOATS, OP_ERF},
+    [GRAPH_SIGMOID] = {FLOATS, OP_CONST},     [GRAPH_DIV] = {FLOATS, OP_DIV},
+    [GRAPH_POW] = {FLOATS, OP_POW},           [GRAPH_NEG] = {NUMBERS, OP_NEG},
+    [GRAPH_ABS] = {NUMBERS, OP_ABS},          [GRAPH_RELU] = {NUMBERS, OP_CONST},
+    [GRAPH_SIGN] = {NUMBERS, OP_CONST},       [GRAPH_ADD] = {NUMBERS, OP_ADD},
+    [GRAPH_SUB] = {NUMBERS, OP_SUB},          [GRAPH_MUL] = {NUMBERS, OP_MUL},
+    [GRAPH_MAXIMUM] = {NUMBERS, OP_MAX},      [GRAPH_MINIMUM] = {NUMBERS, OP_MIN},
+    [GRAPH_MULACC] = {NUMBERS, OP_CONST},     [GRAPH_CDIV] = {INTEGERS, OP_CDIV},
+    [GRAPH_CMOD] = {INTEGERS, OP_CMOD},       [GRAPH_FLOORDIV] = {INTEGERS, OP_DIV},
+    [GRAPH_FLOORMOD] = {INTEGERS, OP_MOD},    [GRAPH_SHL] = {INTEGERS, OP_SHL},
+    [GRAPH_SHR] = {INTEGERS, OP_SHR},         [GRAPH_AND] = {INTEGERS | BOOLS, OP_AND},
+    [GRAPH_OR] = {INTEGERS | BOOLS, OP_OR},   [GRAPH_XOR] = {INTEGERS | BOOLS, OP_XOR},
+    [GRAPH_NOT] = {INTEGERS | BOOLS, OP_NOT}, [GRAPH_LT] = {STORABLE, OP_LT},
+    [GRAPH_LE] = {STORABLE, OP_LE},           [GRAPH_GT] = {STORABLE, OP_CONST},
+    [GRAPH_GE] = {STORABLE, OP_CONST},        [GRAPH_EQ] = {STORABLE, OP_EQ},
+    [GRAPH_NE] = {STORABLE, OP_NE},           [GRAPH_WHERE] = {STORABLE, OP_WHERE},
 };
 
 // 1 / (1 + exp(-x)) would lose the subnormal results of a very negative x.
 static const UOp *build_sigmoid(Pool *pool, const UOp *x) {
-  const UOp *wide = uop_cast(pool, x, dtype_accumulator(x->dtype)), *one = uop_int(pool, wide->dtype, 1);
+  const UOp *wide = uop_cast(pool, x, dtype_accumulator(x->dtype)),
+            *one = uop_int(pool, wide->dtype, 1);
   const UOp *e = uop_unary(pool, OP_EXP, uop_unary(pool, OP_NEG, uop_unary(pool, OP_ABS, wide)));
   const UOp *numerator = uop_where(pool, uop_binary_int(pool, OP_LT, wide, 0), e, one);
-  return uop_cast(pool, uop_binary(pool, OP_DIV, numerator, uop_binary(pool, OP_ADD, e, one)), x->dtype);
+  return uop_cast(pool, uop_binary(pool, OP_DIV, numerator, uop_binary(pool, OP_ADD, e, one)),
+                  x->dtype);
 }
 
 static const UOp *build_sign(Pool *pool, const UOp *x) {
@@ -42,7 +50,7 @@ static const UOp *build_sign(Pool *pool, const UOp *x) {
   return uop_where(pool, uop_binary(pool, OP_LT, zero, x), one, not_positive);
 }
 
-static const UOp *build(Pool *pool, GraphOp op, const UOp *const *x) {
+static const UOp *build(Pool *pool, GraphOp op, const UOp *const *x, const UOp *shape) {
   switch (op) {
   case GRAPH_RECIP: return uop_binary(pool, OP_DIV, uop_int(pool, x[0]->dtype, 1), x[0]);
   case GRAPH_SIGMOID: return build_sigmoid(pool, x[0]);
@@ -52,8 +60,9 @@ static const UOp *build(Pool *pool, GraphOp op, const UOp *const *x) {
   case GRAPH_GE: return uop_binary(pool, OP_LE, x[1], x[0]);
   case GRAPH_MULACC:
     // Halves compute through f32, where a fused multiply-add would round twice.
-    if (dtype_in(x[0]->dtype, HALVES)) return uop_binary(pool, OP_ADD, uop_binary(pool, OP_MUL, x[0], x[1]), x[2]);
-    return uop_make(pool, OP_MULACC, DT_VOID, 0, x, 3);
+    if (!dtype_in(x[0]->dtype, HALVES)) return uop_make(pool, OP_MULACC, DT_VOID, 0, x, 3);
+    return uop_binary(pool, OP_ADD,
+                      view_broadcast(pool, uop_binary(pool, OP_MUL, x[0], x[1]), shape), x[2]);
   default: return uop_make(pool, table[op].op, DT_VOID, 0, x, graph_op_info[op].operands);
   }
 }
@@ -108,7 +117,8 @@ static Term *adjoint_of_elementwise(Tracer *t, Term *y, Term *g, int operand) {
   case GRAPH_RELU: return APPLY(t, WHERE, APPLY(t, GT, x, NUMBER(0)), g, NUMBER(0));
   case GRAPH_MAXIMUM:
   case GRAPH_MINIMUM: return adjoint_of_extreme(t, y, g, operand);
-  case GRAPH_WHERE: return operand == 1 ? APPLY(t, WHERE, x, g, NUMBER(0)) : APPLY(t, WHERE, x, NUMBER(0), g);
+  case GRAPH_WHERE:
+    return operand == 1 ? APPLY(t, WHERE, x, g, NUMBER(0)) : APPLY(t, WHERE, x, NUMBER(0), g);
   case GRAPH_CAST: return term_cast(t, g, term_dtype(x));
   default: UNREACHABLE("%s has no adjoint", graph_op_info[y->op].name);
   }
@@ -116,13 +126,15 @@ static Term *adjoint_of_elementwise(Tracer *t, Term *y, Term *g, int operand) {
 }
 
 static bool is_stepwise(GraphOp op) {
-  return op == GRAPH_TRUNC || op == GRAPH_FLOOR || op == GRAPH_CEIL || op == GRAPH_ROUND || op == GRAPH_SIGN;
+  return op == GRAPH_TRUNC || op == GRAPH_FLOOR || op == GRAPH_CEIL || op == GRAPH_ROUND ||
+         op == GRAPH_SIGN;
 }
 
 // NULL when the shapes do not broadcast.
 static const UOp *common_shape(Pool *pool, Term *const *operands, int count) {
   const UOp *shape = pool->scalar_shape;
-  for (int i = 0; shape && i < count && operands[i]; i++) shape = shape_broadcast(pool, shape, term_shape(operands[i]));
+  for (int i = 0; shape && i < count && operands[i]; i++)
+    shape = shape_broadcast(pool, shape, term_shape(operands[i]));
   return shape;
 }
 
@@ -132,10 +144,11 @@ Term *term_elementwise(Tracer *t, GraphOp op, Term *const *operands) {
   Term *in[3] = {0};
   const UOp *x[3];
   for (int i = 0; i < 3; i++) {
-    if (i < count) in[i] = operands[i]->is_literal ? operands[i] : term_broadcast(t, operands[i], shape);
+    if (i < count)
+      in[i] = operands[i]->is_literal ? operands[i] : term_broadcast(t, operands[i], shape);
     x[i] = i < count ? term_use(t, in[i]) : x[0];
   }
-  const UOp *result = view_broadcast(t->pool, build(t->pool, op, x), shape);
+  const UOp *result = build(t->pool, op, x, shape);
   Term *term = term_new(t, result, is_stepwise(op) ? NULL : adjoint_of_elementwise, in, count);
   term->op = op;
   return term;
@@ -156,13 +169,18 @@ Term *term_divide_by_count(Tracer *t, Term *x, const UOp *count) {
 
 // The polynomial of an op on sizes and literals, or NULL when it is not a size.
 static const UOp *combine_sizes(Pool *pool, GraphOp op, Term *const *operands) {
-  if ((op != GRAPH_ADD && op != GRAPH_SUB && op != GRAPH_MUL) || (!operands[0]->size && !operands[1]->size)) return NULL;
+  if ((op != GRAPH_ADD && op != GRAPH_SUB && op != GRAPH_MUL) ||
+      (!operands[0]->size && !operands[1]->size))
+    return NULL;
   const UOp *sizes[2];
   for (int i = 0; i < 2; i++) {
-    sizes[i] = operands[i]->is_literal ? uop_index(pool, operands[i]->uop->arg.i) : operands[i]->size;
+    sizes[i] =
+        operands[i]->is_literal ? uop_index(pool, operands[i]->uop->arg.i) : operands[i]->size;
     if (!sizes[i]) return NULL;
   }
-  const UOp *size = (op == GRAPH_ADD ? size_add : op == GRAPH_SUB ? size_sub : size_mul)(pool, sizes[0], sizes[1]);
+  const UOp *size = (op == GRAPH_ADD   ? size_add
+                     : op == GRAPH_SUB ? size_sub
+                                       : size_mul)(pool, sizes[0], sizes[1]);
   int terms, degree;
   size_measure(size, &terms, &degree);
   bool is_size = !pool->size_too_complex && terms <= MAX_SIZE_TERMS && degree <= MAX_SIZE_DEGREE;
@@ -178,11 +196,13 @@ Term *lower_elementwise(Statement *s) {
     operands[0] = statement_operand(s, 0, BOOLS);
     if (!operands[0]) return NULL;
   }
-  if (!statement_operands(s, op == GRAPH_WHERE ? ~1U : ~0U, table[op].dtypes, operands)) return NULL;
+  if (!statement_operands(s, op == GRAPH_WHERE ? ~1U : ~0U, table[op].dtypes, operands))
+    return NULL;
   if (!common_shape(s->pool, operands, count)) {
     const char *shapes = statement_shape_text(s, term_shape(operands[0]));
     for (int i = 1; i < count; i++)
-      shapes = arena_printf(&s->pool->scratch, "%s and %s", shapes, statement_shape_text(s, term_shape(operands[i])));
+      shapes = arena_printf(&s->pool->scratch, "%s and %s", shapes,
+                            statement_shape_text(s, term_shape(operands[i])));
     return statement_invalid(s, "the shapes %s do not broadcast", shapes);
   }
   Term *result = term_elementwise(s->t, op, operands);
@@ -198,7 +218,9 @@ Term *lower_conversion(Statement *s) {
   if (is_cast) return term_cast(s->t, x, dtype);
   if (!statement_allows(s, dtype, NUMBERS)) return NULL;
   if (dtype_bytes(dtype) != dtype_bytes(term_dtype(x)))
-    return statement_invalid(s, "%s and %s differ in width", dtype_name(term_dtype(x)), dtype_name(dtype));
+    return statement_invalid(s, "%s and %s differ in width", dtype_name(term_dtype(x)),
+                             dtype_name(dtype));
   const UOp *bits = term_use(s->t, x);
-  return term_leaf(s->t, dtype == bits->dtype ? view_rounded(s->pool, bits) : uop_bitcast(s->pool, bits, dtype));
+  return term_leaf(s->t, dtype == bits->dtype ? view_rounded(s->pool, bits)
+                                              : uop_bitcast(s->pool, bits, dtype));
 }

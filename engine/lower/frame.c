@@ -2,7 +2,8 @@
 
 #include "engine/uop/size.h"
 
-Frame *frame_open(Pool *pool, FrameList *frames, Frame *caller, bool precompiled, bool precompile_backward) {
+Frame *frame_open(Pool *pool, FrameList *frames, Frame *caller, bool precompiled,
+                  bool precompile_backward) {
   Frame *frame = ARENA_NEW(&pool->scratch, Frame, 1);
   *frame = (Frame){.caller = caller,
                    .home = precompiled || !caller ? frame : caller->home,
@@ -17,7 +18,8 @@ Frame *frame_open(Pool *pool, FrameList *frames, Frame *caller, bool precompiled
 
 Frame *frame_close(Pool *pool, Frame *frame) {
   if (frame->precompiled)
-    frame->call = uop_make(pool, OP_CALL, DT_VOID, frame->number, frame->arguments.items, frame->arguments.count);
+    frame->call = uop_make(pool, OP_CALL, DT_VOID, frame->number, frame->arguments.items,
+                           frame->arguments.count);
   return frame->caller;
 }
 
@@ -29,7 +31,8 @@ bool frame_encloses(const Frame *outer, const Frame *inner) {
 static const UOp *capture(Pool *pool, Frame *frame, const UOp *argument) {
   const UOp *parameter = node_map_get(&frame->parameters, argument);
   if (parameter) return parameter;
-  parameter = uop_make(pool, OP_INPUT, argument->dtype, frame->arguments.count, &argument->shape, 1);
+  parameter =
+      uop_make(pool, OP_INPUT, argument->dtype, frame->arguments.count, &argument->shape, 1);
   LIST_PUSH(&pool->scratch, &frame->arguments, argument);
   node_map_put(&frame->parameters, argument, parameter);
   return parameter;
@@ -39,7 +42,8 @@ static const UOp *export(Pool *pool, Frame *frame, const UOp *node) {
   if (node->op == OP_INPUT) return frame->arguments.items[node->arg.i];
   const UOp *result = node_map_get(&frame->results, node);
   if (result) return result;
-  result = uop_make(pool, OP_RESULT, node->dtype, frame->exports.count, (const UOp *[]){frame->call, node->shape}, 2);
+  result = uop_make(pool, OP_RESULT, node->dtype, frame->exports.count,
+                    (const UOp *[]){frame->call, node->shape}, 2);
   LIST_PUSH(&pool->scratch, &frame->exports, node);
   node_map_put(&frame->results, node, result);
   return result;
@@ -57,8 +61,10 @@ static bool crosses_as_view(const UOp *node) {
 const UOp *frame_import(Pool *pool, const UOp *node, Frame *from, Frame *to) {
   from = from->home, to = to->home;
   if (from == to || !uop_contains(node, OP_INPUT)) return node;
-  if (crosses_as_view(node)) return uop_with_source(pool, node, 0, frame_import(pool, node->src[0], from, to));
-  if (!frame_encloses(from, to)) return frame_import(pool, export(pool, from, node), from->caller, to);
+  if (crosses_as_view(node))
+    return uop_with_source(pool, node, 0, frame_import(pool, node->src[0], from, to));
+  if (!frame_encloses(from, to))
+    return frame_import(pool, export(pool, from, node), from->caller, to);
   return capture(pool, to, frame_import(pool, node, from, to->caller));
 }
 
@@ -78,7 +84,8 @@ static const UOp *link_call(void *context, const UOp *node, const UOp *const *sr
   const Link *link = &linker->links[node->arg.i];
   UOpList all = {0};
   for (int i = 0; i < node->count + link->vars.count; i++)
-    LIST_PUSH(&linker->pool->scratch, &all, i < node->count ? src[i] : link->vars.items[i - node->count]);
+    LIST_PUSH(&linker->pool->scratch, &all,
+              i < node->count ? src[i] : link->vars.items[i - node->count]);
   return uop_make(linker->pool, OP_CALL, DT_VOID, link->function, all.items, all.count);
 }
 
@@ -92,7 +99,8 @@ static const UOp *number_vars(Pool *pool, const UOp *body, UOpList vars) {
   if (!vars.count) return body;
   NodeMap done = {.arena = &pool->scratch};
   for (int slot = 0; slot < vars.count; slot++)
-    node_map_put(&done, vars.items[slot], uop_make(pool, OP_VAR, DT_VOID, slot, vars.items[slot]->src, 2));
+    node_map_put(&done, vars.items[slot],
+                 uop_make(pool, OP_VAR, DT_VOID, slot, vars.items[slot]->src, 2));
   return uop_map(pool, body, &done, rebuild_canonically, pool);
 }
 
@@ -104,7 +112,8 @@ void frames_link(Pool *pool, const FrameList *frames, TensorProgram *program) {
     const UOpList *exports = &frames->items[number]->exports;
     if (!exports->count) continue;
     Link *link = &linker.links[number];
-    const UOp *body = uop_make(pool, OP_SINK, DT_VOID, exports->count, exports->items, exports->count);
+    const UOp *body =
+        uop_make(pool, OP_SINK, DT_VOID, exports->count, exports->items, exports->count);
     body = uop_map(pool, body, &linked, link_call, &linker);
     link->vars = uop_find_all(pool, body, OP_VAR);
     body = number_vars(pool, body, link->vars);

@@ -21,7 +21,8 @@ struct Frame {
   Frame *backward;             // during a gradient's sweep
 };
 
-Frame *frame_open(Pool *pool, FrameList *frames, Frame *caller, bool precompiled, bool precompile_backward);
+Frame *frame_open(Pool *pool, FrameList *frames, Frame *caller, bool precompiled,
+                  bool precompile_backward);
 // Returns the caller. Nothing can be captured from now on.
 Frame *frame_close(Pool *pool, Frame *frame);
 bool frame_encloses(const Frame *outer, const Frame *inner);

@@ -12,7 +12,8 @@ static Term *adjoint_of_scatter(Tracer *t, Term *y, Term *g, int operand) {
 
 Term *term_take(Tracer *t, Term *x, Term *positions, int axis) {
   const UOp *index = uop_cast(t->pool, term_use(t, positions), DT_INDEX);
-  Term *term = term_new(t, UOP(t->pool, OP_GATHER, axis, term_use(t, x), index), adjoint_of_take, (Term *[]){x, positions}, 2);
+  Term *term = term_new(t, UOP(t->pool, OP_GATHER, axis, term_use(t, x), index), adjoint_of_take,
+                        (Term *[]){x, positions}, 2);
   term->axis = axis;
   return term;
 }
@@ -23,7 +24,8 @@ Term *term_scatter(Tracer *t, Term *values, Term *positions, int axis, const UOp
   targets = uop_cast(pool, targets, DT_INDEX);
   const UOp *hit = uop_binary(pool, OP_EQ, targets, view_positions(pool, targets->shape, axis));
   const UOp *terms = view_repeat(pool, view_rounded(pool, term_use(t, values)), axis, size);
-  const UOp *sums = view_reduce(pool, OP_ADD, uop_where(pool, hit, terms, uop_int(pool, terms->dtype, 0)), 2U << axis);
+  const UOp *sums = view_reduce(
+      pool, OP_ADD, uop_where(pool, hit, terms, uop_int(pool, terms->dtype, 0)), 2U << axis);
   sums = view_reshape(pool, sums, shape_with_size(pool, term_shape(values), axis, size));
   Term *term = term_new(t, sums, adjoint_of_scatter, (Term *[]){values, positions}, 2);
   term->axis = axis;
@@ -55,7 +57,8 @@ Term *lower_indexing(Statement *s) {
   Dims dims = dims_of(x->uop);
   dims_remove(&dims, axis);
   for (int i = 0; i < term_rank(indices); i++) dims_insert(&dims, axis + i, term_size(indices, i));
-  if (dims.rank > MAX_RANK) return statement_invalid(s, "rank %d is past the limit of %d", dims.rank, MAX_RANK);
+  if (dims.rank > MAX_RANK)
+    return statement_invalid(s, "rank %d is past the limit of %d", dims.rank, MAX_RANK);
   const UOp *gathered = dims_shape(s->pool, &dims);
   Term *positions = positions_along(t, indices, x, axis);
   if (is_gather) return term_reshape(t, term_take(t, x, positions, axis), gathered);

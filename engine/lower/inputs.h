@@ -15,7 +15,9 @@ bool vars_check(const Graph *graph, const TensorProgram *program, const int64_t 
 TensorType tensor_type_at(const UOp *tensor, const int64_t *vars);
 
 // Checks that the `expect` lines have the types of their values.
-bool expects_check(const Graph *graph, const TensorProgram *program, const int64_t *vars, Error *err);
+bool expects_check(const Graph *graph, const TensorProgram *program, const int64_t *vars,
+                   Error *err);
 
 // The contents that an input's statement gives it.
-bool input_contents(const GraphNode *input, const TensorType *type, Arena *arena, Tensor *out, Error *err);
+bool input_contents(const GraphNode *input, const TensorType *type, Arena *arena, Tensor *out,
+                    Error *err);

@@ -1,7 +1,6 @@
 // Walks the statements of a graph, calls included, and hands each to its family.
 #include "engine/lower/statement.h"
 
-
 // Gradients of gradients grow exponentially, past what the limit on statements can see.
 enum { MOST_TERMS = 16 * MAX_NODES };
 
@@ -11,9 +10,11 @@ static Term *lower_call(Statement *s) {
   const GraphNode *node = s->node;
   const GraphBlock *function = s->graph->functions.items[node->function];
   if (node->operands.count != function->parameter_count)
-    return statement_invalid(s, "%s takes %d operands, not %d", function->name, function->parameter_count, node->operands.count);
+    return statement_invalid(s, "%s takes %d operands, not %d", function->name,
+                             function->parameter_count, node->operands.count);
   if (node->result_count != function->outputs.count)
-    return statement_invalid(s, "%s returns %d results, not %d", function->name, function->outputs.count, node->result_count);
+    return statement_invalid(s, "%s returns %d results, not %d", function->name,
+                             function->outputs.count, node->result_count);
 
   Tracer *t = s->t;
   Statement body = *s;
@@ -43,53 +44,118 @@ static Term *lower_gradient(Statement *s) {
   Term *loss = statement_operand(s, 0, FLOATS);
   if (!loss) return NULL;
   if (term_rank(loss))
-    return statement_invalid(s, "the loss must be a scalar, but has shape %s", statement_shape_text(s, term_shape(loss)));
+    return statement_invalid(s, "the loss must be a scalar, but has shape %s",
+                             statement_shape_text(s, term_shape(loss)));
   ValueId x = s->node->operands.items[1].value;
-  if (x == NO_VALUE) return statement_invalid(s, "differentiates by a named value, not by a literal");
+  if (x == NO_VALUE)
+    return statement_invalid(s, "differentiates by a named value, not by a literal");
   Term *gradient = term_gradient(s->t, loss, s->values[x]);
   return gradient ? gradient : statement_invalid(s, "cannot differentiate through an assign");
 }
 
 static Term *lower_statement(Statement *s) {
   switch (s->node->op) {
-  case GRAPH_INPUT: case GRAPH_CONST: case GRAPH_ARANGE: case GRAPH_VAR:
-    return lower_source(s);
-  case GRAPH_RECIP: case GRAPH_SQRT: case GRAPH_EXP2: case GRAPH_LOG2: case GRAPH_SIN: case GRAPH_TRUNC:
-  case GRAPH_FLOOR: case GRAPH_CEIL: case GRAPH_ROUND: case GRAPH_EXP: case GRAPH_LOG: case GRAPH_COS:
-  case GRAPH_TANH: case GRAPH_ERF: case GRAPH_SIGMOID: case GRAPH_DIV: case GRAPH_POW: case GRAPH_NEG:
-  case GRAPH_ABS: case GRAPH_RELU: case GRAPH_SIGN: case GRAPH_ADD: case GRAPH_SUB: case GRAPH_MUL:
-  case GRAPH_MAXIMUM: case GRAPH_MINIMUM: case GRAPH_MULACC: case GRAPH_CDIV: case GRAPH_CMOD:
-  case GRAPH_FLOORDIV: case GRAPH_FLOORMOD: case GRAPH_SHL: case GRAPH_SHR: case GRAPH_AND: case GRAPH_OR:
-  case GRAPH_XOR: case GRAPH_NOT: case GRAPH_LT: case GRAPH_LE: case GRAPH_GT: case GRAPH_GE: case GRAPH_EQ:
-  case GRAPH_NE: case GRAPH_WHERE:
-    return lower_elementwise(s);
-  case GRAPH_CAST: case GRAPH_BITCAST: return lower_conversion(s);
-  case GRAPH_RESHAPE: case GRAPH_PERMUTE: case GRAPH_EXPAND: case GRAPH_FLIP: case GRAPH_PAD: case GRAPH_SHRINK:
-    return lower_movement(s);
-  case GRAPH_STACK: case GRAPH_CONCAT: return lower_join(s);
-  case GRAPH_SUM: case GRAPH_PROD: case GRAPH_MAX: case GRAPH_MIN: case GRAPH_MEAN: return lower_reduction(s);
+  case GRAPH_INPUT:
+  case GRAPH_CONST:
+  case GRAPH_ARANGE:
+  case GRAPH_VAR: return lower_source(s);
+  case GRAPH_RECIP:
+  case GRAPH_SQRT:
+  case GRAPH_EXP2:
+  case GRAPH_LOG2:
+  case GRAPH_SIN:
+  case GRAPH_TRUNC:
+  case GRAPH_FLOOR:
+  case GRAPH_CEIL:
+  case GRAPH_ROUND:
+  case GRAPH_EXP:
+  case GRAPH_LOG:
+  case GRAPH_COS:
+  case GRAPH_TANH:
+  case GRAPH_ERF:
+  case GRAPH_SIGMOID:
+  case GRAPH_DIV:
+  case GRAPH_POW:
+  case GRAPH_NEG:
+  case GRAPH_ABS:
+  case GRAPH_RELU:
+  case GRAPH_SIGN:
+  case GRAPH_ADD:
+  case GRAPH_SUB:
+  case GRAPH_MUL:
+  case GRAPH_MAXIMUM:
+  case GRAPH_MINIMUM:
+  case GRAPH_MULACC:
+  case GRAPH_CDIV:
+  case GRAPH_CMOD:
+  case GRAPH_FLOORDIV:
+  case GRAPH_FLOORMOD:
+  case GRAPH_SHL:
+  case GRAPH_SHR:
+  case GRAPH_AND:
+  case GRAPH_OR:
+  case GRAPH_XOR:
+  case GRAPH_NOT:
+  case GRAPH_LT:
+  case GRAPH_LE:
+  case GRAPH_GT:
+  case GRAPH_GE:
+  case GRAPH_EQ:
+  case GRAPH_NE:
+  case GRAPH_WHERE: return lower_elementwise(s);
+  case GRAPH_CAST:
+  case GRAPH_BITCAST: return lower_conversion(s);
+  case GRAPH_RESHAPE:
+  case GRAPH_PERMUTE:
+  case GRAPH_EXPAND:
+  case GRAPH_FLIP:
+  case GRAPH_PAD:
+  case GRAPH_SHRINK: return lower_movement(s);
+  case GRAPH_STACK:
+  case GRAPH_CONCAT: return lower_join(s);
+  case GRAPH_SUM:
+  case GRAPH_PROD:
+  case GRAPH_MAX:
+  case GRAPH_MIN:
+  case GRAPH_MEAN: return lower_reduction(s);
   case GRAPH_MATMUL: return lower_matmul(s);
-  case GRAPH_SOFTMAX: case GRAPH_CUMSUM: return lower_scan(s);
-  case GRAPH_ARGMAX: case GRAPH_ARGMIN: case GRAPH_SORT: case GRAPH_TOPK: return lower_order(s);
-  case GRAPH_GATHER: case GRAPH_SCATTER_ADD: return lower_indexing(s);
+  case GRAPH_SOFTMAX:
+  case GRAPH_CUMSUM: return lower_scan(s);
+  case GRAPH_ARGMAX:
+  case GRAPH_ARGMIN:
+  case GRAPH_SORT:
+  case GRAPH_TOPK: return lower_order(s);
+  case GRAPH_GATHER:
+  case GRAPH_SCATTER_ADD: return lower_indexing(s);
   case GRAPH_CONV2D: return lower_conv(s);
-  case GRAPH_MAXPOOL2D: case GRAPH_AVGPOOL2D: return lower_pool(s);
+  case GRAPH_MAXPOOL2D:
+  case GRAPH_AVGPOOL2D: return lower_pool(s);
   case GRAPH_ASSIGN: return lower_assign(s);
   case GRAPH_CALL: return lower_call(s);
   case GRAPH_GRAD: return lower_gradient(s);
-  case GRAPH_RAND: case GRAPH_UNIFORM: case GRAPH_NORMAL: case GRAPH_RANDINT: return lower_random(s);
+  case GRAPH_RAND:
+  case GRAPH_UNIFORM:
+  case GRAPH_NORMAL:
+  case GRAPH_RANDINT: return lower_random(s);
   case GRAPH_MULTINOMIAL: return lower_multinomial(s);
-  case GRAPH_CONTIGUOUS: case GRAPH_DETACH: case GRAPH_CONTIGUOUS_BACKWARD: case GRAPH_COPY: case GRAPH_SHARD:
-    return lower_placement(s);
+  case GRAPH_CONTIGUOUS:
+  case GRAPH_DETACH:
+  case GRAPH_CONTIGUOUS_BACKWARD:
+  case GRAPH_COPY:
+  case GRAPH_SHARD: return lower_placement(s);
   }
   UNREACHABLE("op %d", s->node->op);
 }
 
 static bool is_within_limits(Statement *s, const Term *result) {
-  if (s->pool->size_too_complex) return statement_invalid(s, "a size is past the limit: it overflows i64 or has too many terms");
-  if (s->t->tape.count > MOST_TERMS) return statement_invalid(s, "the graph grows past the limit of %d nodes", MOST_TERMS);
-  if (term_rank(result) > MAX_RANK) return statement_invalid(s, "rank %d is past the limit of %d", term_rank(result), MAX_RANK);
-  return statement_require(s, term_shape(result), uop_index(s->pool, MAX_ELEMENTS), "the elements are past the limit");
+  if (s->pool->size_too_complex)
+    return statement_invalid(s, "a size is past the limit: it overflows i64 or has too many terms");
+  if (s->t->tape.count > MOST_TERMS)
+    return statement_invalid(s, "the graph grows past the limit of %d nodes", MOST_TERMS);
+  if (term_rank(result) > MAX_RANK)
+    return statement_invalid(s, "rank %d is past the limit of %d", term_rank(result), MAX_RANK);
+  return statement_require(s, term_shape(result), uop_index(s->pool, MAX_ELEMENTS),
+                           "the elements are past the limit");
 }
 
 static bool lower_block(Statement *s) {
@@ -113,7 +179,8 @@ typedef struct {
   int depth;
 } Extent;
 
-static bool measure_block(const GraphBlock *block, const Extent *functions, Extent *extent, Error *err) {
+static bool measure_block(const GraphBlock *block, const Extent *functions, Extent *extent,
+                          Error *err) {
   for (int i = 0; i < block->nodes.count; i++) {
     const GraphNode *node = &block->nodes.items[i];
     extent->statements++;
@@ -122,16 +189,20 @@ static bool measure_block(const GraphBlock *block, const Extent *functions, Exte
       extent->depth = (int)wide_max(extent->depth, functions[node->function].depth + 1);
     }
     if (block->name) continue; // a function counts only once it is called
-    if (extent->depth > MAX_CALL_DEPTH) return error_at(err, node->pos, "call: nested past the limit of %d", MAX_CALL_DEPTH);
+    if (extent->depth > MAX_CALL_DEPTH)
+      return error_at(err, node->pos, "call: nested past the limit of %d", MAX_CALL_DEPTH);
     if (extent->statements > MAX_NODES)
-      return error_at(err, node->pos, "past the limit of %d statements, with calls replaced by their bodies", MAX_NODES);
+      return error_at(err, node->pos,
+                      "past the limit of %d statements, with calls replaced by their bodies",
+                      MAX_NODES);
   }
   return true;
 }
 
 static bool check_extent(Pool *pool, const Graph *graph, Error *err) {
   Extent *functions = ARENA_NEW(&pool->scratch, Extent, graph->functions.count);
-  for (int i = 0; i < graph->functions.count; i++) measure_block(graph->functions.items[i], functions, &functions[i], err);
+  for (int i = 0; i < graph->functions.count; i++)
+    measure_block(graph->functions.items[i], functions, &functions[i], err);
   return measure_block(&graph->main, functions, &(Extent){0}, err);
 }
 
@@ -141,28 +212,37 @@ static bool build_sink(Statement *s) {
   for (int i = 0; i < main->outputs.count; i++) {
     const UOp *output = s->program->values[main->outputs.items[i]];
     s->node = &main->nodes.items[main->values.items[main->outputs.items[i]].producer];
-    if (!statement_require(s, output->shape, uop_index(s->pool, MAX_STORED_ELEMENTS), "the elements are past the limit for an output"))
+    if (!statement_require(s, output->shape, uop_index(s->pool, MAX_STORED_ELEMENTS),
+                           "the elements are past the limit for an output"))
       return false;
     LIST_PUSH(&s->pool->scratch, &roots, output);
   }
   for (int i = 0; i < main->nodes.count; i++)
     if (main->nodes.items[i].op == GRAPH_ASSIGN)
       LIST_PUSH(&s->pool->scratch, &roots, s->program->values[main->nodes.items[i].result]);
-  s->program->main = uop_make(s->pool, OP_SINK, DT_VOID, main->outputs.count, roots.items, roots.count);
+  s->program->main =
+      uop_make(s->pool, OP_SINK, DT_VOID, main->outputs.count, roots.items, roots.count);
   return true;
 }
 
 bool lower_graph(Pool *pool, const Graph *graph, TensorProgram *out, Error *err) {
   if (!check_extent(pool, graph, err)) return false;
   int count = graph->main.values.count;
-  *out = (TensorProgram){.value_count = count, .values = ARENA_NEW(&pool->arena, const UOp *, count)};
+  *out =
+      (TensorProgram){.value_count = count, .values = ARENA_NEW(&pool->arena, const UOp *, count)};
   Tracer tracer = {.pool = pool};
   tracer.frame = frame_open(pool, &tracer.frames, NULL, false, false);
-  Statement s = {.t = &tracer, .pool = pool, .graph = graph, .program = out, .block = &graph->main,
+  Statement s = {.t = &tracer,
+                 .pool = pool,
+                 .graph = graph,
+                 .program = out,
+                 .block = &graph->main,
                  .values = ARENA_NEW(&pool->scratch, Term *, count),
-                 .newest = ARENA_NEW(&pool->scratch, ValueId, count), .err = err};
+                 .newest = ARENA_NEW(&pool->scratch, ValueId, count),
+                 .err = err};
   if (!lower_block(&s)) return false;
-  for (int value = 0; value < count; value++) out->values[value] = term_use(&tracer, s.values[value]);
+  for (int value = 0; value < count; value++)
+    out->values[value] = term_use(&tracer, s.values[value]);
   out->typed = arena_copy(&pool->arena, out->values, count, sizeof *out->values);
   if (!build_sink(&s)) return false;
   frames_link(pool, &tracer.frames, out);

@@ -16,7 +16,8 @@ static Term *unmove(Tracer *t, Term *y, Term *g, int operand) {
     for (int axis = 0; axis < rank; axis++) source_axes[permute_source_axis(y->uop, axis)] = axis;
     return term_permute(t, g, source_axes);
   case OP_EXPAND:
-    for (int axis = 0; axis < rank; axis++) repeated |= (unsigned)(shape->src[axis] != term_size(y, axis)) << axis;
+    for (int axis = 0; axis < rank; axis++)
+      repeated |= (unsigned)(shape->src[axis] != term_size(y, axis)) << axis;
     return term_sum(t, g, repeated);
   default: UNREACHABLE("%s is not a movement", op_info[y->uop->op].name);
   }
@@ -31,7 +32,9 @@ Term *term_reshape(Tracer *t, Term *x, const UOp *shape) {
   return moved(t, x, before, view_reshape(t->pool, before, shape));
 }
 
-Term *term_reshape_dims(Tracer *t, Term *x, const Dims *dims) { return term_reshape(t, x, dims_shape(t->pool, dims)); }
+Term *term_reshape_dims(Tracer *t, Term *x, const Dims *dims) {
+  return term_reshape(t, x, dims_shape(t->pool, dims));
+}
 
 Term *term_broadcast(Tracer *t, Term *x, const UOp *shape) {
   if (term_shape(x) == shape) return x;
@@ -68,16 +71,19 @@ static Term *unjoin(Tracer *t, Term *y, Term *g, int operand) {
   int axis = (int)y->uop->arg.i;
   Dims begins = dims_filled(term_rank(y), uop_index(pool, 0));
   for (int i = 0; i < operand; i++)
-    begins.sizes[axis] = size_add(pool, begins.sizes[axis], is_stack ? uop_index(pool, 1) : term_size(y->in[i], axis));
+    begins.sizes[axis] = size_add(pool, begins.sizes[axis],
+                                  is_stack ? uop_index(pool, 1) : term_size(y->in[i], axis));
   const UOp *shape = term_shape(y->in[operand]);
-  const UOp *slice = is_stack ? shape_with_size(pool, term_shape(y), axis, uop_index(pool, 1)) : shape;
+  const UOp *slice =
+      is_stack ? shape_with_size(pool, term_shape(y), axis, uop_index(pool, 1)) : shape;
   return term_reshape(t, term_shrink(t, g, slice, dims_shape(pool, &begins)), shape);
 }
 
 Term *term_join(Tracer *t, Op stack_or_concat, Term *const *parts, int count, int axis) {
   const UOp **src = ARENA_NEW(&t->pool->scratch, const UOp *, count);
   for (int i = 0; i < count; i++) src[i] = term_use(t, parts[i]);
-  return term_new(t, uop_make(t->pool, stack_or_concat, DT_VOID, axis, src, count), unjoin, parts, count);
+  return term_new(t, uop_make(t->pool, stack_or_concat, DT_VOID, axis, src, count), unjoin, parts,
+                  count);
 }
 
 static Term *lower_reshape(Statement *s, Term *x) {
@@ -85,7 +91,8 @@ static Term *lower_reshape(Statement *s, Term *x) {
   if (!shape) return NULL;
   if (shape_elements(s->pool, shape) != shape_elements(s->pool, term_shape(x)))
     return statement_invalid(s, "shape %s has not the same number of elements as %s",
-                             statement_shape_text(s, term_shape(x)), statement_shape_text(s, shape));
+                             statement_shape_text(s, term_shape(x)),
+                             statement_shape_text(s, shape));
   return term_reshape(s->t, x, shape);
 }
 
@@ -93,9 +100,11 @@ static Term *lower_permute(Statement *s, Term *x) {
   int rank = term_rank(x), source_axes[MAX_RANK];
   unsigned named;
   if (s->node->axes.count != rank)
-    return statement_invalid(s, "%d axes, but shape %s has %d", s->node->axes.count, statement_shape_text(s, term_shape(x)), rank);
+    return statement_invalid(s, "%d axes, but shape %s has %d", s->node->axes.count,
+                             statement_shape_text(s, term_shape(x)), rank);
   if (!statement_axes(s, rank, &named)) return NULL;
-  for (int axis = 0; axis < rank; axis++) source_axes[axis] = (int)(s->node->axes.items[axis] + rank) % rank;
+  for (int axis = 0; axis < rank; axis++)
+    source_axes[axis] = (int)(s->node->axes.items[axis] + rank) % rank;
   return term_permute(s->t, x, source_axes);
 }
 
@@ -104,17 +113,20 @@ static Term *lower_pad_or_shrink(Statement *s, Term *x) {
   bool is_pad = s->node->op == GRAPH_PAD;
   const SizeList *bounds = &s->node->bounds;
   if (bounds->count != 2 * term_rank(x))
-    return statement_invalid(s, "%d pairs, but shape %s needs one an axis", bounds->count / 2, statement_shape_text(s, term_shape(x)));
+    return statement_invalid(s, "%d pairs, but shape %s needs one an axis", bounds->count / 2,
+                             statement_shape_text(s, term_shape(x)));
   Dims dims = dims_of(x->uop), firsts = dims;
   for (int axis = 0; axis < dims.rank; axis++) {
     const UOp *first = statement_size(s, bounds->items[2 * axis]);
     const UOp *second = first ? statement_size(s, bounds->items[2 * axis + 1]) : NULL;
     if (!second) return NULL;
-    if (!is_pad && (!statement_require(s, first, second, "a begin is past its end") ||
-                    !statement_require(s, second, dims.sizes[axis], "an end is past the size of its axis")))
+    if (!is_pad &&
+        (!statement_require(s, first, second, "a begin is past its end") ||
+         !statement_require(s, second, dims.sizes[axis], "an end is past the size of its axis")))
       return NULL;
     firsts.sizes[axis] = first;
-    dims.sizes[axis] = is_pad ? size_add(pool, dims.sizes[axis], size_add(pool, first, second)) : size_sub(pool, second, first);
+    dims.sizes[axis] = is_pad ? size_add(pool, dims.sizes[axis], size_add(pool, first, second))
+                              : size_sub(pool, second, first);
   }
   const UOp *shape = dims_shape(pool, &dims), *offsets = dims_shape(pool, &firsts);
   if (!is_pad) return term_shrink(s->t, x, shape, offsets);
@@ -141,13 +153,16 @@ Term *lower_join(Statement *s) {
   bool is_stack = s->node->op == GRAPH_STACK;
   if (!count) return statement_invalid(s, "needs at least one operand");
   Term **parts = ARENA_NEW(&s->pool->scratch, Term *, count);
-  if (!statement_operands(s, ~0U, STORABLE, parts) || !statement_axis(s, s->node->axis, term_rank(parts[0]) + is_stack, &axis))
+  if (!statement_operands(s, ~0U, STORABLE, parts) ||
+      !statement_axis(s, s->node->axis, term_rank(parts[0]) + is_stack, &axis))
     return NULL;
   unsigned free_axis = is_stack ? 0 : 1U << axis;
   for (int i = 1; i < count; i++) {
     const UOp *first = term_shape(parts[0]), *shape = term_shape(parts[i]);
-    if (shape->count != first->count || shape_without(s->pool, shape, free_axis) != shape_without(s->pool, first, free_axis))
-      return statement_invalid(s, "the shapes %s and %s do not match", statement_shape_text(s, first), statement_shape_text(s, shape));
+    if (shape->count != first->count ||
+        shape_without(s->pool, shape, free_axis) != shape_without(s->pool, first, free_axis))
+      return statement_invalid(s, "the shapes %s and %s do not match",
+                               statement_shape_text(s, first), statement_shape_text(s, shape));
   }
   return term_join(s->t, is_stack ? OP_STACK : OP_CONCAT, parts, count, axis);
 }

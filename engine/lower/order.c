@@ -5,7 +5,8 @@ static const UOp *first_extreme(Pool *pool, Op max_or_min, const UOp *x, int axi
   const UOp *hit = mark_extremes(pool, max_or_min, x, 1U << axis);
   const UOp *positions = uop_cast(pool, view_positions(pool, x->shape, axis), DT_I64);
   const UOp *candidates = uop_where(pool, hit, positions, uop_int(pool, DT_I64, INT64_MAX));
-  return view_reshape(pool, view_reduce(pool, OP_MIN, candidates, 1U << axis), shape_without(pool, x->shape, 1U << axis));
+  return view_reshape(pool, view_reduce(pool, OP_MIN, candidates, 1U << axis),
+                      shape_without(pool, x->shape, 1U << axis));
 }
 
 // NaN is the largest, and the zeros are equal.
@@ -13,27 +14,33 @@ static const UOp *sorts_below(Pool *pool, const UOp *a, const UOp *b) {
   const UOp *less = uop_binary(pool, OP_LT, a, b);
   if (!dtype_in(a->dtype, FLOATS)) return less;
   const UOp *a_is_number = uop_binary(pool, OP_EQ, a, a);
-  return uop_binary(pool, OP_OR, less, uop_binary(pool, OP_AND, a_is_number, uop_binary(pool, OP_NE, b, b)));
+  return uop_binary(pool, OP_OR, less,
+                    uop_binary(pool, OP_AND, a_is_number, uop_binary(pool, OP_NE, b, b)));
 }
 
 // Each element's place in a stable sort: how many others go before it.
 static const UOp *places_in_order(Pool *pool, const UOp *x, int axis, bool descending) {
-  const UOp *n = uop_size(x, axis), *own = view_repeat(pool, x, axis + 1, n), *other = view_repeat(pool, x, axis, n);
+  const UOp *n = uop_size(x, axis), *own = view_repeat(pool, x, axis + 1, n),
+            *other = view_repeat(pool, x, axis, n);
   const UOp *leads = sorts_below(pool, descending ? own : other, descending ? other : own);
   const UOp *trails = sorts_below(pool, descending ? other : own, descending ? own : other);
   const UOp *own_position = view_positions(pool, own->shape, axis);
-  const UOp *is_earlier = uop_binary(pool, OP_LT, view_positions(pool, own->shape, axis + 1), own_position);
+  const UOp *is_earlier =
+      uop_binary(pool, OP_LT, view_positions(pool, own->shape, axis + 1), own_position);
   const UOp *goes_before = uop_where(pool, is_earlier, uop_unary(pool, OP_NOT, trails), leads);
-  return view_reshape(pool, view_reduce(pool, OP_ADD, uop_cast(pool, goes_before, DT_I64), 2U << axis), x->shape);
+  return view_reshape(
+      pool, view_reduce(pool, OP_ADD, uop_cast(pool, goes_before, DT_I64), 2U << axis), x->shape);
 }
 
 // Where each of the first `count` elements in order comes from.
-static const UOp *sorting_positions(Pool *pool, const UOp *x, int axis, bool descending, const UOp *count) {
+static const UOp *sorting_positions(Pool *pool, const UOp *x, int axis, bool descending,
+                                    const UOp *count) {
   const UOp *places = view_repeat(pool, places_in_order(pool, x, axis, descending), axis, count);
   const UOp *wanted = uop_cast(pool, view_positions(pool, places->shape, axis), DT_I64);
   const UOp *source = uop_cast(pool, view_positions(pool, places->shape, axis + 1), DT_I64);
   const UOp *is_source = uop_binary(pool, OP_EQ, places, wanted);
-  const UOp *found = view_reduce(pool, OP_ADD, uop_where(pool, is_source, source, uop_int(pool, DT_I64, 0)), 2U << axis);
+  const UOp *found = view_reduce(
+      pool, OP_ADD, uop_where(pool, is_source, source, uop_int(pool, DT_I64, 0)), 2U << axis);
   return view_reshape(pool, found, shape_with_size(pool, x->shape, axis, count));
 }
 
@@ -54,7 +61,8 @@ Term *lower_order(Statement *s) {
   if (op == GRAPH_TOPK && (!statement_require(s, uop_index(pool, 0), count, "k is negative") ||
                            !statement_require(s, count, n, "k is more than the size of the axis")))
     return NULL;
-  Term *positions = term_leaf(s->t, sorting_positions(pool, keys, axis, op == GRAPH_TOPK || s->node->descending, count));
+  Term *positions = term_leaf(
+      s->t, sorting_positions(pool, keys, axis, op == GRAPH_TOPK || s->node->descending, count));
   if (op == GRAPH_TOPK) s->values[s->node->result + 1] = positions;
   return term_take(s->t, term_alias(s->t, x, stable), positions, axis);
 }

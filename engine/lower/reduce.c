@@ -1,7 +1,8 @@
 // Reductions and matmul, with their adjoints.
 #include "engine/lower/statement.h"
 
-static Term *reduced(Tracer *t, const UOp *uop, Adjoint *adjoint, Term *const *in, int count, unsigned axes) {
+static Term *reduced(Tracer *t, const UOp *uop, Adjoint *adjoint, Term *const *in, int count,
+                     unsigned axes) {
   Term *term = term_new(t, uop, adjoint, in, count);
   term->axes = axes;
   return term;
@@ -12,7 +13,8 @@ static Term *adjoint_of_sum(Tracer *t, Term *y, Term *g, int operand) {
 }
 
 Term *term_sum(Tracer *t, Term *x, unsigned axes) {
-  return reduced(t, view_reduce(t->pool, OP_ADD, term_use(t, x), axes), adjoint_of_sum, &x, 1, axes);
+  return reduced(t, view_reduce(t->pool, OP_ADD, term_use(t, x), axes), adjoint_of_sum, &x, 1,
+                 axes);
 }
 
 // Dividing the whole product by each term would fail at a zero, so each gets a product of its own.
@@ -26,21 +28,26 @@ static Term *adjoint_of_prod(Tracer *t, Term *y, Term *g, int operand) {
   Term *rows = term_permute(t, x, order);
   const UOp *n = shape_product(pool, term_shape(x), y->axes);
   Dims dims = {3, {shape_product(pool, term_shape(x), ~y->axes), uop_index(pool, 1), n}};
-  const UOp *square = shape_with_size(pool, dims_shape(pool, &dims), 1, n), *row = view_positions(pool, square, 1);
+  const UOp *square = shape_with_size(pool, dims_shape(pool, &dims), 1, n),
+            *row = view_positions(pool, square, 1);
   Term *is_own = term_leaf(t, uop_binary(pool, OP_EQ, row, view_positions(pool, square, 2)));
-  Term *others = APPLY(t, WHERE, is_own, term_literal(t, term_dtype(x), 1), term_reshape_dims(t, rows, &dims));
+  Term *others =
+      APPLY(t, WHERE, is_own, term_literal(t, term_dtype(x), 1), term_reshape_dims(t, rows, &dims));
   Term *products = term_reshape(t, term_prod(t, others, 1U << 2), term_shape(rows));
   return APPLY(t, MUL, g, term_permute(t, products, inverse));
 }
 
 Term *term_prod(Tracer *t, Term *x, unsigned axes) {
-  return reduced(t, view_reduce(t->pool, OP_MUL, term_use(t, x), axes), adjoint_of_prod, &x, 1, axes);
+  return reduced(t, view_reduce(t->pool, OP_MUL, term_use(t, x), axes), adjoint_of_prod, &x, 1,
+                 axes);
 }
 
 const UOp *mark_extremes(Pool *pool, Op max_or_min, const UOp *x, unsigned axes) {
   const UOp *extreme = view_broadcast(pool, view_reduce(pool, max_or_min, x, axes), x->shape);
   const UOp *is_extreme = uop_binary(pool, OP_EQ, x, extreme);
-  return dtype_in(x->dtype, FLOATS) ? uop_binary(pool, OP_OR, is_extreme, uop_binary(pool, OP_NE, x, x)) : is_extreme;
+  return dtype_in(x->dtype, FLOATS)
+             ? uop_binary(pool, OP_OR, is_extreme, uop_binary(pool, OP_NE, x, x))
+             : is_extreme;
 }
 
 static Term *adjoint_of_extreme(Tracer *t, Term *y, Term *g, int operand) {
@@ -48,7 +55,8 @@ static Term *adjoint_of_extreme(Tracer *t, Term *y, Term *g, int operand) {
   const UOp *x = view_stable(pool, term_use(t, y->in[operand]));
   const UOp *hit = mark_extremes(pool, y->op == GRAPH_MAX ? OP_MAX : OP_MIN, x, y->axes);
   if (y->count > 1) hit = uop_binary(pool, OP_AND, hit, term_use(t, y->in[1]));
-  Term *share = term_divide_by_count(t, g, view_reduce(pool, OP_ADD, uop_cast(pool, hit, DT_I64), y->axes));
+  Term *share =
+      term_divide_by_count(t, g, view_reduce(pool, OP_ADD, uop_cast(pool, hit, DT_I64), y->axes));
   return APPLY(t, WHERE, term_leaf(t, hit), share, term_literal(t, term_dtype(g), 0));
 }
 
@@ -79,7 +87,8 @@ Term *term_contract(Tracer *t, Term *a, Term *b, unsigned axes) {
   const UOp *left = uop_cast(pool, view_broadcast(pool, term_use(t, a), shape), wide);
   const UOp *right = uop_cast(pool, view_broadcast(pool, term_use(t, b), shape), wide);
   const UOp *sum = view_reduce(pool, OP_ADD, uop_binary(pool, OP_MUL, left, right), axes);
-  return term_new(t, uop_cast(pool, sum, term_dtype(a)), adjoint_of_contraction, (Term *[]){a, b}, 2);
+  return term_new(t, uop_cast(pool, sum, term_dtype(a)), adjoint_of_contraction, (Term *[]){a, b},
+                  2);
 }
 
 Term *lower_reduction(Statement *s) {
@@ -90,7 +99,8 @@ Term *lower_reduction(Statement *s) {
   if (!x || !statement_axes(s, term_rank(x), &axes)) return NULL;
   if (op == GRAPH_MAX || op == GRAPH_MIN) {
     for (int axis = 0; axis < term_rank(x); axis++)
-      if (axes >> axis & 1 && !statement_require(s, uop_index(s->pool, 1), term_size(x, axis), "a reduced axis is empty"))
+      if (axes >> axis & 1 && !statement_require(s, uop_index(s->pool, 1), term_size(x, axis),
+                                                 "a reduced axis is empty"))
         return NULL;
     result = term_extreme(t, op == GRAPH_MAX ? OP_MAX : OP_MIN, x, axes, NULL);
   } else if (op == GRAPH_MEAN) {
@@ -98,11 +108,13 @@ Term *lower_reduction(Statement *s) {
   } else {
     result = (op == GRAPH_SUM ? term_sum : term_prod)(t, x, axes);
   }
-  return s->node->keepdims ? result : term_reshape(t, result, shape_without(s->pool, term_shape(x), axes));
+  return s->node->keepdims ? result
+                           : term_reshape(t, result, shape_without(s->pool, term_shape(x), axes));
 }
 
 // `x` as matrices of the given sizes over the whole batch, with an axis of 1 at `spare` among them.
-static Term *batched(Tracer *t, Term *x, const UOp *batch, const UOp *rows, const UOp *columns, int spare) {
+static Term *batched(Tracer *t, Term *x, const UOp *batch, const UOp *rows, const UOp *columns,
+                     int spare) {
   Dims own = dims_of(x->uop), all = {0};
   if (own.rank == 1) own = (Dims){2, {rows, columns}};
   for (int axis = 0; axis < batch->count; axis++) dims_insert(&all, axis, batch->src[axis]);
@@ -125,15 +137,19 @@ Term *lower_matmul(Statement *s) {
   int rank_a = term_rank(a), rank_b = term_rank(b);
   const UOp *batch = shape_broadcast(pool, batch_of(pool, a), batch_of(pool, b));
   const char *cause = !rank_a || !rank_b ? "a scalar is not a matrix"
-                      : term_size(a, rank_a - 1) != term_size(b, rank_b > 1 ? rank_b - 2 : 0) ? "the contracted sizes differ"
-                      : !batch ? "the batch axes do not broadcast" : NULL;
+                      : term_size(a, rank_a - 1) != term_size(b, rank_b > 1 ? rank_b - 2 : 0)
+                          ? "the contracted sizes differ"
+                      : !batch ? "the batch axes do not broadcast"
+                               : NULL;
   if (cause)
-    return statement_invalid(s, "shapes %s and %s: %s", statement_shape_text(s, term_shape(a)), statement_shape_text(s, term_shape(b)), cause);
+    return statement_invalid(s, "shapes %s and %s: %s", statement_shape_text(s, term_shape(a)),
+                             statement_shape_text(s, term_shape(b)), cause);
 
   const UOp *one = uop_index(pool, 1), *k = term_size(a, rank_a - 1);
   Term *left = batched(s->t, a, batch, rank_a > 1 ? term_size(a, rank_a - 2) : one, k, 2);
   Term *right = batched(s->t, b, batch, k, rank_b > 1 ? term_size(b, rank_b - 1) : one, 0);
   Term *product = term_contract(s->t, left, right, 2U << batch->count);
   unsigned dropped = (rank_a == 1) | 2U | (unsigned)(rank_b == 1) << 2;
-  return term_reshape(s->t, product, shape_without(pool, term_shape(product), dropped << batch->count));
+  return term_reshape(s->t, product,
+                      shape_without(pool, term_shape(product), dropped << batch->count));
 }

@@ -17,8 +17,9 @@ static bool count_elements(const UOp *shape, const int64_t *vars, int64_t *eleme
 
 bool requirement_check(const Requirement *requirement, const int64_t *vars, Error *err) {
   int64_t amount, bound;
-  bool fits = requirement->amount->op == OP_SHAPE ? count_elements(requirement->amount, vars, &amount)
-                                                  : size_evaluate(requirement->amount, vars, &amount);
+  bool fits = requirement->amount->op == OP_SHAPE
+                  ? count_elements(requirement->amount, vars, &amount)
+                  : size_evaluate(requirement->amount, vars, &amount);
   if (!fits || !size_evaluate(requirement->bound, vars, &bound))
     return error_at(err, requirement->pos, "%s (a size overflows i64)", requirement->cause);
   return amount <= bound || error_at(err, requirement->pos, "%s (%" PRId64 " > %" PRId64 ")",

@@ -17,13 +17,15 @@ static const UOp *running_sums(Pool *pool, const UOp *x, int axis, Op lt_or_le) 
   const UOp *n = uop_size(x, axis), *base = x;
   while (op_is(base->op, IS_VIEW) || base->op == OP_CAST) base = base->src[0];
   // The masked sum of a constant has a closed form, which blocks would hide.
-  if (!uop_is_const(n) || n->arg.i <= 4 * BLOCK || uop_is_const(base)) return masked_sums(pool, x, axis, lt_or_le);
+  if (!uop_is_const(n) || n->arg.i <= 4 * BLOCK || uop_is_const(base))
+    return masked_sums(pool, x, axis, lt_or_le);
 
   int64_t blocks = (n->arg.i + BLOCK - 1) / BLOCK;
   const UOp *zero = uop_index(pool, 0), *block = uop_index(pool, BLOCK);
   Dims origin = dims_filled(uop_rank(x), zero), split = dims_of(x);
   const UOp *whole = shape_with_size(pool, x->shape, axis, uop_index(pool, blocks * BLOCK));
-  const UOp *padded = view_pad(pool, x, whole, dims_shape(pool, &origin), uop_int(pool, x->dtype, 0));
+  const UOp *padded =
+      view_pad(pool, x, whole, dims_shape(pool, &origin), uop_int(pool, x->dtype, 0));
   split.sizes[axis] = block;
   dims_insert(&split, axis, uop_index(pool, blocks));
   const UOp *rows = view_reshape_dims(pool, padded, &split);
@@ -59,7 +61,8 @@ Term *term_softmax(Tracer *t, Term *x, int axis) {
   const UOp *top = view_broadcast(pool, view_reduce(pool, OP_MAX, wide, 1U << axis), wide->shape);
   const UOp *e = uop_unary(pool, OP_EXP, uop_binary(pool, OP_SUB, wide, top));
   const UOp *total = view_broadcast(pool, view_reduce(pool, OP_ADD, e, 1U << axis), e->shape);
-  Term *term = term_new(t, uop_cast(pool, uop_binary(pool, OP_DIV, e, total), term_dtype(x)), adjoint_of_softmax, &x, 1);
+  Term *term = term_new(t, uop_cast(pool, uop_binary(pool, OP_DIV, e, total), term_dtype(x)),
+                        adjoint_of_softmax, &x, 1);
   term->axis = axis;
   return term;
 }

@@ -6,7 +6,8 @@
 static Term *lower_var(Statement *s) {
   const GraphNode *node = s->node;
   if (node->var.min < 0 || node->var.min > node->var.max)
-    return statement_invalid(s, "needs 0 <= min <= max, but they are %" PRId64 " and %" PRId64, node->var.min, node->var.max);
+    return statement_invalid(s, "needs 0 <= min <= max, but they are %" PRId64 " and %" PRId64,
+                             node->var.min, node->var.max);
   const UOp *var = uop_var(s->pool, node->result, node->var.min, node->var.max);
   Term *term = term_leaf(s->t, uop_cast(s->pool, var, DT_I64));
   term->size = var;
@@ -16,9 +17,11 @@ static Term *lower_var(Statement *s) {
 static Term *lower_input(Statement *s, const UOp *shape) {
   const GraphNode *node = s->node;
   if (node->source == INPUT_FREE)
-    return statement_invalid(s, "%s is never produced, and nothing is bound to it", s->block->values.items[node->result].name);
+    return statement_invalid(s, "%s is never produced, and nothing is bound to it",
+                             s->block->values.items[node->result].name);
   if (node->seed.value != NO_VALUE) return statement_invalid(s, "the seed must be a number");
-  if (!statement_require(s, shape, uop_index(s->pool, MAX_STORED_ELEMENTS), "the elements are past the limit for an input"))
+  if (!statement_require(s, shape, uop_index(s->pool, MAX_STORED_ELEMENTS),
+                         "the elements are past the limit for an input"))
     return NULL;
   s->newest[node->result] = node->result;
   return term_leaf(s->t, uop_make(s->pool, OP_INPUT, node->dtype, node->result, &shape, 1));
@@ -31,7 +34,8 @@ Term *lower_source(Statement *s) {
   if (!shape) return NULL;
   if (node->op == GRAPH_INPUT) return lower_input(s, shape);
   if (node->op == GRAPH_ARANGE)
-    return term_leaf(s->t, uop_cast(s->pool, uop_make(s->pool, OP_IOTA, DT_INDEX, 0, &shape, 1), node->dtype));
+    return term_leaf(
+        s->t, uop_cast(s->pool, uop_make(s->pool, OP_IOTA, DT_INDEX, 0, &shape, 1), node->dtype));
   const UOp *value = statement_constant(s, &node->value, node->dtype);
   return value ? term_leaf(s->t, view_broadcast(s->pool, value, shape)) : NULL;
 }

@@ -23,7 +23,8 @@ const char *statement_size_text(Statement *s, const UOp *size) {
 const char *statement_shape_text(Statement *s, const UOp *shape) {
   const char *text = "";
   for (int axis = 0; axis < shape->count; axis++)
-    text = arena_printf(&s->pool->scratch, "%s%s%s", text, axis ? ", " : "", statement_size_text(s, shape->src[axis]));
+    text = arena_printf(&s->pool->scratch, "%s%s%s", text, axis ? ", " : "",
+                        statement_size_text(s, shape->src[axis]));
   return arena_printf(&s->pool->scratch, "[%s]", text);
 }
 
@@ -52,7 +53,9 @@ const UOp *statement_constant(Statement *s, const Literal *literal, DType dtype)
   return statement_invalid(s, "%.20Lg is not a value of %s", literal->value, dtype_name(dtype));
 }
 
-static bool is_selected(unsigned mask, int position) { return mask >> (position < 31 ? position : 31) & 1; }
+static bool is_selected(unsigned mask, int position) {
+  return mask >> (position < 31 ? position : 31) & 1;
+}
 
 static DType dtype_of_operands(const Statement *s, unsigned mask) {
   DType of_literals = DT_BOOL;
@@ -91,23 +94,31 @@ bool statement_operands(Statement *s, unsigned mask, DTypeSet allowed, Term **ou
 }
 
 Term *statement_operand(Statement *s, int position, DTypeSet allowed) {
-  static const DType own_dtype[] = {[LITERAL_BOOL] = DT_BOOL, [LITERAL_INTEGER] = DT_I32, [LITERAL_FLOAT] = DT_F32};
+  static const DType own_dtype[] = {
+      [LITERAL_BOOL] = DT_BOOL, [LITERAL_INTEGER] = DT_I32, [LITERAL_FLOAT] = DT_F32};
   const Operand *operand = &s->node->operands.items[position];
-  DType dtype = operand->value == NO_VALUE ? own_dtype[operand->literal.kind] : term_dtype(s->values[operand->value]);
+  DType dtype = operand->value == NO_VALUE ? own_dtype[operand->literal.kind]
+                                           : term_dtype(s->values[operand->value]);
   return statement_allows(s, dtype, allowed) ? operand_as(s, operand, dtype) : NULL;
 }
 
 const UOp *statement_size(Statement *s, Size size) {
-  const UOp *polynomial = size.value == NO_VALUE ? uop_index(s->pool, size.number) : s->values[size.value]->size;
+  const UOp *polynomial =
+      size.value == NO_VALUE ? uop_index(s->pool, size.number) : s->values[size.value]->size;
   if (!polynomial)
-    return statement_invalid(s, "%s is not a size: a var, or add, sub or mul of sizes and numbers, with at most %d terms of degree %d",
-                             s->block->values.items[size.value].name, MAX_SIZE_TERMS, MAX_SIZE_DEGREE);
-  return statement_require(s, uop_index(s->pool, 0), polynomial, "a size is negative") ? polynomial : NULL;
+    return statement_invalid(s,
+                             "%s is not a size: a var, or add, sub or mul of sizes and numbers, "
+                             "with at most %d terms of degree %d",
+                             s->block->values.items[size.value].name, MAX_SIZE_TERMS,
+                             MAX_SIZE_DEGREE);
+  return statement_require(s, uop_index(s->pool, 0), polynomial, "a size is negative") ? polynomial
+                                                                                       : NULL;
 }
 
 const UOp *statement_shape(Statement *s) {
   const SizeList *sizes = &s->node->shape;
-  if (sizes->count > MAX_RANK) return statement_invalid(s, "rank %d is past the limit of %d", sizes->count, MAX_RANK);
+  if (sizes->count > MAX_RANK)
+    return statement_invalid(s, "rank %d is past the limit of %d", sizes->count, MAX_RANK);
   Dims dims = {.rank = sizes->count};
   for (int axis = 0; axis < dims.rank; axis++) {
     dims.sizes[axis] = statement_size(s, sizes->items[axis]);
@@ -118,7 +129,8 @@ const UOp *statement_shape(Statement *s) {
 
 bool statement_axis(Statement *s, int64_t axis, int rank, int *out) {
   *out = 0;
-  if (axis < -rank || axis >= rank) return statement_invalid(s, "axis %" PRId64 ", but the tensor has rank %d", axis, rank);
+  if (axis < -rank || axis >= rank)
+    return statement_invalid(s, "axis %" PRId64 ", but the tensor has rank %d", axis, rank);
   *out = (int)(axis < 0 ? axis + rank : axis);
   return true;
 }
@@ -135,6 +147,6 @@ bool statement_axes(Statement *s, int rank, unsigned *mask) {
 
 bool statement_broadcasts_to(Statement *s, const Term *x, const UOp *shape) {
   if (shape_broadcast(s->pool, term_shape(x), shape) == shape) return true;
-  return statement_invalid(s, "shape %s does not broadcast to %s", statement_shape_text(s, term_shape(x)),
-                           statement_shape_text(s, shape));
+  return statement_invalid(s, "shape %s does not broadcast to %s",
+                           statement_shape_text(s, term_shape(x)), statement_shape_text(s, shape));
 }

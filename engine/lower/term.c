@@ -17,7 +17,8 @@ Term *term_leaf(Tracer *t, const UOp *uop) { return term_new(t, uop, NULL, NULL,
 
 Term *term_literal(Tracer *t, DType dtype, double value) {
   bool is_float = dtype_in(dtype, FLOATS);
-  Term *term = term_leaf(t, is_float ? uop_float(t->pool, dtype, value) : uop_int(t->pool, dtype, (int64_t)value));
+  Term *term = term_leaf(t, is_float ? uop_float(t->pool, dtype, value)
+                                     : uop_int(t->pool, dtype, (int64_t)value));
   term->is_literal = true;
   return term;
 }

@@ -44,7 +44,9 @@ const UOp *threefry_build(Pool *pool, const UOp *key, const UOp *counter) {
     if ((round + 1) % ROUNDS_PER_KEY) continue;
     int injection = (round + 1) / ROUNDS_PER_KEY;
     x = uop_binary(pool, OP_ADD, x, keys[injection % 3]);
-    y = uop_binary(pool, OP_ADD, y, combine(pool, OP_ADD, keys[(injection + 1) % 3], uop_int(pool, DT_U32, injection)));
+    y = uop_binary(
+        pool, OP_ADD, y,
+        combine(pool, OP_ADD, keys[(injection + 1) % 3], uop_int(pool, DT_U32, injection)));
   }
   const UOp *high = uop_binary_int(pool, OP_SHL, uop_cast(pool, y, DT_U64), 32);
   return uop_binary(pool, OP_OR, uop_cast(pool, x, DT_U64), high);

@@ -48,7 +48,8 @@ const UOp *view_slice(Pool *pool, const UOp *x, int axis, const UOp *begin, cons
   return view_shrink(pool, x, shape, dims_shape(pool, &begins));
 }
 
-const UOp *view_pad(Pool *pool, const UOp *x, const UOp *shape, const UOp *leading, const UOp *fill) {
+const UOp *view_pad(Pool *pool, const UOp *x, const UOp *shape, const UOp *leading,
+                    const UOp *fill) {
   return x->shape == shape ? x : UOP(pool, OP_PAD, 0, x, shape, leading, fill);
 }
 
@@ -80,7 +81,9 @@ const UOp *view_rounded(Pool *pool, const UOp *x) {
 const UOp *view_stable(Pool *pool, const UOp *x) {
   for (const UOp *base = x;; base = base->src[0]) {
     Op op = base->op;
-    if (op == OP_CONST || op == OP_INPUT || op == OP_CONTIGUOUS || op == OP_RESULT || op == OP_ASSIGN) return x;
+    if (op == OP_CONST || op == OP_INPUT || op == OP_CONTIGUOUS || op == OP_RESULT ||
+        op == OP_ASSIGN)
+      return x;
     if (!op_is(op, IS_VIEW)) return uop_unary(pool, OP_CONTIGUOUS, x);
   }
 }
@@ -102,8 +105,10 @@ const UOp *shape_broadcast(Pool *pool, const UOp *a, const UOp *b) {
   Dims dims = dims_of_shape(a);
   for (int axis = 0; axis < b->count; axis++) {
     const UOp **size = &dims.sizes[a->count - b->count + axis];
-    if (uop_is_int(*size, 1)) *size = b->src[axis];
-    else if (*size != b->src[axis] && !uop_is_int(b->src[axis], 1)) return NULL;
+    if (uop_is_int(*size, 1))
+      *size = b->src[axis];
+    else if (*size != b->src[axis] && !uop_is_int(b->src[axis], 1))
+      return NULL;
   }
   return dims_shape(pool, &dims);
 }

@@ -10,7 +10,8 @@ const UOp *view_permute(Pool *pool, const UOp *x, const int *source_axes);
 const UOp *view_flip(Pool *pool, const UOp *x, unsigned axes);
 const UOp *view_shrink(Pool *pool, const UOp *x, const UOp *shape, const UOp *begins);
 const UOp *view_slice(Pool *pool, const UOp *x, int axis, const UOp *begin, const UOp *size);
-const UOp *view_pad(Pool *pool, const UOp *x, const UOp *shape, const UOp *leading, const UOp *fill);
+const UOp *view_pad(Pool *pool, const UOp *x, const UOp *shape, const UOp *leading,
+                    const UOp *fill);
 // A new axis, along which `x` repeats.
 const UOp *view_repeat(Pool *pool, const UOp *x, int axis, const UOp *size);
 // Each element's position along `axis`, as an index.

@@ -5,8 +5,10 @@
 
 bool cast_keeps_value(const UOp *cast) {
   const UOp *x = cast->src[0];
-  if (dtype_in(x->dtype, FLOATS)) return dtype_in(cast->dtype, FLOATS) && dtype_bytes(cast->dtype) > dtype_bytes(x->dtype);
-  return !dtype_in(cast->dtype, FLOATS) && interval_within(x->range, interval_of_dtype(cast->dtype));
+  if (dtype_in(x->dtype, FLOATS))
+    return dtype_in(cast->dtype, FLOATS) && dtype_bytes(cast->dtype) > dtype_bytes(x->dtype);
+  return !dtype_in(cast->dtype, FLOATS) &&
+         interval_within(x->range, interval_of_dtype(cast->dtype));
 }
 
 static const UOp *skip_lossless(const Match *m) {
@@ -15,15 +17,19 @@ static const UOp *skip_lossless(const Match *m) {
 
 static const UOp *skip_wider_wrap(const Match *m) {
   const UOp *x = match_get(m, 'x'), *middle = m->node->src[0];
-  bool keeps_low_bits = dtype_in(x->dtype, WHOLES) && dtype_in(middle->dtype, INTEGERS) && dtype_bytes(middle->dtype) >= dtype_bytes(m->dtype);
+  bool keeps_low_bits = dtype_in(x->dtype, WHOLES) && dtype_in(middle->dtype, INTEGERS) &&
+                        dtype_bytes(middle->dtype) >= dtype_bytes(m->dtype);
   return keeps_low_bits ? uop_cast(m->pool, x, m->dtype) : NULL;
 }
 
-static const UOp *bitcast_once(const Match *m) { return uop_bitcast(m->pool, match_get(m, 'x'), m->dtype); }
+static const UOp *bitcast_once(const Match *m) {
+  return uop_bitcast(m->pool, match_get(m, 'x'), m->dtype);
+}
 
 static const UOp *cast_branches(const Match *m) {
   const UOp *then = uop_cast(m->pool, match_get(m, 'a'), m->dtype);
-  return uop_where(m->pool, match_get(m, 'p'), then, uop_cast(m->pool, match_get(m, 'b'), m->dtype));
+  return uop_where(m->pool, match_get(m, 'p'), then,
+                   uop_cast(m->pool, match_get(m, 'b'), m->dtype));
 }
 
 static const Rule cast_rules[] = {

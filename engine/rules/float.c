@@ -6,8 +6,11 @@
 static const UOp *times_exact_reciprocal(const Match *m) {
   double divisor = match_get(m, 'a')->arg.f, reciprocal = 1 / divisor;
   int exponent;
-  bool is_exact = fabs(frexp(divisor, &exponent)) == 0.5 && isfinite(reciprocal) && scalar_round(m->dtype, reciprocal).f == reciprocal;
-  return is_exact ? uop_binary(m->pool, OP_MUL, match_get(m, 'x'), uop_float(m->pool, m->dtype, reciprocal)) : NULL;
+  bool is_exact = fabs(frexp(divisor, &exponent)) == 0.5 && isfinite(reciprocal) &&
+                  scalar_round(m->dtype, reciprocal).f == reciprocal;
+  return is_exact ? uop_binary(m->pool, OP_MUL, match_get(m, 'x'),
+                               uop_float(m->pool, m->dtype, reciprocal))
+                  : NULL;
 }
 
 // True bit for bit under IEEE 754, but for which NaN comes out and the sign of the greater of two

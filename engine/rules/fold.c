@@ -8,12 +8,14 @@ static const UOp *evaluate(const Match *m) {
     if (!uop_is_const(node->src[i])) return NULL;
     operands[i] = node->src[i]->arg;
   }
-  return uop_const(m->pool, node->dtype, scalar_apply(node->op, uop_operand_dtype(node), node->dtype, operands));
+  return uop_const(m->pool, node->dtype,
+                   scalar_apply(node->op, uop_operand_dtype(node), node->dtype, operands));
 }
 
 static const UOp *only_value(const Match *m) {
   const UOp *node = m->node;
-  return interval_is_point(node->range) ? uop_int(m->pool, node->dtype, (int64_t)node->range.lo) : NULL;
+  return interval_is_point(node->range) ? uop_int(m->pool, node->dtype, (int64_t)node->range.lo)
+                                        : NULL;
 }
 
 static const Rule fold_rules[] = {

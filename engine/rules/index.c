@@ -14,11 +14,15 @@ typedef struct {
 } Parts;
 
 static Parts split_multiples(const Linear *form, int64_t divisor) {
-  Parts parts = {.quotient = {.overflowed = form->overflowed}, .rest = {.overflowed = form->overflowed}};
+  Parts parts = {.quotient = {.overflowed = form->overflowed},
+                 .rest = {.overflowed = form->overflowed}};
   for (int i = 0; i < form->count; i++) {
     LinearTerm term = form->terms[i];
-    if (term.coefficient % divisor) parts.rest.terms[parts.rest.count++] = term;
-    else parts.quotient.terms[parts.quotient.count++] = (LinearTerm){term.atom, term.coefficient / divisor};
+    if (term.coefficient % divisor)
+      parts.rest.terms[parts.rest.count++] = term;
+    else
+      parts.quotient.terms[parts.quotient.count++] =
+          (LinearTerm){term.atom, term.coefficient / divisor};
   }
   // Round down, not toward zero: padding makes indices negative, and -1 / 4 must be -1.
   parts.quotient.constant = (int64_t)wide_floor_div(form->constant, divisor);
@@ -26,11 +30,14 @@ static Parts split_multiples(const Linear *form, int64_t divisor) {
   return parts;
 }
 
-// Moves a multiple of the divisor between the parts so that the rest lies in [0, divisor), if it can.
+// Moves a multiple of the divisor between the parts so that the rest lies in [0, divisor), if it
+// can.
 static bool confine_rest(Parts *parts, int64_t divisor) {
   Interval range = linear_range(&parts->rest);
   Wide carry = wide_floor_div(range.lo, divisor);
-  if (parts->rest.overflowed || range.hi >= (carry + 1) * divisor || range.lo < INT64_MIN / 4 || range.hi > INT64_MAX / 4) return false;
+  if (parts->rest.overflowed || range.hi >= (carry + 1) * divisor || range.lo < INT64_MIN / 4 ||
+      range.hi > INT64_MAX / 4)
+    return false;
   parts->quotient.constant += (int64_t)carry;
   parts->rest.constant -= (int64_t)carry * divisor;
   return true;
@@ -63,7 +70,8 @@ static const UOp *pull_out_multiples(const Match *m) {
 
 static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : a < 0 ? -a : a; }
 
-// With x = f * high + low and 0 <= low < f: x / (f * d) = high / d, and x % (f * d) = high % d * f + low.
+// With x = f * high + low and 0 <= low < f: x / (f * d) = high / d, and x % (f * d) = high % d * f
+// + low.
 static const UOp *cancel_factor(const Match *m) {
   int64_t divisor = match_get(m, 'a')->arg.i;
   Linear form = linear_of(match_get(m, 'x'));
@@ -71,7 +79,9 @@ static const UOp *cancel_factor(const Match *m) {
     int64_t factor = gcd(divisor, form.terms[i].coefficient);
     if (factor == 1 || factor == divisor) continue;
     Parts parts = split_multiples(&form, factor);
-    const UOp *high = confine_rest(&parts, factor) ? divide_form(m, m->node->op, &parts.quotient, divisor / factor) : NULL;
+    const UOp *high = confine_rest(&parts, factor)
+                          ? divide_form(m, m->node->op, &parts.quotient, divisor / factor)
+                          : NULL;
     if (!high) continue;
     if (m->node->op == OP_DIV) return high;
     linear_add(&parts.rest, high, factor);
@@ -82,7 +92,9 @@ static const UOp *cancel_factor(const Match *m) {
 
 // The divisor of `x / c` or `x % c`, or 0 when the node is no such thing with c > 0.
 static int64_t divisor_of(const UOp *node, Op op) {
-  return node->op == op && uop_is_const(node->src[1]) && node->src[1]->arg.i > 0 ? node->src[1]->arg.i : 0;
+  return node->op == op && uop_is_const(node->src[1]) && node->src[1]->arg.i > 0
+             ? node->src[1]->arg.i
+             : 0;
 }
 
 static const UOp *drop_inner_remainder(const Match *m) {
@@ -110,7 +122,8 @@ static bool is_quotient(const UOp *quotient, const UOp *x, int64_t d) {
 static const UOp *join_digits(Pool *pool, const UOp *high, const UOp *x, int64_t d) {
   if (is_quotient(high, x, d)) return x;
   int64_t above = divisor_of(high, OP_MOD), both;
-  if (!above || !is_quotient(high->src[0], x, d) || __builtin_mul_overflow(above, d, &both)) return NULL;
+  if (!above || !is_quotient(high->src[0], x, d) || __builtin_mul_overflow(above, d, &both))
+    return NULL;
   return uop_binary_int(pool, OP_MOD, x, both);
 }
 
@@ -122,7 +135,9 @@ static const UOp *rejoin_digits(const Match *m) {
     int64_t d = divisor_of(low.atom, OP_MOD);
     for (int j = 0; d && j < form.count; j++) {
       LinearTerm high = form.terms[j];
-      const UOp *joined = high.coefficient == (Wide)low.coefficient * d ? join_digits(m->pool, high.atom, low.atom->src[0], d) : NULL;
+      const UOp *joined = high.coefficient == (Wide)low.coefficient * d
+                              ? join_digits(m->pool, high.atom, low.atom->src[0], d)
+                              : NULL;
       if (!joined) continue;
       linear_take(&form, high.atom);
       linear_add(&form, joined, linear_take(&form, low.atom));

@@ -13,7 +13,8 @@ static void add_atom(Linear *form, const UOp *atom, Wide scale) {
   form->overflowed |= form->count == MOST_LINEAR_TERMS || !is_modest(scale);
   if (form->overflowed) return;
   int at = form->count++;
-  for (; at > 0 && form->terms[at - 1].atom->id > atom->id; at--) form->terms[at] = form->terms[at - 1];
+  for (; at > 0 && form->terms[at - 1].atom->id > atom->id; at--)
+    form->terms[at] = form->terms[at - 1];
   form->terms[at] = (LinearTerm){atom, (int64_t)scale};
 }
 
@@ -38,7 +39,9 @@ static void add_scaled(Linear *form, const UOp *index, Wide scale, int *visits) 
   }
 }
 
-void linear_add(Linear *form, const UOp *index, int64_t scale) { add_scaled(form, index, scale, &(int){0}); }
+void linear_add(Linear *form, const UOp *index, int64_t scale) {
+  add_scaled(form, index, scale, &(int){0});
+}
 
 Linear linear_of(const UOp *index) {
   Linear form;
@@ -60,7 +63,8 @@ int64_t linear_take(Linear *form, const UOp *atom) {
 Interval linear_range(const Linear *form) {
   Interval sum = interval_point(form->constant);
   for (int i = 0; i < form->count; i++) {
-    Interval term = interval_apply_exact(OP_MUL, form->terms[i].atom->range, interval_point(form->terms[i].coefficient));
+    Interval term = interval_apply_exact(OP_MUL, form->terms[i].atom->range,
+                                         interval_point(form->terms[i].coefficient));
     sum = interval_apply_exact(OP_ADD, sum, term);
   }
   return sum;
@@ -77,7 +81,8 @@ const UOp *linear_build(Pool *pool, const Linear *form) {
   const UOp *sum = NULL;
   for (int i = 0; i < form->count; i++) {
     LinearTerm t = form->terms[i];
-    const UOp *term = t.coefficient == 1 ? t.atom : uop_binary_int(pool, OP_MUL, t.atom, t.coefficient);
+    const UOp *term =
+        t.coefficient == 1 ? t.atom : uop_binary_int(pool, OP_MUL, t.atom, t.coefficient);
     sum = sum ? uop_binary(pool, OP_ADD, sum, term) : term;
   }
   if (!sum) return uop_index(pool, form->constant);

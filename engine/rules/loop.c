@@ -25,12 +25,14 @@ static const UOp *remove_a_range(const Match *m, TermBuild *build) {
 static const UOp *sum_of_copies(Pool *pool, const UOp *term, const UOp *count) {
   DType dtype = term->dtype;
   if (dtype_in(dtype, FLOATS)) {
-    bool is_exact = uop_is_const(count) ? scalar_round(dtype, count->arg.i).f == (long double)count->arg.i
-                                        : count->range.hi <= (Wide)1 << dtype_precision(dtype);
+    bool is_exact = uop_is_const(count)
+                        ? scalar_round(dtype, count->arg.i).f == (long double)count->arg.i
+                        : count->range.hi <= (Wide)1 << dtype_precision(dtype);
     if (!is_exact) return NULL;
   }
   const UOp *product = uop_binary(pool, OP_MUL, term, uop_cast(pool, count, dtype));
-  return uop_where(pool, uop_binary(pool, OP_LT, uop_index(pool, 0), count), product, uop_int(pool, dtype, 0));
+  return uop_where(pool, uop_binary(pool, OP_LT, uop_index(pool, 0), count), product,
+                   uop_int(pool, dtype, 0));
 }
 
 static const UOp *invariant_sum(Pool *pool, const UOp *term, const UOp *range) {
@@ -51,13 +53,16 @@ static const UOp *masked_invariant_sum(Pool *pool, const UOp *term, const UOp *r
   if (!is_masked(term) || uop_depends_on(term->src[1], range)) return NULL;
   Span span;
   if (!gate_span(pool, term->src[0], range, &span)) return NULL;
-  const UOp *sum = sum_of_copies(pool, term->src[1], uop_binary(pool, OP_SUB, span.end, span.begin));
+  const UOp *sum =
+      sum_of_copies(pool, term->src[1], uop_binary(pool, OP_SUB, span.end, span.begin));
   return sum ? uop_where(pool, span.gate, sum, term->src[2]) : NULL;
 }
 
 static const UOp *one_hot_sum(Pool *pool, const UOp *term, const UOp *range) {
   int side;
-  const UOp *hot = is_masked(term) && term->src[0]->op == OP_EQ ? comparison_isolate(pool, term->src[0], range, &side) : NULL;
+  const UOp *hot = is_masked(term) && term->src[0]->op == OP_EQ
+                       ? comparison_isolate(pool, term->src[0], range, &side)
+                       : NULL;
   // Putting `hot` under a reduction could capture a range that it closes itself.
   if (!hot || (uop_contains(hot, OP_REDUCE) && uop_contains(term->src[1], OP_REDUCE))) return NULL;
   const UOp *last = uop_binary_int(pool, OP_ADD, range_size(range), -1);
@@ -67,12 +72,20 @@ static const UOp *one_hot_sum(Pool *pool, const UOp *term, const UOp *range) {
   return uop_where(pool, inside, uop_replace(pool, term->src[1], range, clamped), term->src[2]);
 }
 
-static const UOp *sum_as_multiple(const Match *m) { return reduce_op(m->node) == OP_ADD ? remove_a_range(m, invariant_sum) : NULL; }
-static const UOp *sum_in_closed_form(const Match *m) { return reduce_op(m->node) == OP_ADD ? remove_a_range(m, masked_invariant_sum) : NULL; }
-static const UOp *sum_as_selection(const Match *m) { return reduce_op(m->node) == OP_ADD ? remove_a_range(m, one_hot_sum) : NULL; }
+static const UOp *sum_as_multiple(const Match *m) {
+  return reduce_op(m->node) == OP_ADD ? remove_a_range(m, invariant_sum) : NULL;
+}
+static const UOp *sum_in_closed_form(const Match *m) {
+  return reduce_op(m->node) == OP_ADD ? remove_a_range(m, masked_invariant_sum) : NULL;
+}
+static const UOp *sum_as_selection(const Match *m) {
+  return reduce_op(m->node) == OP_ADD ? remove_a_range(m, one_hot_sum) : NULL;
+}
 
 static const UOp *extreme_of_copies(const Match *m) {
-  return reduce_op(m->node) == OP_MAX || reduce_op(m->node) == OP_MIN ? remove_a_range(m, invariant_extreme) : NULL;
+  return reduce_op(m->node) == OP_MAX || reduce_op(m->node) == OP_MIN
+             ? remove_a_range(m, invariant_extreme)
+             : NULL;
 }
 
 static const UOp *factor_out(const Match *m) {

@@ -2,7 +2,9 @@
 #include "engine/rules/rewrite.h"
 #include "engine/uop/kernel.h"
 
-static const UOp *nothing(const Match *m) { return uop_make(m->pool, OP_GROUP, DT_VOID, 0, NULL, 0); }
+static const UOp *nothing(const Match *m) {
+  return uop_make(m->pool, OP_GROUP, DT_VOID, 0, NULL, 0);
+}
 
 static const UOp *value_when_off(const Match *m) { return match_get(m, 'x'); }
 
@@ -14,19 +16,22 @@ static const UOp *fill_by_load(const Match *m) {
 static bool is_old_value(const UOp *store, const UOp *value) {
   if (value->op != OP_LOAD || access_is_masked(value)) return false;
   const UOp *gate = value->src[ACCESS_GATE];
-  return value->src[ACCESS_BUFFER] == store->src[ACCESS_BUFFER] && value->src[ACCESS_INDEX] == store->src[ACCESS_INDEX] &&
+  return value->src[ACCESS_BUFFER] == store->src[ACCESS_BUFFER] &&
+         value->src[ACCESS_INDEX] == store->src[ACCESS_INDEX] &&
          (uop_is_int(gate, 1) || gate == store->src[ACCESS_GATE]);
 }
 
-static const UOp *drop_store(const Match *m) { return is_old_value(m->node, m->node->src[ACCESS_VALUE]) ? nothing(m) : NULL; }
+static const UOp *drop_store(const Match *m) {
+  return is_old_value(m->node, m->node->src[ACCESS_VALUE]) ? nothing(m) : NULL;
+}
 
 static const UOp *gate_store(const Match *m) {
   const UOp *store = m->node, *choice = store->src[ACCESS_VALUE], *condition = choice->src[0];
   int old = is_old_value(store, choice->src[2]) ? 2 : is_old_value(store, choice->src[1]) ? 1 : 0;
   if (!old || choice->lanes > 1) return NULL;
   if (old == 1) condition = uop_unary(m->pool, OP_NOT, condition);
-  return uop_store(m->pool, store->src[ACCESS_BUFFER], store->src[ACCESS_INDEX], choice->src[3 - old],
-                   gate_and(m->pool, store->src[ACCESS_GATE], condition));
+  return uop_store(m->pool, store->src[ACCESS_BUFFER], store->src[ACCESS_INDEX],
+                   choice->src[3 - old], gate_and(m->pool, store->src[ACCESS_GATE], condition));
 }
 
 static const UOp *drop_empty_loop(const Match *m) {
@@ -55,7 +60,8 @@ static Interval range_under(const UOpList *clauses, const UOp *x) {
 static const UOp *simplify_under_gate(const Match *m) {
   Pool *pool = m->pool;
   const UOp *index = m->node->src[ACCESS_INDEX];
-  if (access_is_masked(m->node) || uop_contains(index, OP_LOAD) || !(uop_contains(index, OP_DIV) || uop_contains(index, OP_MOD)))
+  if (access_is_masked(m->node) || uop_contains(index, OP_LOAD) ||
+      !(uop_contains(index, OP_DIV) || uop_contains(index, OP_MOD)))
     return NULL;
   UOpList clauses = {0};
   gate_clauses(&pool->scratch, m->node->src[ACCESS_GATE], &clauses);
@@ -72,7 +78,9 @@ static const UOp *simplify_under_gate(const Match *m) {
   if (!narrow.count) return NULL;
   const UOp *simpler = rewrite(m->rewriter, PHASE_ALGEBRA, uop_substitute(pool, index, &narrow));
   simpler = rewrite(m->rewriter, PHASE_ALGEBRA, uop_substitute(pool, simpler, &widen));
-  return count_divisions(pool, simpler) < count_divisions(pool, index) ? uop_with_source(pool, m->node, ACCESS_INDEX, simpler) : NULL;
+  return count_divisions(pool, simpler) < count_divisions(pool, index)
+             ? uop_with_source(pool, m->node, ACCESS_INDEX, simpler)
+             : NULL;
 }
 
 static const Rule memory_rules[] = {

@@ -16,9 +16,10 @@ static const struct {
   int precedence;
   Op op;
 } infix[] = {
-    {"||", 1, OP_OR}, {"&&", 2, OP_AND}, {"|", 3, OP_OR}, {"^", 4, OP_XOR}, {"&", 5, OP_AND}, {"==", 6, OP_EQ},
-    {"!=", 6, OP_NE}, {"<<", 8, OP_SHL}, {">>", 8, OP_SHR}, {"<=", 7, OP_LE}, {"<", 7, OP_LT}, {"+", 9, OP_ADD},
-    {"-", 9, OP_SUB}, {"*", 10, OP_MUL}, {"/", 10, OP_DIV}, {"%", 10, OP_MOD},
+    {"||", 1, OP_OR},  {"&&", 2, OP_AND}, {"|", 3, OP_OR},   {"^", 4, OP_XOR},
+    {"&", 5, OP_AND},  {"==", 6, OP_EQ},  {"!=", 6, OP_NE},  {"<<", 8, OP_SHL},
+    {">>", 8, OP_SHR}, {"<=", 7, OP_LE},  {"<", 7, OP_LT},   {"+", 9, OP_ADD},
+    {"-", 9, OP_SUB},  {"*", 10, OP_MUL}, {"/", 10, OP_DIV}, {"%", 10, OP_MOD},
 };
 
 static bool looking_at(Parser *p, const char *text) {
@@ -45,15 +46,20 @@ static const Pattern *parse_word(Parser *p) {
     const char *spelling;
     Pattern pattern;
   } words[] = {
-      {"true", {.kind = PATTERN_NUMBER, .is_bool = true, .number = 1}}, {"false", {.kind = PATTERN_NUMBER, .is_bool = true}},
-      {"MIN", {.kind = PATTERN_MIN}}, {"MAX", {.kind = PATTERN_MAX}}, {"BITS", {.kind = PATTERN_BITS}},
+      {"true", {.kind = PATTERN_NUMBER, .is_bool = true, .number = 1}},
+      {"false", {.kind = PATTERN_NUMBER, .is_bool = true}},
+      {"MIN", {.kind = PATTERN_MIN}},
+      {"MAX", {.kind = PATTERN_MAX}},
+      {"BITS", {.kind = PATTERN_BITS}},
   };
   for (int i = 0; i < COUNT_OF(words); i++)
     if (take(p, words[i].spelling)) return finish(p, words[i].pattern);
   const char *word = p->at;
   while (islower((unsigned char)*p->at) || isdigit((unsigned char)*p->at)) p->at++;
   if (p->at == word + 1)
-    return finish(p, (Pattern){.kind = PATTERN_LETTER, .is_bool = *word == 'p' || *word == 'q', .letter = *word - 'a'});
+    return finish(p, (Pattern){.kind = PATTERN_LETTER,
+                               .is_bool = *word == 'p' || *word == 'q',
+                               .letter = *word - 'a'});
 
   Pattern call = {.kind = PATTERN_OP, .op = op_find(word, p->at - word)};
   if ((int)call.op == OP_COUNT || !take(p, "(")) {
@@ -80,7 +86,8 @@ static const Pattern *parse_operand(Parser *p) {
   }
   Op prefix = take(p, "-") ? OP_NEG : take(p, "~") ? OP_NOT : OP_CONST;
   if (prefix == OP_CONST) return parse_word(p);
-  return finish(p, (Pattern){.kind = PATTERN_OP, .op = prefix, .count = 1, .src = {parse_operand(p)}});
+  return finish(p,
+                (Pattern){.kind = PATTERN_OP, .op = prefix, .count = 1, .src = {parse_operand(p)}});
 }
 
 static const Pattern *parse_expression(Parser *p, int least_precedence) {
@@ -91,7 +98,8 @@ static const Pattern *parse_expression(Parser *p, int least_precedence) {
     if (i == COUNT_OF(infix) || infix[i].precedence < least_precedence) break;
     take(p, infix[i].spelling);
     const Pattern *right = parse_expression(p, infix[i].precedence + 1);
-    left = finish(p, (Pattern){.kind = PATTERN_OP, .op = infix[i].op, .count = 2, .src = {left, right}});
+    left = finish(
+        p, (Pattern){.kind = PATTERN_OP, .op = infix[i].op, .count = 2, .src = {left, right}});
   }
   return left;
 }
@@ -102,17 +110,24 @@ static uint32_t letters_of(const Pattern *pattern) {
   return letters;
 }
 
-bool rule_parse(Arena *arena, const Rule *rule, const RuleTable *table, ParsedRule *out, Error *err) {
+bool rule_parse(Arena *arena, const Rule *rule, const RuleTable *table, ParsedRule *out,
+                Error *err) {
   Parser p = {arena, rule->text, false};
-  *out = (ParsedRule){.rule = rule, .table = table, .dtypes = rule->only ? rule->only & table->dtypes : table->dtypes};
+  *out = (ParsedRule){.rule = rule,
+                      .table = table,
+                      .dtypes = rule->only ? rule->only & table->dtypes : table->dtypes};
   out->pattern = parse_expression(&p, 0);
   if (take(&p, "->")) out->replacement = parse_expression(&p, 0);
   if (take(&p, "if ")) out->guard = parse_expression(&p, 0);
-  const char *cause = p.failed || *p.at ? "does not parse"
-                      : !out->replacement == !rule->build ? "needs either a replacement or a build function"
-                      : (letters_of(out->replacement) | letters_of(out->guard)) & ~letters_of(out->pattern) ? "uses a letter that it does not bind"
-                      : out->guard && out->dtypes & FLOATS ? "has a guard, but floats have no ranges" : NULL;
-  return !cause || error_set(err, ERROR_INVALID, "rule %s %s, near \"%s\"", rule->name, cause, p.at);
+  const char *cause =
+      p.failed || *p.at                   ? "does not parse"
+      : !out->replacement == !rule->build ? "needs either a replacement or a build function"
+      : (letters_of(out->replacement) | letters_of(out->guard)) & ~letters_of(out->pattern)
+          ? "uses a letter that it does not bind"
+      : out->guard && out->dtypes & FLOATS ? "has a guard, but floats have no ranges"
+                                           : NULL;
+  return !cause ||
+         error_set(err, ERROR_INVALID, "rule %s %s, near \"%s\"", rule->name, cause, p.at);
 }
 
 Scalar pattern_value(const Pattern *pattern, DType dtype) {
@@ -136,7 +151,8 @@ __attribute__((constructor(RULES_PARSED))) static void parse_all(void) {
     for (int i = 0; i < tables[t]->count; i++) {
       ParsedRule parsed;
       Error err;
-      CHECK(rule_parse(&catalogue_arena, &tables[t]->rules[i], tables[t], &parsed, &err), "%s", err.message);
+      CHECK(rule_parse(&catalogue_arena, &tables[t]->rules[i], tables[t], &parsed, &err), "%s",
+            err.message);
       LIST_PUSH(&catalogue_arena, &catalogue, parsed);
     }
   }

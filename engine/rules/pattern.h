@@ -36,7 +36,8 @@ static inline bool letter_binds_constant(int letter) { return letter <= 'e' - 'a
 // The value of a pattern that is neither an op nor a letter, in the given dtype.
 Scalar pattern_value(const Pattern *pattern, DType dtype);
 
-bool rule_parse(Arena *arena, const Rule *rule, const RuleTable *table, ParsedRule *out, Error *err);
+bool rule_parse(Arena *arena, const Rule *rule, const RuleTable *table, ParsedRule *out,
+                Error *err);
 
 // Every rule of every table, parsed before main by a constructor of this priority.
 enum { RULES_PARSED = 200 };

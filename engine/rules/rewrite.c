@@ -18,16 +18,19 @@ typedef struct {
 static Interval guard_range(const Match *match, const Pattern *pattern) {
   if (pattern->kind == PATTERN_LETTER) return match->bound[pattern->letter]->range;
   if (pattern->kind == PATTERN_NUMBER) return interval_point((int64_t)pattern->number);
-  if (pattern->kind != PATTERN_OP) return interval_point(scalar_wide(match->dtype, pattern_value(pattern, match->dtype)));
+  if (pattern->kind != PATTERN_OP)
+    return interval_point(scalar_wide(match->dtype, pattern_value(pattern, match->dtype)));
   Interval a = guard_range(match, pattern->src[0]);
   if (pattern->op == OP_AND && pattern->is_bool && !a.lo) return (Interval){0, 1};
-  return interval_apply_exact(pattern->op, a, pattern->count > 1 ? guard_range(match, pattern->src[1]) : a);
+  return interval_apply_exact(pattern->op, a,
+                              pattern->count > 1 ? guard_range(match, pattern->src[1]) : a);
 }
 
 static const UOp *instantiate(const Match *match, const Pattern *pattern) {
   if (pattern->kind == PATTERN_LETTER) return match->bound[pattern->letter];
   DType dtype = pattern->is_bool ? DT_BOOL : match->dtype;
-  if (pattern->kind != PATTERN_OP) return uop_const(match->pool, dtype, pattern_value(pattern, dtype));
+  if (pattern->kind != PATTERN_OP)
+    return uop_const(match->pool, dtype, pattern_value(pattern, dtype));
   const UOp *src[COUNT_OF(pattern->src)];
   Scalar values[COUNT_OF(pattern->src)];
   bool is_constant = true;
@@ -37,7 +40,9 @@ static const UOp *instantiate(const Match *match, const Pattern *pattern) {
     is_constant &= uop_is_const(src[i]);
   }
   // Folded here, so that `x + (a + b)` makes progress in any phase and with any rule switched off.
-  if (is_constant) return uop_const(match->pool, dtype, scalar_apply(pattern->op, src[pattern->count - 1]->dtype, dtype, values));
+  if (is_constant)
+    return uop_const(match->pool, dtype,
+                     scalar_apply(pattern->op, src[pattern->count - 1]->dtype, dtype, values));
   return uop_make(match->pool, pattern->op, dtype, 0, src, pattern->count);
 }
 
@@ -45,7 +50,8 @@ static bool conclude(Attempt *attempt) {
   const ParsedRule *rule = attempt->rule;
   const Match *match = attempt->match;
   if (rule->guard && !guard_range(match, rule->guard).lo) return false;
-  attempt->result = rule->replacement ? instantiate(match, rule->replacement) : rule->rule->build(match);
+  attempt->result =
+      rule->replacement ? instantiate(match, rule->replacement) : rule->rule->build(match);
   return attempt->result && attempt->result != match->node;
 }
 
@@ -55,7 +61,8 @@ static bool solve_sources(Attempt *attempt, const Goal *goal, bool swapped) {
   const Pattern *pattern = goal->pattern;
   Goal goals[COUNT_OF(pattern->src)];
   for (int i = 0; i < pattern->count; i++)
-    goals[i] = (Goal){pattern->src[i], goal->node->src[i ^ swapped], i + 1 < pattern->count ? &goals[i + 1] : goal->next};
+    goals[i] = (Goal){pattern->src[i], goal->node->src[i ^ swapped],
+                      i + 1 < pattern->count ? &goals[i + 1] : goal->next};
   return solve(attempt, pattern->count ? goals : goal->next);
 }
 
@@ -74,15 +81,18 @@ static bool solve_typed(Attempt *attempt, const Goal *goal) {
   const UOp *node = goal->node;
   if (pattern->kind == PATTERN_LETTER) return solve_letter(attempt, goal);
   if (pattern->kind != PATTERN_OP)
-    return uop_is_const(node) && node->arg.u == pattern_value(pattern, node->dtype).u && solve(attempt, goal->next);
-  return solve_sources(attempt, goal, false) || (op_is(node->op, COMMUTES) && solve_sources(attempt, goal, true));
+    return uop_is_const(node) && node->arg.u == pattern_value(pattern, node->dtype).u &&
+           solve(attempt, goal->next);
+  return solve_sources(attempt, goal, false) ||
+         (op_is(node->op, COMMUTES) && solve_sources(attempt, goal, true));
 }
 
 static bool solve(Attempt *attempt, const Goal *goal) {
   if (!goal) return conclude(attempt);
   const Pattern *pattern = goal->pattern;
   const UOp *node = goal->node;
-  if (pattern->kind == PATTERN_OP && (node->op != pattern->op || node->count < pattern->count)) return false;
+  if (pattern->kind == PATTERN_OP && (node->op != pattern->op || node->count < pattern->count))
+    return false;
   if (attempt->rule->rule->build) return solve_typed(attempt, goal);
 
   DType *dtype = &attempt->match->dtype;
@@ -96,7 +106,9 @@ static bool solve(Attempt *attempt, const Goal *goal) {
 }
 
 // The dtype by which rules are looked up: that of a comparison's operands, else the node's own.
-static DType key_dtype(const UOp *node) { return op_is(node->op, COMPARES) ? uop_operand_dtype(node) : node->dtype; }
+static DType key_dtype(const UOp *node) {
+  return op_is(node->op, COMPARES) ? uop_operand_dtype(node) : node->dtype;
+}
 
 const UOp *rule_apply(Rewriter *rewriter, const ParsedRule *rule, const UOp *node, Match *match) {
   *match = (Match){.rewriter = rewriter, .pool = rewriter->pool, .node = node, .dtype = DT_VOID};
@@ -110,7 +122,7 @@ const UOp *rule_apply(Rewriter *rewriter, const ParsedRule *rule, const UOp *nod
 
 typedef struct {
   int rule;
-  bool needs_twins;   // the first two sources are one node
+  bool needs_twins;    // the first two sources are one node
   OpSet needs_sources; // ops that must be among the node's sources
 } Candidate;
 
@@ -124,11 +136,14 @@ static Candidate candidate_for(int index) {
   Candidate candidate = {.rule = index};
   for (int i = 0; i < root->count; i++) {
     const Pattern *source = root->src[i];
-    if (source->kind == PATTERN_OP) candidate.needs_sources |= OP_BIT(source->op);
-    else if (source->kind != PATTERN_LETTER || letter_binds_constant(source->letter)) candidate.needs_sources |= OP_BIT(OP_CONST);
+    if (source->kind == PATTERN_OP)
+      candidate.needs_sources |= OP_BIT(source->op);
+    else if (source->kind != PATTERN_LETTER || letter_binds_constant(source->letter))
+      candidate.needs_sources |= OP_BIT(OP_CONST);
   }
   candidate.needs_twins = root->count == 2 && root->src[0]->kind == PATTERN_LETTER &&
-                          root->src[1]->kind == PATTERN_LETTER && root->src[0]->letter == root->src[1]->letter;
+                          root->src[1]->kind == PATTERN_LETTER &&
+                          root->src[0]->letter == root->src[1]->letter;
   return candidate;
 }
 
@@ -147,7 +162,8 @@ __attribute__((constructor(RULES_PARSED + 1))) static void index_rules(void) {
 }
 
 Rewriter rewriter_new(Pool *pool) {
-  Rewriter rewriter = {.pool = pool, .fuel = -1, .disabled = ARENA_NEW(&pool->arena, bool, rule_count())};
+  Rewriter rewriter = {
+      .pool = pool, .fuel = -1, .disabled = ARENA_NEW(&pool->arena, bool, rule_count())};
   for (int phase = 0; phase < PHASE_COUNT; phase++) rewriter.done[phase].arena = &pool->arena;
   return rewriter;
 }
@@ -162,12 +178,16 @@ bool rewriter_disable(Rewriter *rewriter, const char *names, Error *err) {
       rewriter->disabled[index] = true;
       found++;
     }
-    if (!found) return error_set(err, ERROR_INVALID, "there is no rule or table named '%.*s'", (int)length, names);
+    if (!found)
+      return error_set(err, ERROR_INVALID, "there is no rule or table named '%.*s'", (int)length,
+                       names);
   }
   return true;
 }
 
-static bool has_fuel(const Rewriter *rewriter) { return rewriter->fuel < 0 || rewriter->firings < rewriter->fuel; }
+static bool has_fuel(const Rewriter *rewriter) {
+  return rewriter->fuel < 0 || rewriter->firings < rewriter->fuel;
+}
 
 static const UOp *fire_first_rule(Rewriter *rewriter, Phase phase, const UOp *node) {
   const CandidateList *list = &candidates[phase][node->op][key_dtype(node)];
@@ -176,9 +196,13 @@ static const UOp *fire_first_rule(Rewriter *rewriter, Phase phase, const UOp *no
   for (int i = 0; i < node->count; i++) sources |= OP_BIT(node->src[i]->op);
   for (int i = 0; i < list->count && has_fuel(rewriter); i++) {
     const Candidate *candidate = &list->items[i];
-    if (candidate->needs_sources & ~sources || (candidate->needs_twins && node->src[0] != node->src[1])) continue;
+    if (candidate->needs_sources & ~sources ||
+        (candidate->needs_twins && node->src[0] != node->src[1]))
+      continue;
     const ParsedRule *rule = rule_at(candidate->rule);
-    if (rewriter->disabled[candidate->rule] || (rule->table->needs_fast_math && !rewriter->fast_math)) continue;
+    if (rewriter->disabled[candidate->rule] ||
+        (rule->table->needs_fast_math && !rewriter->fast_math))
+      continue;
     Match match;
     const UOp *after = rule_apply(rewriter, rule, node, &match);
     if (!after || !has_fuel(rewriter)) continue; // a build function may have used up the fuel
@@ -200,7 +224,9 @@ typedef struct {
 enum { MOST_STEPS_AT_ONE_NODE = 10000 };
 
 static const UOp *with_done_sources(Pool *pool, const NodeMap *done, const UOp *node) {
-  const UOp *few[8], **src = node->count <= COUNT_OF(few) ? few : ARENA_NEW(&pool->scratch, const UOp *, node->count);
+  const UOp *few[8], **src = node->count <= COUNT_OF(few)
+                                 ? few
+                                 : ARENA_NEW(&pool->scratch, const UOp *, node->count);
   for (int i = 0; i < node->count; i++) src[i] = node_map_get(done, node->src[i]);
   return uop_rebuild(pool, node, src);
 }
@@ -226,7 +252,8 @@ const UOp *rewrite(Rewriter *rewriter, Phase phase, const UOp *root) {
       if (next == node) next = fire_first_rule(rewriter, phase, node);
       if (!next) node_map_put(done, node, next = node);
       top->becomes = next;
-      CHECK(++awaiting < MOST_STEPS_AT_ONE_NODE, "the rules go round in circles at %s", op_info[node->op].name);
+      CHECK(++awaiting < MOST_STEPS_AT_ONE_NODE, "the rules go round in circles at %s",
+            op_info[node->op].name);
     }
     if (!node_map_get(done, next)) LIST_PUSH(&pool->scratch, &stack, (Pending){.node = next});
   }

@@ -1,4 +1,5 @@
-// The matcher. Every rule here is optional: a program stays correct wherever fuel or a switch stops it.
+// The matcher. Every rule here is optional: a program stays correct wherever fuel or a switch stops
+// it.
 #pragma once
 
 #include "engine/rules/pattern.h"

@@ -9,8 +9,8 @@
 // A guard is arithmetic on unbounded integers, and holds only when value ranges prove it. MIN, MAX
 // and BITS are those of the dtype.
 //
-// A rule with a `build` function has a pattern alone, whose dtypes may differ and whose ops may leave
-// out trailing sources. The pattern "x" stands for every ALU op.
+// A rule with a `build` function has a pattern alone, whose dtypes may differ and whose ops may
+// leave out trailing sources. The pattern "x" stands for every ALU op.
 #pragma once
 
 #include "engine/uop/uop.h"
@@ -27,7 +27,9 @@ typedef struct {
   const UOp *bound[LETTERS];
 } Match;
 
-static inline const UOp *match_get(const Match *match, char letter) { return match->bound[letter - 'a']; }
+static inline const UOp *match_get(const Match *match, char letter) {
+  return match->bound[letter - 'a'];
+}
 
 // Returns the replacement, or NULL to decline.
 typedef const UOp *RuleBuild(const Match *match);
@@ -40,7 +42,8 @@ typedef struct {
   DTypeSet only; // narrows the table's dtypes, unless 0
 } Rule;
 
-#define RULE(rule_name, ...) {.name = #rule_name, .file = __FILE__, .line = __LINE__, .text = __VA_ARGS__}
+#define RULE(rule_name, ...) \
+  { .name = #rule_name, .file = __FILE__, .line = __LINE__, .text = __VA_ARGS__ }
 
 typedef enum {
   PHASE_ALGEBRA, // toward a small canonical form
@@ -57,12 +60,17 @@ typedef struct {
   bool needs_fast_math;
 } RuleTable;
 
-#define RULE_TABLE(table, ...) \
-  const RuleTable table##_table = {.name = #table, .rules = table##_rules, .count = COUNT_OF(table##_rules), .dtypes = __VA_ARGS__}
+#define RULE_TABLE(table, ...)                                       \
+  const RuleTable table##_table = {.name = #table,                   \
+                                   .rules = table##_rules,           \
+                                   .count = COUNT_OF(table##_rules), \
+                                   .dtypes = __VA_ARGS__}
 
 // In the order that they are tried.
-#define RULE_TABLES(X) \
-  X(fold) X(select) X(ring) X(division) X(bits) X(order) X(cast) X(float) X(fast) X(index) X(loop) X(fast_loop) X(memory) X(late)
+#define RULE_TABLES(X)                                                                     \
+  X(fold)                                                                                  \
+  X(select) X(ring) X(division) X(bits) X(order) X(cast) X(float) X(fast) X(index) X(loop) \
+      X(fast_loop) X(memory) X(late)
 
 #define X(table) extern const RuleTable table##_table;
 RULE_TABLES(X)

@@ -30,17 +30,23 @@ typedef struct {
   int reduced_axes; // of the kernel whose root this is
 } Use;
 
-static Use *use_of(const Fusion *fusion, const UOp *node) { return (Use *)node_map_get(&fusion->uses, node); }
+static Use *use_of(const Fusion *fusion, const UOp *node) {
+  return (Use *)node_map_get(&fusion->uses, node);
+}
 
 bool fusion_stores(const Fusion *fusion, const UOp *node) {
   const Use *use = use_of(fusion, node);
   return use && use->stored;
 }
 
-bool fusion_has_one_user(const Fusion *fusion, const UOp *node) { return use_of(fusion, node)->users == 1; }
+bool fusion_has_one_user(const Fusion *fusion, const UOp *node) {
+  return use_of(fusion, node)->users == 1;
+}
 int fusion_device(const Fusion *fusion, const UOp *node) { return use_of(fusion, node)->device; }
 
-static bool is_reshape(const UOp *node) { return node->op == OP_RESHAPE || node->op == OP_CONTIGUOUS; }
+static bool is_reshape(const UOp *node) {
+  return node->op == OP_RESHAPE || node->op == OP_CONTIGUOUS;
+}
 
 const UOp *fusion_storage(const Fusion *fusion, const UOp *node) {
   const Use *use = use_of(fusion, node);
@@ -70,12 +76,16 @@ static void describe_from_sources(Fusion *fusion, const UOp *node, Use *use) {
     use->device = (int)wide_max(use->device, source->device);
   }
   use->work += !op_is(node->op, IS_VIEW) && node->op != OP_IOTA;
-  if (!is_tensor(node) || always_has_buffer(node) || node->op == OP_REDUCE_AXES || node->op == OP_CONTIGUOUS) use->work = 0;
+  if (!is_tensor(node) || always_has_buffer(node) || node->op == OP_REDUCE_AXES ||
+      node->op == OP_CONTIGUOUS)
+    use->work = 0;
   use->storage = is_reshape(node) ? fusion_storage(fusion, node->src[0]) : node;
   if (node->op == OP_COPY) use->device = (int)node->arg.i;
 }
 
-static bool is_contraction(const UOp *node) { return node->op == OP_REDUCE_AXES && node->src[0]->op == OP_MUL; }
+static bool is_contraction(const UOp *node) {
+  return node->op == OP_REDUCE_AXES && node->src[0]->op == OP_MUL;
+}
 
 static bool exceeds_reduced_axes(Fusion *fusion, const UOp *node, const Use *use) {
   bool exceeds = use->more_places;
@@ -91,7 +101,8 @@ static bool deserves_buffer(Fusion *fusion, const UOp *node, const Use *use) {
   if (!dtype_in(node->dtype, STORABLE)) return false;
   int copies = use->place_count + use->more_places;
   if (node->op == OP_REDUCE_AXES) {
-    bool is_wasteful = copies > 1 || use->repeats > 1 || use->gated || (use->in_reduction && is_contraction(node));
+    bool is_wasteful =
+        copies > 1 || use->repeats > 1 || use->gated || (use->in_reduction && is_contraction(node));
     if (is_wasteful && !is_too_large(node)) return true;
     return use->depth > MOST_DEPTH || exceeds_reduced_axes(fusion, node, use);
   }
@@ -99,7 +110,8 @@ static bool deserves_buffer(Fusion *fusion, const UOp *node, const Use *use) {
   if (is_too_large(node)) return !is_view && (copies >= SATURATED || use->depth > 8 * MOST_DEPTH);
   if (use->depth > MOST_DEPTH) return true;
   if (is_view || (is_cheap && !uop_contains(node, OP_INPUT))) return false;
-  return copies > MOST_COPIES || (use->in_reduction && use->repeats >= 4) || (!is_cheap && (copies > 1 || use->repeats >= 16));
+  return copies > MOST_COPIES || (use->in_reduction && use->repeats >= 4) ||
+         (!is_cheap && (copies > 1 || use->repeats >= 16));
 }
 
 static int repeats_of(const UOp *node, int source) {
@@ -107,15 +119,18 @@ static int repeats_of(const UOp *node, int source) {
   if (node->op == OP_GATHER && source == 0) return 2; // it depends on the data
   int repeats = 1;
   for (int axis = 0; node->op == OP_EXPAND && axis < uop_rank(node); axis++)
-    if (uop_size(node, axis) != uop_size(node->src[0], axis)) repeats = saturate(repeats * wide_max(uop_size(node, axis)->range.hi, 1));
+    if (uop_size(node, axis) != uop_size(node->src[0], axis))
+      repeats = saturate(repeats * wide_max(uop_size(node, axis)->range.hi, 1));
   return repeats;
 }
 
 static void add_place(Use *use, Place place) {
   for (int i = 0; i < use->place_count; i++)
     if (use->places[i].kernel == place.kernel && use->places[i].path == place.path) return;
-  if (use->place_count < MOST_COPIES) use->places[use->place_count++] = place;
-  else use->more_places = saturate(use->more_places + 1);
+  if (use->place_count < MOST_COPIES)
+    use->places[use->place_count++] = place;
+  else
+    use->more_places = saturate(use->more_places + 1);
 }
 
 static void pass_down(const UOp *node, const Use *above, int source, Use *below) {
@@ -139,11 +154,19 @@ static void visit(Fusion *fusion, const UOp *node, Use *use) {
   bool wants_buffers = node->op == OP_SINK || node->op == OP_CALL || node->op == OP_COPY ||
                        (node->op == OP_CONTIGUOUS && !is_too_large(node));
   for (int i = 0; wants_buffers && i < node->count; i++)
-    if (dtype_in(node->src[i]->dtype, STORABLE)) use_of(fusion, fusion_storage(fusion, node->src[i]))->stored = true;
+    if (dtype_in(node->src[i]->dtype, STORABLE))
+      use_of(fusion, fusion_storage(fusion, node->src[i]))->stored = true;
   if (node->op == OP_SINK || !is_tensor(node)) return;
 
-  use->stored |= always_has_buffer(node) || (!use->stored && !is_reshape(node) && deserves_buffer(fusion, node, use));
-  if (use->stored) *use = (Use){.device = use->device, .storage = node, .places = {{node, 0}}, .place_count = 1, .repeats = 1, .stored = true};
+  use->stored |= always_has_buffer(node) ||
+                 (!use->stored && !is_reshape(node) && deserves_buffer(fusion, node, use));
+  if (use->stored)
+    *use = (Use){.device = use->device,
+                 .storage = node,
+                 .places = {{node, 0}},
+                 .place_count = 1,
+                 .repeats = 1,
+                 .stored = true};
   for (int i = 0; i < node->count; i++) pass_down(node, use, i, use_of(fusion, node->src[i]));
 }
 

@@ -38,8 +38,9 @@ static Task *task_of(const Block *block, const UOp *node) {
 }
 
 static int add_buffer(Block *block, DType dtype, const UOp *elements, int device) {
-  LIST_PUSH(&block->pool->arena, &block->plan->buffers,
-            (PlanBuffer){.dtype = dtype, .elements = elements, .device = device, .input = NOT_AN_INPUT});
+  LIST_PUSH(
+      &block->pool->arena, &block->plan->buffers,
+      (PlanBuffer){.dtype = dtype, .elements = elements, .device = device, .input = NOT_AN_INPUT});
   return block->plan->buffers.count - 1;
 }
 
@@ -48,13 +49,16 @@ static int add_copy(Block *block, int from, int device) {
   int buffers[2] = {add_buffer(block, source.dtype, source.elements, device), from};
   Arena *arena = &block->pool->arena;
   LIST_PUSH(arena, &block->plan->steps,
-            (Step){.kind = STEP_COPY, .buffers = arena_copy(arena, buffers, 2, sizeof *buffers), .buffer_count = 2});
+            (Step){.kind = STEP_COPY,
+                   .buffers = arena_copy(arena, buffers, 2, sizeof *buffers),
+                   .buffer_count = 2});
   return buffers[0];
 }
 
 static int on_device(Block *block, const UOp *tensor, int device) {
   int buffer = task_of(block, tensor)->buffer;
-  return block->plan->buffers.items[buffer].device == device ? buffer : add_copy(block, buffer, device);
+  return block->plan->buffers.items[buffer].device == device ? buffer
+                                                             : add_copy(block, buffer, device);
 }
 
 static int kernel_number(Scheduler *scheduler, Kernel kernel) {
@@ -62,18 +66,21 @@ static int kernel_number(Scheduler *scheduler, Kernel kernel) {
   if (known) return *known;
   int number = scheduler->whole->kernels.count;
   LIST_PUSH(&scheduler->pool->arena, &scheduler->whole->kernels, kernel);
-  node_map_put(&scheduler->kernel_of_root, kernel.root, arena_copy(&scheduler->pool->scratch, &number, 1, sizeof number));
+  node_map_put(&scheduler->kernel_of_root, kernel.root,
+               arena_copy(&scheduler->pool->scratch, &number, 1, sizeof number));
   return number;
 }
 
 static void add_launch(Block *block, const RangedKernel *ranged, int output) {
   if (!ranged->kernel.root) return;
   Arena *arena = &block->pool->arena;
-  Step step = {STEP_LAUNCH, kernel_number(block->scheduler, ranged->kernel), ARENA_NEW(arena, int, ranged->kernel.buffer_count),
-               ranged->kernel.buffer_count, arena_copy(arena, ranged->vars.items, ranged->vars.count, sizeof(const UOp *))};
+  Step step = {STEP_LAUNCH, kernel_number(block->scheduler, ranged->kernel),
+               ARENA_NEW(arena, int, ranged->kernel.buffer_count), ranged->kernel.buffer_count,
+               arena_copy(arena, ranged->vars.items, ranged->vars.count, sizeof(const UOp *))};
   step.buffers[0] = output;
   for (int i = 0; i < ranged->reads.count; i++)
-    step.buffers[1 + i] = on_device(block, ranged->reads.items[i], block->plan->buffers.items[output].device);
+    step.buffers[1 + i] =
+        on_device(block, ranged->reads.items[i], block->plan->buffers.items[output].device);
   LIST_PUSH(arena, &block->plan->steps, step);
 }
 
@@ -84,25 +91,33 @@ static void add_call(Block *block, Task *task) {
   const Plan *function = &block->scheduler->functions[call->arg.i];
   NodeMap vars = {.arena = &pool->scratch};
   for (int first = task->ranged.reads.count, i = first; i < call->count; i++)
-    node_map_put(&vars, uop_make(pool, OP_VAR, DT_VOID, i - first, call->src[i]->src, 2), call->src[i]);
+    node_map_put(&vars, uop_make(pool, OP_VAR, DT_VOID, i - first, call->src[i]->src, 2),
+                 call->src[i]);
 
   int *buffers = ARENA_NEW(&pool->scratch, int, function->buffers.count);
   for (int i = 0; i < function->buffers.count; i++) {
     PlanBuffer own = function->buffers.items[i];
-    buffers[i] = own.input != NOT_AN_INPUT ? on_device(block, call->src[own.input], 0)
-                 : add_buffer(block, own.dtype, size_canonical(pool, uop_substitute(pool, own.elements, &vars)), own.device);
+    buffers[i] = own.input != NOT_AN_INPUT
+                     ? on_device(block, call->src[own.input], 0)
+                     : add_buffer(block, own.dtype,
+                                  size_canonical(pool, uop_substitute(pool, own.elements, &vars)),
+                                  own.device);
   }
   for (int i = 0; i < function->steps.count; i++) {
     Step own = function->steps.items[i], step = own;
-    int var_count = own.kind == STEP_LAUNCH ? block->scheduler->whole->kernels.items[own.kernel].var_count : 0;
+    int var_count =
+        own.kind == STEP_LAUNCH ? block->scheduler->whole->kernels.items[own.kernel].var_count : 0;
     step.buffers = ARENA_NEW(&pool->arena, int, own.buffer_count);
     step.vars = ARENA_NEW(&pool->arena, const UOp *, var_count);
-    for (int slot = 0; slot < own.buffer_count; slot++) step.buffers[slot] = buffers[own.buffers[slot]];
-    for (int slot = 0; slot < var_count; slot++) step.vars[slot] = uop_substitute(pool, own.vars[slot], &vars);
+    for (int slot = 0; slot < own.buffer_count; slot++)
+      step.buffers[slot] = buffers[own.buffers[slot]];
+    for (int slot = 0; slot < var_count; slot++)
+      step.vars[slot] = uop_substitute(pool, own.vars[slot], &vars);
     LIST_PUSH(&pool->arena, &block->plan->steps, step);
   }
   task->results = ARENA_NEW(&pool->scratch, int, function->outputs.count);
-  for (int i = 0; i < function->outputs.count; i++) task->results[i] = buffers[function->outputs.items[i]];
+  for (int i = 0; i < function->outputs.count; i++)
+    task->results[i] = buffers[function->outputs.items[i]];
 }
 
 static void run_task(Block *block, Task *task);
@@ -138,7 +153,8 @@ static void run_task(Block *block, Task *task) {
   } else if (node->op == OP_COPY) {
     task->buffer = add_copy(block, task_of(block, node->src[0])->buffer, (int)node->arg.i);
   } else {
-    task->buffer = add_buffer(block, node->dtype, shape_elements(block->pool, node->shape), fusion_device(&block->fusion, node));
+    task->buffer = add_buffer(block, node->dtype, shape_elements(block->pool, node->shape),
+                              fusion_device(&block->fusion, node));
     if (node->op == OP_INPUT) block->plan->buffers.items[task->buffer].input = (int)node->arg.i;
     add_launch(block, &task->ranged, task->buffer);
   }
@@ -153,11 +169,13 @@ static void prepare_task(Block *block, Task *task) {
   Arena *arena = &block->pool->scratch;
   if (node->op == OP_CALL || node->op == OP_COPY || node->op == OP_RESULT) {
     for (int i = 0; i < node->count; i++)
-      if (task_of(block, node->src[i]) && node->src[i]->dtype != DT_INDEX) LIST_PUSH(arena, &task->ranged.reads, node->src[i]);
+      if (task_of(block, node->src[i]) && node->src[i]->dtype != DT_INDEX)
+        LIST_PUSH(arena, &task->ranged.reads, node->src[i]);
   } else if (node->op != OP_INPUT) {
     task->ranged = kernel_for(block->pool, &block->fusion, node);
   }
-  for (int i = 0; i < task->ranged.reads.count; i++) LIST_PUSH(arena, &task_of(block, task->ranged.reads.items[i])->readers, task);
+  for (int i = 0; i < task->ranged.reads.count; i++)
+    LIST_PUSH(arena, &task_of(block, task->ranged.reads.items[i])->readers, task);
 }
 
 static int by_id(const void *a, const void *b) {
@@ -187,7 +205,8 @@ static Block schedule_block(Scheduler *scheduler, const UOp *sink, Plan *plan) {
     if (tasks[i].node->op == OP_INPUT) run_task(&block, &tasks[i]);
   for (int i = 0; i < stored.count; i++)
     if (is_live[i] && !tasks[i].done) run_task(&block, &tasks[i]);
-  for (int i = 0; i < sink->arg.i; i++) LIST_PUSH(&pool->arena, &plan->outputs, task_of(&block, sink->src[i])->buffer);
+  for (int i = 0; i < sink->arg.i; i++)
+    LIST_PUSH(&pool->arena, &plan->outputs, task_of(&block, sink->src[i])->buffer);
   return block;
 }
 
@@ -196,7 +215,8 @@ static const UOp *with_own_results(Pool *pool, const UOp *body) {
   for (int i = 0; i < body->count; i++) {
     const UOp *base = body->src[i];
     while (base->op == OP_RESHAPE || base->op == OP_CONTIGUOUS) base = base->src[0];
-    if (base->op == OP_INPUT) body = uop_with_source(pool, body, i, uop_unary(pool, OP_ROUNDED, body->src[i]));
+    if (base->op == OP_INPUT)
+      body = uop_with_source(pool, body, i, uop_unary(pool, OP_ROUNDED, body->src[i]));
   }
   return body;
 }
@@ -207,15 +227,21 @@ static int by_steps_done(const void *a, const void *b) {
 
 void plan_schedule(Pool *pool, const TensorProgram *program, Plan *out) {
   *out = (Plan){0};
-  Scheduler scheduler = {pool, out, ARENA_NEW(&pool->scratch, Plan, program->functions.count), {.arena = &pool->scratch}};
+  Scheduler scheduler = {pool,
+                         out,
+                         ARENA_NEW(&pool->scratch, Plan, program->functions.count),
+                         {.arena = &pool->scratch}};
   for (int i = 0; i < program->functions.count; i++)
-    schedule_block(&scheduler, with_own_results(pool, program->functions.items[i]), &scheduler.functions[i]);
+    schedule_block(&scheduler, with_own_results(pool, program->functions.items[i]),
+                   &scheduler.functions[i]);
   Block main = schedule_block(&scheduler, program->main, out);
 
   for (ValueId value = 0; value < program->value_count; value++) {
     const Task *task = program->values[value] ? task_of(&main, program->values[value]) : NULL;
     if (task && task->done && task->node->op != OP_INPUT)
-      LIST_PUSH(&pool->arena, &out->checkpoints, (Checkpoint){value, task->first_buffer, task->steps_done});
+      LIST_PUSH(&pool->arena, &out->checkpoints,
+                (Checkpoint){value, task->first_buffer, task->steps_done});
   }
-  if (out->checkpoints.count > 1) qsort(out->checkpoints.items, out->checkpoints.count, sizeof(Checkpoint), by_steps_done);
+  if (out->checkpoints.count > 1)
+    qsort(out->checkpoints.items, out->checkpoints.count, sizeof(Checkpoint), by_steps_done);
 }

@@ -6,7 +6,8 @@
 #include "engine/uop/kernel.h"
 #include "engine/uop/size.h"
 
-// One element of a tensor. Where the gate is shut the indices may be anything, and nothing is loaded.
+// One element of a tensor. Where the gate is shut the indices may be anything, and nothing is
+// loaded.
 typedef struct {
   const UOp *gate;
   const UOp *at[MAX_UOP_RANK];
@@ -46,15 +47,19 @@ static const UOp *own_size(Builder *b, const UOp *size) {
   return uop_is_const(size) ? size : uop_map(b->pool, size, &b->sizes, number_var, b);
 }
 
-static const UOp *size_at(Builder *b, const UOp *tensor, int axis) { return own_size(b, uop_size(tensor, axis)); }
+static const UOp *size_at(Builder *b, const UOp *tensor, int axis) {
+  return own_size(b, uop_size(tensor, axis));
+}
 
 static const KnownPosition *know(Builder *b, const Position *position, int rank) {
   size_t bytes = (1 + rank) * sizeof position->gate;
   for (uint64_t key = XXH3_64bits(position, bytes);; key++) {
     const KnownPosition *known = map_find(&b->positions, key);
-    if (known && known->rank == rank && memcmp(&known->position, position, bytes) == 0) return known;
+    if (known && known->rank == rank && memcmp(&known->position, position, bytes) == 0)
+      return known;
     if (known) continue;
-    known = arena_copy(&b->pool->scratch, &(KnownPosition){*position, rank, b->positions.count}, 1, sizeof *known);
+    known = arena_copy(&b->pool->scratch, &(KnownPosition){*position, rank, b->positions.count}, 1,
+                       sizeof *known);
     map_put(&b->positions, key, known);
     return known;
   }
@@ -70,7 +75,8 @@ static const UOp *flatten(Builder *b, const UOp *tensor, const Position *p, int 
   return flat;
 }
 
-static void unflatten(Builder *b, const UOp *flat, const UOp *tensor, Position *p, int first, int end) {
+static void unflatten(Builder *b, const UOp *flat, const UOp *tensor, Position *p, int first,
+                      int end) {
   for (; first < end && uop_is_int(uop_size(tensor, first), 1); first++) p->at[first] = b->zero;
   for (int axis = end - 1; axis > first; axis--) {
     const UOp *size = size_at(b, tensor, axis);
@@ -82,8 +88,10 @@ static void unflatten(Builder *b, const UOp *flat, const UOp *tensor, Position *
 
 // Axes are regrouped only between points where both shapes have the same elements before them.
 static void through_reshape(Builder *b, const UOp *node, const Position *from, Position *to) {
-  const UOp *x = node->src[0], *before[MAX_UOP_RANK + 1] = {uop_index(b->pool, 1)}, *own = before[0];
-  for (int axis = 0; axis < uop_rank(x); axis++) before[axis + 1] = size_mul(b->pool, before[axis], uop_size(x, axis));
+  const UOp *x = node->src[0], *before[MAX_UOP_RANK + 1] = {uop_index(b->pool, 1)},
+            *own = before[0];
+  for (int axis = 0; axis < uop_rank(x); axis++)
+    before[axis + 1] = size_mul(b->pool, before[axis], uop_size(x, axis));
   int first = 0, first_of_x = 0;
   for (int end = 1; end < uop_rank(node); end++) {
     own = size_mul(b->pool, own, uop_size(node, end - 1));
@@ -105,9 +113,11 @@ static Position through_view(Builder *b, const UOp *node, const Position *from) 
     const UOp *at = from->at[axis];
     if (node->op == OP_PERMUTE) to.at[permute_source_axis(node, axis)] = at;
     if (node->op == OP_EXPAND && uop_is_int(uop_size(x, axis), 1)) to.at[axis] = b->zero;
-    if (node->op == OP_SHRINK) to.at[axis] = index_add(pool, at, own_size(b, node->src[2]->src[axis]));
+    if (node->op == OP_SHRINK)
+      to.at[axis] = index_add(pool, at, own_size(b, node->src[2]->src[axis]));
     if (node->op == OP_FLIP && node->arg.u >> axis & 1)
-      to.at[axis] = uop_binary(pool, OP_SUB, own_size(b, size_add_int(pool, uop_size(x, axis), -1)), at);
+      to.at[axis] =
+          uop_binary(pool, OP_SUB, own_size(b, size_add_int(pool, uop_size(x, axis), -1)), at);
     if (node->op == OP_WINDOW && node->arg.i == axis) {
       const UOp *start = index_mul(pool, at, node->src[2]);
       to.at[axis] = index_add(pool, start, index_mul(pool, from->at[uop_rank(x)], node->src[3]));
@@ -117,7 +127,8 @@ static Position through_view(Builder *b, const UOp *node, const Position *from) 
 }
 
 static const UOp *buffer_for(Builder *b, const UOp *tensor, int slot) {
-  return uop_buffer(b->pool, SPACE_GLOBAL, slot, tensor->dtype, own_size(b, shape_elements(b->pool, tensor->shape)));
+  return uop_buffer(b->pool, SPACE_GLOBAL, slot, tensor->dtype,
+                    own_size(b, shape_elements(b->pool, tensor->shape)));
 }
 
 static const UOp *load(Builder *b, const UOp *tensor, const Position *p) {
@@ -140,28 +151,34 @@ static Element elementwise(Builder *b, const UOp *node, const Position *p) {
     if (operand.is_open_product) open = i;
   }
   if (node->op == OP_ADD && open >= 0)
-    return (Element){UOP(b->pool, OP_MULACC, 0, src[open]->src[0], src[open]->src[1], src[!open]), false};
-  bool opens = node->op == OP_MUL && dtype_in(node->dtype, op_info[OP_PRODUCT].dtypes) && fusion_has_one_user(b->fusion, node);
+    return (Element){UOP(b->pool, OP_MULACC, 0, src[open]->src[0], src[open]->src[1], src[!open]),
+                     false};
+  bool opens = node->op == OP_MUL && dtype_in(node->dtype, op_info[OP_PRODUCT].dtypes) &&
+               fusion_has_one_user(b->fusion, node);
   return (Element){uop_rebuild(b->pool, node, src), opens};
 }
 
 // Moves one axis of `p` into a part that spans [begin, begin + size) of the whole, and returns
 // whether it lies inside.
-static const UOp *enter_part(Builder *b, Position *p, int axis, const UOp *begin, const UOp *size, const UOp *whole) {
+static const UOp *enter_part(Builder *b, Position *p, int axis, const UOp *begin, const UOp *size,
+                             const UOp *whole) {
   Pool *pool = b->pool;
   const UOp *inside = uop_bool(pool, true), *end = size_add(pool, begin, size), *at = p->at[axis];
   if (!uop_is_int(begin, 0)) {
     inside = uop_binary(pool, OP_LE, own_size(b, begin), at);
     p->at[axis] = uop_binary(pool, OP_SUB, at, own_size(b, begin));
   }
-  return end == whole ? inside : gate_and(pool, inside, uop_binary(pool, OP_LT, at, own_size(b, end)));
+  return end == whole ? inside
+                      : gate_and(pool, inside, uop_binary(pool, OP_LT, at, own_size(b, end)));
 }
 
 static const UOp *padded(Builder *b, const UOp *node, Position p) {
   const UOp *x = node->src[0], *inside = uop_bool(b->pool, true);
   if (shape_is_empty(x->shape)) return node->src[3];
   for (int axis = 0; axis < uop_rank(x); axis++)
-    inside = gate_and(b->pool, inside, enter_part(b, &p, axis, node->src[2]->src[axis], uop_size(x, axis), uop_size(node, axis)));
+    inside = gate_and(
+        b->pool, inside,
+        enter_part(b, &p, axis, node->src[2]->src[axis], uop_size(x, axis), uop_size(node, axis)));
   p.gate = gate_and(b->pool, p.gate, inside);
   return uop_where(b->pool, inside, element_at(b, x, &p).value, node->src[3]);
 }
@@ -171,12 +188,14 @@ static const UOp *joined(Builder *b, const UOp *node, const Position *whole) {
   int axis = (int)node->arg.i;
   const UOp *value = NULL, *begin = b->zero;
   for (int i = 0; i < node->count; i++) {
-    const UOp *part = node->src[i], *size = node->op == OP_STACK ? uop_index(pool, 1) : uop_size(part, axis);
+    const UOp *part = node->src[i],
+              *size = node->op == OP_STACK ? uop_index(pool, 1) : uop_size(part, axis);
     if (uop_is_int(size, 0)) continue;
     Position p = *whole;
     const UOp *inside = enter_part(b, &p, axis, begin, size, uop_size(node, axis));
     p.gate = gate_and(pool, p.gate, inside);
-    if (node->op == OP_STACK) memmove(p.at + axis, p.at + axis + 1, (uop_rank(part) - axis) * sizeof *p.at);
+    if (node->op == OP_STACK)
+      memmove(p.at + axis, p.at + axis + 1, (uop_rank(part) - axis) * sizeof *p.at);
     const UOp *own = element_at(b, part, &p).value;
     value = value ? uop_where(pool, inside, own, value) : own;
     begin = size_add(pool, begin, size);
@@ -187,7 +206,8 @@ static const UOp *joined(Builder *b, const UOp *node, const Position *whole) {
 // A position out of range gives an unspecified value, but never a stray access.
 static const UOp *gathered(Builder *b, const UOp *node, Position p) {
   Pool *pool = b->pool;
-  const UOp *x = node->src[0], *size = size_at(b, x, (int)node->arg.i), *index = element_at(b, node->src[1], &p).value;
+  const UOp *x = node->src[0], *size = size_at(b, x, (int)node->arg.i),
+            *index = element_at(b, node->src[1], &p).value;
   index = uop_binary(pool, OP_MIN, index, uop_binary_int(pool, OP_ADD, size, -1));
   p.at[node->arg.i] = uop_binary(pool, OP_MAX, index, b->zero);
   if (size->range.lo < 1) p.gate = gate_and(pool, p.gate, uop_binary(pool, OP_LT, b->zero, size));
@@ -195,13 +215,15 @@ static const UOp *gathered(Builder *b, const UOp *node, Position p) {
 }
 
 // Gives each of the axes a new range, unless its size is 1, and returns how many there are.
-static int open_ranges(Builder *b, const UOp *tensor, unsigned axes, Position *p, const UOp **ranges) {
+static int open_ranges(Builder *b, const UOp *tensor, unsigned axes, Position *p,
+                       const UOp **ranges) {
   int count = 0;
   for (int axis = 0; axis < uop_rank(tensor); axis++) {
     if (!(axes >> axis & 1)) continue;
     p->at[axis] = b->zero;
     if (!uop_is_int(uop_size(tensor, axis), 1))
-      p->at[axis] = ranges[count++] = uop_range(b->pool, b->range_count++, RANGE_SERIAL, size_at(b, tensor, axis));
+      p->at[axis] = ranges[count++] =
+          uop_range(b->pool, b->range_count++, RANGE_SERIAL, size_at(b, tensor, axis));
   }
   return count;
 }
@@ -209,10 +231,12 @@ static int open_ranges(Builder *b, const UOp *tensor, unsigned axes, Position *p
 static const UOp *reduced(Builder *b, const UOp *node, Position p) {
   Op op = reduce_op(node);
   const UOp *x = node->src[0], *ranges[MAX_UOP_RANK];
-  if (shape_is_empty(x->shape)) return uop_const(b->pool, node->dtype, scalar_identity(op, node->dtype));
+  if (shape_is_empty(x->shape))
+    return uop_const(b->pool, node->dtype, scalar_identity(op, node->dtype));
   int count = open_ranges(b, x, reduce_axes(node), &p, ranges);
   Element term = element_at(b, x, &p);
-  if (op == OP_ADD && term.is_open_product) term.value = uop_binary(b->pool, OP_PRODUCT, term.value->src[0], term.value->src[1]);
+  if (op == OP_ADD && term.is_open_product)
+    term.value = uop_binary(b->pool, OP_PRODUCT, term.value->src[0], term.value->src[1]);
   return uop_reduce(b->pool, op, term.value, ranges, count);
 }
 
@@ -228,17 +252,22 @@ static const UOp *computed(Builder *b, const UOp *node, const Position *p) {
   }
 }
 
-static bool is_loaded(const Builder *b, const UOp *node) { return node != b->root && fusion_stores(b->fusion, node); }
+static bool is_loaded(const Builder *b, const UOp *node) {
+  return node != b->root && fusion_stores(b->fusion, node);
+}
 
 static Element element_at(Builder *b, const UOp *node, const Position *p) {
   Position moved;
   bool stays_open = true;
-  for (; op_is(node->op, IS_VIEW) && !is_loaded(b, node) && !shape_is_empty(node->shape); node = node->src[0]) {
+  for (; op_is(node->op, IS_VIEW) && !is_loaded(b, node) && !shape_is_empty(node->shape);
+       node = node->src[0]) {
     moved = through_view(b, node, p), p = &moved;
-    stays_open &= node->op != OP_ROUNDED && node->op != OP_WINDOW && node->op != OP_EXPAND && fusion_has_one_user(b->fusion, node);
+    stays_open &= node->op != OP_ROUNDED && node->op != OP_WINDOW && node->op != OP_EXPAND &&
+                  fusion_has_one_user(b->fusion, node);
   }
   if (uop_is_uniform(node)) return (Element){own_size(b, node), false};
-  if (shape_is_empty(node->shape)) return (Element){uop_int(b->pool, node->dtype, 0), false}; // only behind a shut gate
+  if (shape_is_empty(node->shape))
+    return (Element){uop_int(b->pool, node->dtype, 0), false}; // only behind a shut gate
 
   uint64_t key = node->id | (uint64_t)know(b, p, uop_rank(node))->id << 32;
   const Element *known = map_find(&b->elements, key);
@@ -256,7 +285,9 @@ static const UOp *read_in_place(Builder *b, const UOp *store) {
   if (!old) return store;
   UOpList loads = uop_find_all(b->pool, store, OP_LOAD);
   for (int i = 0; i < loads.count; i++)
-    if (buffer_of(loads.items[i]) == old && loads.items[i]->src[ACCESS_INDEX] != store->src[ACCESS_INDEX]) return store;
+    if (buffer_of(loads.items[i]) == old &&
+        loads.items[i]->src[ACCESS_INDEX] != store->src[ACCESS_INDEX])
+      return store;
   // The last buffer moves into the slot that this frees.
   NodeMap moves = {.arena = &b->pool->scratch};
   const UOp *last = b->out.reads.items[--b->out.reads.count];
@@ -268,17 +299,26 @@ static const UOp *read_in_place(Builder *b, const UOp *store) {
 
 RangedKernel kernel_for(Pool *pool, const Fusion *fusion, const UOp *root) {
   NodeMap empty = {.arena = &pool->scratch};
-  Builder b = {pool, fusion, root, uop_index(pool, 0), .positions = empty, .elements = empty, .buffers = empty, .sizes = empty};
+  Builder b = {pool,
+               fusion,
+               root,
+               uop_index(pool, 0),
+               .positions = empty,
+               .elements = empty,
+               .buffers = empty,
+               .sizes = empty};
   bool assigns = root->op == OP_ASSIGN;
   const UOp *values = assigns ? root->src[2] : root, *ranges[MAX_UOP_RANK];
   if (shape_is_empty(values->shape)) return b.out;
 
   Position p = {.gate = uop_bool(pool, true)};
   int count = open_ranges(&b, values, ~0U, &p, ranges);
-  const UOp *index = assigns ? element_at(&b, root->src[1], &p).value : flatten(&b, root, &p, 0, uop_rank(root));
+  const UOp *index =
+      assigns ? element_at(&b, root->src[1], &p).value : flatten(&b, root, &p, 0, uop_rank(root));
   const UOp *value = element_at(&b, values, &p).value;
   const UOp *store = uop_store(pool, buffer_for(&b, root, 0), index, value, NULL);
   if (assigns) store = read_in_place(&b, store);
-  b.out.kernel = (Kernel){uop_loops(pool, store, ranges, count), 1 + b.out.reads.count, b.out.vars.count};
+  b.out.kernel =
+      (Kernel){uop_loops(pool, store, ranges, count), 1 + b.out.reads.count, b.out.vars.count};
   return b.out;
 }

@@ -31,8 +31,10 @@ static const UOp *rearranged_shape(Pool *pool, const UOp *node) {
   const UOp *x = node->src[0];
   Dims dims = dims_of(x);
   for (int axis = 0; axis < dims.rank; axis++) {
-    if (node->op == OP_PERMUTE) dims.sizes[axis] = uop_size(x, permute_source_axis(node, axis) % dims.rank);
-    else if (reduce_axes(node) >> axis & 1) dims.sizes[axis] = uop_index(pool, 1);
+    if (node->op == OP_PERMUTE)
+      dims.sizes[axis] = uop_size(x, permute_source_axis(node, axis) % dims.rank);
+    else if (reduce_axes(node) >> axis & 1)
+      dims.sizes[axis] = uop_index(pool, 1);
   }
   return dims_shape(pool, &dims);
 }

@@ -27,7 +27,8 @@ const UOp *uop_loops(Pool *pool, const UOp *body, const UOp *const *ranges, int 
 }
 
 const UOp *uop_reduce(Pool *pool, Op op, const UOp *term, const UOp *const *ranges, int count) {
-  if (count == 0) return term->op == OP_PRODUCT ? uop_binary(pool, OP_MUL, term->src[0], term->src[1]) : term;
+  if (count == 0)
+    return term->op == OP_PRODUCT ? uop_binary(pool, OP_MUL, term->src[0], term->src[1]) : term;
   const UOp *src[1 + MAX_RANGES] = {term};
   memcpy(src + 1, ranges, count * sizeof *ranges);
   return uop_make(pool, OP_REDUCE, DT_VOID, reduce_arg(op, 0), src, 1 + count);

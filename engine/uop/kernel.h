@@ -3,13 +3,13 @@
 
 #include "engine/uop/uop.h"
 
-#define RANGE_KINDS(X) /* name, spelling */ \
-  X(SERIAL, "serial") \
-  X(THREAD, "thread") /* shared among CPU threads */ \
-  X(GLOBAL, "global") /* one work group an iteration */ \
+#define RANGE_KINDS(X) /* name, spelling */                                                \
+  X(SERIAL, "serial")                                                                      \
+  X(THREAD, "thread") /* shared among CPU threads */                                       \
+  X(GLOBAL, "global") /* one work group an iteration */                                    \
   X(LOCAL, "local")   /* one thread of a work group an iteration; they meet at barriers */ \
-  X(UPCAST, "upcast") /* written out, each copy with its own accumulator */ \
-  X(UNROLL, "unroll") /* written out, all copies into one accumulator */ \
+  X(UPCAST, "upcast") /* written out, each copy with its own accumulator */                \
+  X(UNROLL, "unroll") /* written out, all copies into one accumulator */                   \
   X(VECTOR, "vector") /* an upcast whose copies are the lanes of a vector */
 
 typedef enum {
@@ -52,7 +52,9 @@ static inline RangeSet range_bit(const UOp *range) {
 static inline bool range_is_parallel(const UOp *range) {
   return range_kind(range) >= RANGE_THREAD && range_kind(range) <= RANGE_LOCAL;
 }
-static inline bool range_is_written_out(const UOp *range) { return range_kind(range) >= RANGE_UPCAST; }
+static inline bool range_is_written_out(const UOp *range) {
+  return range_kind(range) >= RANGE_UPCAST;
+}
 static inline bool uop_depends_on(const UOp *node, const UOp *range) {
   return node->ranges & range_bit(range);
 }

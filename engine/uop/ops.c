@@ -10,7 +10,8 @@ const OpInfo op_info[OP_COUNT] = {
 
 Op op_find(const char *name, size_t length) {
   int op = 0;
-  while (op < OP_COUNT && (strncmp(op_info[op].name, name, length) != 0 || op_info[op].name[length]))
+  while (op < OP_COUNT &&
+         (strncmp(op_info[op].name, name, length) != 0 || op_info[op].name[length]))
     op++;
   return (Op)op;
 }

@@ -23,86 +23,86 @@ enum {
 
 enum { MANY = INT32_MAX };
 
-#define OPS(X) /* name, spelling, least and most sources, operand dtypes, properties */ \
-  X(CONST, "const", 0, 0, VALUES, FORM_ANY | OWN_DTYPE) /* the Scalar */ \
-  X(VAR, "var", 2, 2, INDICES, FORM_ANY) /* min, max; slot */ \
-  X(NEG, "neg", 1, 1, NUMBERS, ALU) \
-  X(ABS, "abs", 1, 1, NUMBERS, ALU) \
-  X(NOT, "not", 1, 1, BOOLS | INTEGERS, ALU) \
-  X(SQRT, "sqrt", 1, 1, FLOATS, ALU) \
-  X(EXP2, "exp2", 1, 1, FLOATS, ALU) \
-  X(LOG2, "log2", 1, 1, FLOATS, ALU) \
-  X(SIN, "sin", 1, 1, FLOATS, ALU) \
-  X(COS, "cos", 1, 1, FLOATS, ALU) \
-  X(EXP, "exp", 1, 1, FLOATS, ALU) \
-  X(LOG, "log", 1, 1, FLOATS, ALU) \
-  X(TANH, "tanh", 1, 1, FLOATS, ALU) \
-  X(ERF, "erf", 1, 1, FLOATS, ALU) \
-  X(TRUNC, "trunc", 1, 1, FLOATS, ALU) \
-  X(FLOOR, "floor", 1, 1, FLOATS, ALU) \
-  X(CEIL, "ceil", 1, 1, FLOATS, ALU) \
-  X(ROUND, "round", 1, 1, FLOATS, ALU) \
-  X(CAST, "cast", 1, 1, VALUES, ALU | OWN_DTYPE) \
-  X(BITCAST, "bitcast", 1, 1, INTEGERS | FLOATS, ALU | OWN_DTYPE) \
-  X(ADD, "add", 2, 2, NUMBERS, ALU | COMMUTES) \
-  X(SUB, "sub", 2, 2, NUMBERS, ALU) \
-  X(MUL, "mul", 2, 2, NUMBERS, ALU | COMMUTES) \
-  X(DIV, "div", 2, 2, NUMBERS, ALU) /* whole numbers round down */ \
-  X(MOD, "mod", 2, 2, WHOLES, ALU) \
-  X(CDIV, "cdiv", 2, 2, WHOLES, ALU) /* toward zero */ \
-  X(CMOD, "cmod", 2, 2, WHOLES, ALU) \
-  X(MAX, "max", 2, 2, NUMBERS, ALU | COMMUTES) \
-  X(MIN, "min", 2, 2, NUMBERS, ALU | COMMUTES) \
-  X(POW, "pow", 2, 2, FLOATS, ALU) \
-  X(SHL, "shl", 2, 2, WHOLES, ALU) \
-  X(SHR, "shr", 2, 2, WHOLES, ALU) \
-  X(AND, "and", 2, 2, BOOLS | WHOLES, ALU | COMMUTES) \
-  X(OR, "or", 2, 2, BOOLS | INTEGERS, ALU | COMMUTES) \
-  X(XOR, "xor", 2, 2, BOOLS | INTEGERS, ALU | COMMUTES) \
-  X(LT, "lt", 2, 2, VALUES, ALU | COMPARES) \
-  X(LE, "le", 2, 2, VALUES, ALU | COMPARES) \
-  X(EQ, "eq", 2, 2, VALUES, ALU | COMPARES | COMMUTES) \
-  X(NE, "ne", 2, 2, VALUES, ALU | COMPARES | COMMUTES) \
-  X(WHERE, "where", 3, 3, VALUES, ALU) \
-  X(MULACC, "mulacc", 3, 3, NUMBERS & ~HALVES, ALU) /* rounds once */ \
-  /* A mul whose rounding the sum that holds it may skip. */ \
-  X(PRODUCT, "product", 2, 2, FLOATS & ~HALVES, IS_ALU | FORM_RANGED | COMMUTES) \
-  X(SHAPE, "shape", 0, MAX_UOP_RANK, INDICES, FORM_TENSOR) /* canonical sizes */ \
-  X(INPUT, "input", 1, 1, STORABLE, FORM_TENSOR | OWN_DTYPE) /* shape; ValueId or parameter */ \
-  X(IOTA, "iota", 1, 1, INDICES, FORM_TENSOR | OWN_DTYPE) /* shape: row-major positions */ \
-  X(RESHAPE, "reshape", 2, 2, VALUES, VIEW) /* x, shape */ \
-  X(EXPAND, "expand", 2, 2, VALUES, VIEW) /* x, shape of the same rank */ \
-  X(PERMUTE, "permute", 1, 1, VALUES, VIEW) /* x; source axes, four bits each */ \
-  X(FLIP, "flip", 1, 1, VALUES, VIEW) /* x; axis mask */ \
-  X(SHRINK, "shrink", 3, 3, VALUES, VIEW) /* x, shape, begins */ \
-  X(WINDOW, "window", 4, 4, VALUES, VIEW) /* x, shape ending in taps, stride, dilation; axis */ \
-  X(CONTIGUOUS, "contiguous", 1, 1, STORABLE, VIEW) /* x, which gets a buffer */ \
-  X(ROUNDED, "rounded", 1, 1, VALUES, VIEW) /* x, which no later add may fuse with */ \
-  X(PAD, "pad", 4, 4, VALUES, FORM_TENSOR) /* x, shape, leading widths, fill */ \
-  X(STACK, "stack", 1, MANY, VALUES, FORM_TENSOR) /* parts; axis */ \
-  X(CONCAT, "concat", 1, MANY, VALUES, FORM_TENSOR) /* parts; axis */ \
-  X(GATHER, "gather", 2, 2, VALUES, FORM_TENSOR) /* x, positions along the axis; axis */ \
-  X(REDUCE_AXES, "reduce_axes", 1, 1, NUMBERS & ~INDICES, FORM_TENSOR) /* x; op and axis mask */ \
-  X(ASSIGN, "assign", 3, 3, STORABLE, FORM_TENSOR) /* old version, flat positions, values */ \
-  X(COPY, "copy", 1, 1, STORABLE, FORM_TENSOR) /* x; device */ \
-  X(SHARD, "shard", 2, 2, STORABLE, FORM_TENSOR) /* x, devices; axis */ \
-  X(CALL, "call", 0, MANY, VALUES, FORM_TENSOR | IS_STATEMENT) /* tensors, sizes; function */ \
-  X(RESULT, "result", 2, 2, STORABLE, FORM_TENSOR | OWN_DTYPE) /* call, shape; position */ \
-  X(SINK, "sink", 0, MANY, STORABLE, FORM_TENSOR | IS_STATEMENT) /* outputs, assigns; outputs */ \
-  X(RANGE, "range", 1, 1, INDICES, FORM_KERNEL) /* size; number and RangeKind */ \
-  X(BUFFER, "buffer", 1, 1, STORABLE, FORM_KERNEL | OWN_DTYPE) /* elements; slot and Space */ \
-  X(AFTER, "after", 1, MANY, STORABLE, FORM_KERNEL) /* buffer, statements and ranges to await */ \
+#define OPS(X) /* name, spelling, least and most sources, operand dtypes, properties */            \
+  X(CONST, "const", 0, 0, VALUES, FORM_ANY | OWN_DTYPE) /* the Scalar */                           \
+  X(VAR, "var", 2, 2, INDICES, FORM_ANY)                /* min, max; slot */                       \
+  X(NEG, "neg", 1, 1, NUMBERS, ALU)                                                                \
+  X(ABS, "abs", 1, 1, NUMBERS, ALU)                                                                \
+  X(NOT, "not", 1, 1, BOOLS | INTEGERS, ALU)                                                       \
+  X(SQRT, "sqrt", 1, 1, FLOATS, ALU)                                                               \
+  X(EXP2, "exp2", 1, 1, FLOATS, ALU)                                                               \
+  X(LOG2, "log2", 1, 1, FLOATS, ALU)                                                               \
+  X(SIN, "sin", 1, 1, FLOATS, ALU)                                                                 \
+  X(COS, "cos", 1, 1, FLOATS, ALU)                                                                 \
+  X(EXP, "exp", 1, 1, FLOATS, ALU)                                                                 \
+  X(LOG, "log", 1, 1, FLOATS, ALU)                                                                 \
+  X(TANH, "tanh", 1, 1, FLOATS, ALU)                                                               \
+  X(ERF, "erf", 1, 1, FLOATS, ALU)                                                                 \
+  X(TRUNC, "trunc", 1, 1, FLOATS, ALU)                                                             \
+  X(FLOOR, "floor", 1, 1, FLOATS, ALU)                                                             \
+  X(CEIL, "ceil", 1, 1, FLOATS, ALU)                                                               \
+  X(ROUND, "round", 1, 1, FLOATS, ALU)                                                             \
+  X(CAST, "cast", 1, 1, VALUES, ALU | OWN_DTYPE)                                                   \
+  X(BITCAST, "bitcast", 1, 1, INTEGERS | FLOATS, ALU | OWN_DTYPE)                                  \
+  X(ADD, "add", 2, 2, NUMBERS, ALU | COMMUTES)                                                     \
+  X(SUB, "sub", 2, 2, NUMBERS, ALU)                                                                \
+  X(MUL, "mul", 2, 2, NUMBERS, ALU | COMMUTES)                                                     \
+  X(DIV, "div", 2, 2, NUMBERS, ALU) /* whole numbers round down */                                 \
+  X(MOD, "mod", 2, 2, WHOLES, ALU)                                                                 \
+  X(CDIV, "cdiv", 2, 2, WHOLES, ALU) /* toward zero */                                             \
+  X(CMOD, "cmod", 2, 2, WHOLES, ALU)                                                               \
+  X(MAX, "max", 2, 2, NUMBERS, ALU | COMMUTES)                                                     \
+  X(MIN, "min", 2, 2, NUMBERS, ALU | COMMUTES)                                                     \
+  X(POW, "pow", 2, 2, FLOATS, ALU)                                                                 \
+  X(SHL, "shl", 2, 2, WHOLES, ALU)                                                                 \
+  X(SHR, "shr", 2, 2, WHOLES, ALU)                                                                 \
+  X(AND, "and", 2, 2, BOOLS | WHOLES, ALU | COMMUTES)                                              \
+  X(OR, "or", 2, 2, BOOLS | INTEGERS, ALU | COMMUTES)                                              \
+  X(XOR, "xor", 2, 2, BOOLS | INTEGERS, ALU | COMMUTES)                                            \
+  X(LT, "lt", 2, 2, VALUES, ALU | COMPARES)                                                        \
+  X(LE, "le", 2, 2, VALUES, ALU | COMPARES)                                                        \
+  X(EQ, "eq", 2, 2, VALUES, ALU | COMPARES | COMMUTES)                                             \
+  X(NE, "ne", 2, 2, VALUES, ALU | COMPARES | COMMUTES)                                             \
+  X(WHERE, "where", 3, 3, VALUES, ALU)                                                             \
+  X(MULACC, "mulacc", 3, 3, NUMBERS & ~HALVES, ALU) /* rounds once */                              \
+  /* A mul whose rounding the sum that holds it may skip. */                                       \
+  X(PRODUCT, "product", 2, 2, FLOATS & ~HALVES, IS_ALU | FORM_RANGED | COMMUTES)                   \
+  X(SHAPE, "shape", 0, MAX_UOP_RANK, INDICES, FORM_TENSOR)   /* canonical sizes */                 \
+  X(INPUT, "input", 1, 1, STORABLE, FORM_TENSOR | OWN_DTYPE) /* shape; ValueId or parameter */     \
+  X(IOTA, "iota", 1, 1, INDICES, FORM_TENSOR | OWN_DTYPE)    /* shape: row-major positions */      \
+  X(RESHAPE, "reshape", 2, 2, VALUES, VIEW)                  /* x, shape */                        \
+  X(EXPAND, "expand", 2, 2, VALUES, VIEW)                    /* x, shape of the same rank */       \
+  X(PERMUTE, "permute", 1, 1, VALUES, VIEW)                  /* x; source axes, four bits each */  \
+  X(FLIP, "flip", 1, 1, VALUES, VIEW)                        /* x; axis mask */                    \
+  X(SHRINK, "shrink", 3, 3, VALUES, VIEW)                    /* x, shape, begins */                \
+  X(WINDOW, "window", 4, 4, VALUES, VIEW) /* x, shape ending in taps, stride, dilation; axis */    \
+  X(CONTIGUOUS, "contiguous", 1, 1, STORABLE, VIEW) /* x, which gets a buffer */                   \
+  X(ROUNDED, "rounded", 1, 1, VALUES, VIEW)         /* x, which no later add may fuse with */      \
+  X(PAD, "pad", 4, 4, VALUES, FORM_TENSOR)          /* x, shape, leading widths, fill */           \
+  X(STACK, "stack", 1, MANY, VALUES, FORM_TENSOR)   /* parts; axis */                              \
+  X(CONCAT, "concat", 1, MANY, VALUES, FORM_TENSOR) /* parts; axis */                              \
+  X(GATHER, "gather", 2, 2, VALUES, FORM_TENSOR)    /* x, positions along the axis; axis */        \
+  X(REDUCE_AXES, "reduce_axes", 1, 1, NUMBERS & ~INDICES, FORM_TENSOR) /* x; op and axis mask */   \
+  X(ASSIGN, "assign", 3, 3, STORABLE, FORM_TENSOR) /* old version, flat positions, values */       \
+  X(COPY, "copy", 1, 1, STORABLE, FORM_TENSOR)     /* x; device */                                 \
+  X(SHARD, "shard", 2, 2, STORABLE, FORM_TENSOR)   /* x, devices; axis */                          \
+  X(CALL, "call", 0, MANY, VALUES, FORM_TENSOR | IS_STATEMENT)   /* tensors, sizes; function */    \
+  X(RESULT, "result", 2, 2, STORABLE, FORM_TENSOR | OWN_DTYPE)   /* call, shape; position */       \
+  X(SINK, "sink", 0, MANY, STORABLE, FORM_TENSOR | IS_STATEMENT) /* outputs, assigns; outputs */   \
+  X(RANGE, "range", 1, 1, INDICES, FORM_KERNEL)                  /* size; number and RangeKind */  \
+  X(BUFFER, "buffer", 1, 1, STORABLE, FORM_KERNEL | OWN_DTYPE)   /* elements; slot and Space */    \
+  X(AFTER, "after", 1, MANY, STORABLE, FORM_KERNEL) /* buffer, statements and ranges to await */   \
   /* A vector access may end with two more sources: its first live lane, and one past its last. */ \
-  X(LOAD, "load", 4, 6, STORABLE, FORM_KERNEL) /* buffer, index, value when gated off, gate */ \
-  X(STORE, "store", 4, 6, STORABLE, FORM_KERNEL | IS_STATEMENT) /* buffer, index, value, gate */ \
-  X(REDUCE, "reduce", 2, MANY, NUMBERS, FORM_RANGED) /* term, ranges from the outermost; op */ \
-  X(LOOP, "loop", 2, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* body, range, statements before */ \
-  X(IF, "if", 2, 2, 0, FORM_KERNEL | IS_STATEMENT) /* body, condition */ \
-  X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements or loads, in order */ \
-  X(BARRIER, "barrier", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements and ranges */ \
-  X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_EXPANDED) /* scalars */ \
-  X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED) /* scalar; lanes */ \
-  X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED) /* vector; lane */ \
+  X(LOAD, "load", 4, 6, STORABLE, FORM_KERNEL) /* buffer, index, value when gated off, gate */     \
+  X(STORE, "store", 4, 6, STORABLE, FORM_KERNEL | IS_STATEMENT) /* buffer, index, value, gate */   \
+  X(REDUCE, "reduce", 2, MANY, NUMBERS, FORM_RANGED) /* term, ranges from the outermost; op */     \
+  X(LOOP, "loop", 2, MANY, 0, FORM_KERNEL | IS_STATEMENT)   /* body, range, statements before */   \
+  X(IF, "if", 2, 2, 0, FORM_KERNEL | IS_STATEMENT)          /* body, condition */                  \
+  X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements or loads, in order */    \
+  X(BARRIER, "barrier", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements and ranges */        \
+  X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_EXPANDED)      /* scalars */                      \
+  X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED)              /* scalar; lanes */                \
+  X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED)                /* vector; lane */                 \
   X(END, "end", 0, 0, 0, IS_STATEMENT) /* closes a range or an if, in linear programs only */
 
 enum { MAX_UOP_RANK = 16, MAX_LANES = 64 };

@@ -9,7 +9,8 @@
 #include "engine/uop/walk.h"
 
 static const char *wide_text(Arena *arena, Wide value) {
-  return arena_printf(arena, "%s%" PRIu64, value < 0 ? "-" : "", (uint64_t)(value < 0 ? -value : value));
+  return arena_printf(arena, "%s%" PRIu64, value < 0 ? "-" : "",
+                      (uint64_t)(value < 0 ? -value : value));
 }
 
 const char *interval_text(Arena *arena, Interval range) {
@@ -27,7 +28,8 @@ static const char *axes_text(Arena *arena, const UOp *node, unsigned mask) {
   const char *text = "axes";
   for (int axis = 0; axis < uop_rank(node); axis++)
     if (mask >> axis & 1)
-      text = arena_printf(arena, "%s %d", text, node->op == OP_PERMUTE ? permute_source_axis(node, axis) : axis);
+      text = arena_printf(arena, "%s %d", text,
+                          node->op == OP_PERMUTE ? permute_source_axis(node, axis) : axis);
   return text;
 }
 
@@ -41,7 +43,9 @@ const char *uop_arg_text(Arena *arena, const UOp *node) {
   switch (node->op) {
   case OP_CONST: return const_text(arena, node);
   case OP_VAR: return arena_printf(arena, "n%" PRId64, node->arg.i);
-  case OP_RANGE: return arena_printf(arena, "r%d %s", range_number(node), kinds[range_kind(node) % COUNT_OF(kinds)]);
+  case OP_RANGE:
+    return arena_printf(arena, "r%d %s", range_number(node),
+                        kinds[range_kind(node) % COUNT_OF(kinds)]);
   case OP_BUFFER: return arena_printf(arena, "%s%d", spaces[buffer_space(node)], buffer_slot(node));
   case OP_PERMUTE: return axes_text(arena, node, ~0U);
   case OP_FLIP: return axes_text(arena, node, (unsigned)node->arg.u);
@@ -63,10 +67,12 @@ const char *uop_text(Arena *arena, const UOp *node, int depth) {
   int count = is_open_access ? ACCESS_VALUE + (node->op == OP_STORE) : node->count;
   int shown = depth ? (int)wide_min(count, MOST_SHOWN) : 0;
   const char *text = op_info[node->op].name;
-  if (node->dtype != DT_VOID && !node->addresses) text = arena_printf(arena, "%s.%s", text, dtype_name(node->dtype));
+  if (node->dtype != DT_VOID && !node->addresses)
+    text = arena_printf(arena, "%s.%s", text, dtype_name(node->dtype));
   text = arena_printf(arena, "%s(%s%s", text, arg, *arg ? "; " : "");
   for (int i = 0; i < shown; i++)
-    text = arena_printf(arena, "%s%s%s", text, i ? ", " : "", uop_text(arena, node->src[i], depth - 1));
+    text = arena_printf(arena, "%s%s%s", text, i ? ", " : "",
+                        uop_text(arena, node->src[i], depth - 1));
   return arena_printf(arena, "%s%s)", text, shown == count ? "" : shown ? ", ..." : "...");
 }
 
@@ -98,16 +104,18 @@ void uop_print_dot(Pool *pool, const UOp *root, const char *prefix, Text *out) {
     const UOp *node = nodes.items[i];
     if (node->op == OP_SHAPE) continue; // each tensor's label has its shape
     text_printf(out, "  %s%u [label=\"%s %s\\n%s\"];\n", prefix, node->id, op_info[node->op].name,
-            dtype_name(node->dtype), remark(&pool->scratch, node));
+                dtype_name(node->dtype), remark(&pool->scratch, node));
     for (int s = 0; s < node->count; s++)
       if (node->src[s]->op != OP_SHAPE)
-        text_printf(out, "  %s%u -> %s%u [label=%d];\n", prefix, node->src[s]->id, prefix, node->id, s);
+        text_printf(out, "  %s%u -> %s%u [label=%d];\n", prefix, node->src[s]->id, prefix, node->id,
+                    s);
   }
 }
 
 static DType find_dtype(const char *name, size_t length) {
   int dtype = 0;
-  while (dtype < UOP_DTYPE_COUNT && (strncmp(dtype_name(dtype), name, length) != 0 || dtype_name(dtype)[length]))
+  while (dtype < UOP_DTYPE_COUNT &&
+         (strncmp(dtype_name(dtype), name, length) != 0 || dtype_name(dtype)[length]))
     dtype++;
   return (DType)dtype;
 }
@@ -133,7 +141,8 @@ static const UOp *parse_line(Pool *pool, const char *line, NodeMap *named) {
   }
   uint64_t arg = strncmp(at, " =", 2) == 0 ? strtoull(at + 2, &at, 0) : 0;
   at += strspn(at, " ");
-  if (!strchr("#\n", *at) || src.count < op_info[op].least_sources || src.count > op_info[op].most_sources)
+  if (!strchr("#\n", *at) || src.count < op_info[op].least_sources ||
+      src.count > op_info[op].most_sources)
     return NULL;
   const UOp *node = uop_make(pool, op, dtype, (int64_t)arg, src.items, src.count);
   map_put(named, name, node);
@@ -146,7 +155,8 @@ const UOp *uop_parse_listing(Pool *pool, const char *text, Error *err) {
     const UOp *node = parse_line(pool, text, &named);
     size_t length = strcspn(text, "\n");
     if (!node) {
-      error_set(err, ERROR_MALFORMED, "line %d of the listing is not a node: %.*s", line, (int)length, text);
+      error_set(err, ERROR_MALFORMED, "line %d of the listing is not a node: %.*s", line,
+                (int)length, text);
       return NULL;
     }
     text += length + (text[length] == '\n');

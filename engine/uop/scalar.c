@@ -123,7 +123,8 @@ static double apply_float(Op op, DType dtype, const Scalar *x) {
   case OP_MAX: return a > b || isnan(a) ? a : b;
   case OP_MIN: return a < b || isnan(a) ? a : b;
   case OP_POW: return pow(a, b);
-  case OP_MULACC: return dtype == DT_F32 ? fmaf((float)a, (float)b, (float)x[2].f) : fma(a, b, x[2].f);
+  case OP_MULACC:
+    return dtype == DT_F32 ? fmaf((float)a, (float)b, (float)x[2].f) : fma(a, b, x[2].f);
   default: UNREACHABLE("%s is not an op on floats", op_info[op].name);
   }
 }

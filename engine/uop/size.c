@@ -20,8 +20,10 @@ static void add_term(Pool *pool, Polynomial *sum, Monomial term) {
     pool->size_too_complex |= __builtin_add_overflow(*coefficient, term.coefficient, coefficient);
     return;
   }
-  if (sum->count == MOST_TERMS) pool->size_too_complex = true;
-  else LIST_PUSH(&pool->scratch, sum, term);
+  if (sum->count == MOST_TERMS)
+    pool->size_too_complex = true;
+  else
+    LIST_PUSH(&pool->scratch, sum, term);
 }
 
 static const UOp *times_var(Pool *pool, const UOp *vars, const UOp *var) {
@@ -43,7 +45,8 @@ static void accumulate(Pool *pool, Polynomial *sum, Monomial factor, const UOp *
     accumulate(pool, &left, factor, size->src[0]);
     for (int i = 0; i < left.count; i++) accumulate(pool, sum, left.items[i], size->src[1]);
   } else if (size->op == OP_CONST) {
-    pool->size_too_complex |= __builtin_mul_overflow(factor.coefficient, size->arg.i, &factor.coefficient);
+    pool->size_too_complex |=
+        __builtin_mul_overflow(factor.coefficient, size->arg.i, &factor.coefficient);
     add_term(pool, sum, factor);
   } else {
     add_term(pool, sum, (Monomial){times_var(pool, factor.vars, size), factor.coefficient});
@@ -62,7 +65,7 @@ static const UOp *to_size(Pool *pool, Polynomial *sum) {
   for (int i = 0; i < sum->count; i++) {
     Monomial m = sum->items[i];
     if (m.coefficient == 0) continue;
-    const UOp *term = !m.vars             ? uop_index(pool, m.coefficient)
+    const UOp *term = !m.vars              ? uop_index(pool, m.coefficient)
                       : m.coefficient == 1 ? m.vars
                                            : uop_binary_int(pool, OP_MUL, m.vars, m.coefficient);
     size = size ? uop_binary(pool, OP_ADD, size, term) : term;
@@ -120,8 +123,10 @@ void size_measure(const UOp *size, int *terms, int *degree) {
   int other_terms, other_degree;
   size_measure(size->src[0], terms, degree);
   size_measure(size->src[1], &other_terms, &other_degree);
-  if (size->op == OP_MUL) *degree += other_degree;
-  else *terms += other_terms, *degree = (int)wide_max(*degree, other_degree);
+  if (size->op == OP_MUL)
+    *degree += other_degree;
+  else
+    *terms += other_terms, *degree = (int)wide_max(*degree, other_degree);
 }
 
 bool size_evaluate(const UOp *size, const int64_t *vars, int64_t *value) {
@@ -149,9 +154,11 @@ const char *size_text(Arena *arena, const UOp *size, VarNamer *name, const void 
   if (size->op == OP_VAR) return name(context, size->arg.i);
   const char *a = size_text(arena, size->src[0], name, context);
   const char *b = size_text(arena, size->src[1], name, context);
-  if (size->op == OP_ADD) return arena_printf(arena, "%s %s %s", a, *b == '-' ? "-" : "+", b + (*b == '-'));
+  if (size->op == OP_ADD)
+    return arena_printf(arena, "%s %s %s", a, *b == '-' ? "-" : "+", b + (*b == '-'));
   if (uop_is_int(size->src[1], -1)) return arena_printf(arena, "-%s", a);
-  return uop_is_const(size->src[1]) ? arena_printf(arena, "%s*%s", b, a) : arena_printf(arena, "%s*%s", a, b);
+  return uop_is_const(size->src[1]) ? arena_printf(arena, "%s*%s", b, a)
+                                    : arena_printf(arena, "%s*%s", a, b);
 }
 
 Dims dims_of(const UOp *tensor) {
@@ -183,7 +190,8 @@ const UOp *dims_shape(Pool *pool, const Dims *dims) {
 const UOp *shape_product(Pool *pool, const UOp *shape, unsigned axes) {
   const UOp *product = NULL;
   for (int axis = 0; axis < shape->count; axis++)
-    if (axes >> axis & 1) product = product ? size_mul(pool, product, shape->src[axis]) : shape->src[axis];
+    if (axes >> axis & 1)
+      product = product ? size_mul(pool, product, shape->src[axis]) : shape->src[axis];
   return product ? product : uop_index(pool, 1);
 }
 

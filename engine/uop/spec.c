@@ -41,7 +41,8 @@ static bool operands_agree(const UOp *u) {
 
 static bool operands_align(const UOp *u) {
   for (int i = 0; i < u->count; i++)
-    if (u->src[i]->lanes != u->lanes || (u->src[i]->shape != u->shape && !uop_is_uniform(u->src[i])))
+    if (u->src[i]->lanes != u->lanes ||
+        (u->src[i]->shape != u->shape && !uop_is_uniform(u->src[i])))
       return false;
   return true;
 }
@@ -56,7 +57,9 @@ static bool var_is_bounded(const UOp *u) {
 }
 
 static bool condition_is_bool(const UOp *u) { return u->src[0]->dtype == DT_BOOL; }
-static bool width_is_kept(const UOp *u) { return dtype_bytes(u->dtype) == dtype_bytes(u->src[0]->dtype); }
+static bool width_is_kept(const UOp *u) {
+  return dtype_bytes(u->dtype) == dtype_bytes(u->src[0]->dtype);
+}
 static bool index_is_not_from_float(const UOp *u) {
   return !dtype_in(u->dtype, INDICES) || !dtype_in(u->src[0]->dtype, FLOATS);
 }
@@ -85,7 +88,9 @@ static bool keeps_rank(const UOp *u) {
   return is_shape(u->src[1], uop_rank(u->src[0])) && is_shape(u->src[2], uop_rank(u->src[0]));
 }
 
-static bool fill_matches(const UOp *u) { return uop_is_const(u->src[3]) && u->src[3]->dtype == u->dtype; }
+static bool fill_matches(const UOp *u) {
+  return uop_is_const(u->src[3]) && u->src[3]->dtype == u->dtype;
+}
 
 static bool window_adds_axis(const UOp *u) {
   return has_axis(u->src[0], u->arg.u) && uop_rank(u) == uop_rank(u->src[0]) + 1 &&
@@ -113,8 +118,9 @@ static bool reduction_is_known(const UOp *u) {
 }
 
 static bool assign_matches(const UOp *u) {
-  return (u->src[0]->op == OP_INPUT || u->src[0]->op == OP_ASSIGN) && u->src[1]->dtype == DT_INDEX &&
-         u->src[2]->dtype == u->dtype && u->src[1]->shape == u->src[2]->shape;
+  return (u->src[0]->op == OP_INPUT || u->src[0]->op == OP_ASSIGN) &&
+         u->src[1]->dtype == DT_INDEX && u->src[2]->dtype == u->dtype &&
+         u->src[1]->shape == u->src[2]->shape;
 }
 
 static bool device_exists(const UOp *u) { return u->arg.u < MAX_DEVICES; }
@@ -139,7 +145,9 @@ static bool own_buffer_is_sized(const UOp *u) {
   return buffer_space(u) == SPACE_GLOBAL || (uop_is_const(u->src[0]) && u->src[0]->arg.i > 0);
 }
 
-static bool is_awaitable(const UOp *u) { return is_statement(u) || u->op == OP_RANGE || u->op == OP_LOAD; }
+static bool is_awaitable(const UOp *u) {
+  return is_statement(u) || u->op == OP_RANGE || u->op == OP_LOAD;
+}
 static bool awaits_effects(const UOp *u) { return all_from(u, u->op == OP_AFTER, is_awaitable); }
 static bool starts_with_buffer(const UOp *u) { return is_pointer(u->src[0]); }
 
@@ -148,12 +156,14 @@ static bool access_is_addressed(const UOp *u) {
 }
 
 static bool access_matches_buffer(const UOp *u) {
-  return is_value(u->src[ACCESS_VALUE]) && u->src[ACCESS_VALUE]->dtype == u->src[ACCESS_BUFFER]->dtype;
+  return is_value(u->src[ACCESS_VALUE]) &&
+         u->src[ACCESS_VALUE]->dtype == u->src[ACCESS_BUFFER]->dtype;
 }
 
 static bool mask_is_whole(const UOp *u) {
   if (u->count == ACCESS_FIRST_LANE) return true;
-  return access_is_masked(u) && u->src[ACCESS_VALUE]->lanes > 1 && all_from(u, ACCESS_FIRST_LANE, is_index);
+  return access_is_masked(u) && u->src[ACCESS_VALUE]->lanes > 1 &&
+         all_from(u, ACCESS_FIRST_LANE, is_index);
 }
 
 static bool closes_distinct_ranges(const UOp *u) {
@@ -177,7 +187,9 @@ static bool lanes_match(const UOp *u) {
   return u->lanes >= 2 && u->lanes <= MAX_LANES && !(u->lanes & (u->lanes - 1));
 }
 
-static bool lane_exists(const UOp *u) { return u->src[0]->lanes > 1 && u->arg.u < (uint64_t)u->src[0]->lanes; }
+static bool lane_exists(const UOp *u) {
+  return u->src[0]->lanes > 1 && u->arg.u < (uint64_t)u->src[0]->lanes;
+}
 
 typedef struct {
   bool (*holds)(const UOp *node);
@@ -191,18 +203,27 @@ static const Condition alu_conditions[MOST_CONDITIONS] = {
     {operands_align, "operands have one shape and one number of lanes"},
 };
 
-#define HAS_SHAPE {has_shape, "the shape is a shape"}
-#define KEEPS_RANK {keeps_rank, "there is one bound an axis"}
-#define PARTS_MATCH {parts_match, "the parts have one dtype and matching shapes"}
-#define REDUCTION {reduction_is_known, "a reduction is add, mul, max or min, and halves accumulate in f32"}
-#define FIXED_SIZE {size_is_fixed, "a size is an index that depends on vars alone"}
-#define AWAITS {awaits_effects, "only statements, loads and ranges are awaited"}
-#define ON_BUFFER {starts_with_buffer, "the first source is a buffer"}
-#define LANES_MATCH {lanes_match, "a vector has 2 to 64 lanes, a power of two, all scalars of one dtype"}
-#define ACCESS \
+#define HAS_SHAPE \
+  { has_shape, "the shape is a shape" }
+#define KEEPS_RANK \
+  { keeps_rank, "there is one bound an axis" }
+#define PARTS_MATCH \
+  { parts_match, "the parts have one dtype and matching shapes" }
+#define REDUCTION \
+  { reduction_is_known, "a reduction is add, mul, max or min, and halves accumulate in f32" }
+#define FIXED_SIZE \
+  { size_is_fixed, "a size is an index that depends on vars alone" }
+#define AWAITS \
+  { awaits_effects, "only statements, loads and ranges are awaited" }
+#define ON_BUFFER \
+  { starts_with_buffer, "the first source is a buffer" }
+#define LANES_MATCH \
+  { lanes_match, "a vector has 2 to 64 lanes, a power of two, all scalars of one dtype" }
+#define ACCESS                                                                \
   ON_BUFFER, {access_is_addressed, "an access has an index and a bool gate"}, \
-  {access_matches_buffer, "the value has the buffer's dtype"}, \
-  {mask_is_whole, "only a vector has a mask, and that is two indices"}
+      {access_matches_buffer, "the value has the buffer's dtype"}, {          \
+    mask_is_whole, "only a vector has a mask, and that is two indices"        \
+  }
 
 static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_CONST] = {{const_fits, "a constant fits its dtype"}},
@@ -222,7 +243,8 @@ static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_PAD] = {KEEPS_RANK, {fill_matches, "the fill is a constant of the same dtype"}},
     [OP_STACK] = {PARTS_MATCH},
     [OP_CONCAT] = {PARTS_MATCH},
-    [OP_GATHER] = {{gather_matches, "positions are indices, shaped as the source but for the axis"}},
+    [OP_GATHER] = {{gather_matches,
+                    "positions are indices, shaped as the source but for the axis"}},
     [OP_REDUCE_AXES] = {REDUCTION},
     [OP_ASSIGN] = {{assign_matches, "an input gets one value of its dtype at each position"}},
     [OP_COPY] = {{device_exists, "the device exists"}},
@@ -235,7 +257,8 @@ static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_AFTER] = {ON_BUFFER, AWAITS},
     [OP_LOAD] = {ACCESS},
     [OP_STORE] = {ACCESS},
-    [OP_REDUCE] = {REDUCTION, {closes_distinct_ranges, "a reduction has a scalar term and distinct ranges"}},
+    [OP_REDUCE] = {REDUCTION,
+                   {closes_distinct_ranges, "a reduction has a scalar term and distinct ranges"}},
     [OP_LOOP] = {{loop_has_range, "a loop has a statement and a range"}},
     [OP_IF] = {{if_has_gate, "an if has a statement and a bool condition"}},
     [OP_GROUP] = {AWAITS},
@@ -270,9 +293,11 @@ bool spec_check(Pool *pool, const UOp *root, unsigned form, NodeMap *checked, Er
   }
   for (int op = 0; op < OP_COUNT; op++)
     if (!op_is(op, form) && uop_contains(root, op))
-      return spec_error(pool, uop_find_all(pool, root, op).items[0], "each op belongs to this stage", err);
+      return spec_error(pool, uop_find_all(pool, root, op).items[0],
+                        "each op belongs to this stage", err);
   if (!is_statement(root)) return spec_error(pool, root, "a program is a statement", err);
-  return !root->ranges || spec_error(pool, root, "every range is closed by a loop or a reduction", err);
+  return !root->ranges ||
+         spec_error(pool, root, "every range is closed by a loop or a reduction", err);
 }
 
 static bool may_be_at_most(Pool *pool, const UOp *a, const UOp *b) {
@@ -280,13 +305,15 @@ static bool may_be_at_most(Pool *pool, const UOp *a, const UOp *b) {
 }
 
 static bool sizes_add_up(Pool *pool, const UOp *u) {
-  if (u->op == OP_RESHAPE) return shape_elements(pool, u->shape) == shape_elements(pool, u->src[0]->shape);
+  if (u->op == OP_RESHAPE)
+    return shape_elements(pool, u->shape) == shape_elements(pool, u->src[0]->shape);
   for (int i = 0; u->op == OP_SHAPE && i < u->count; i++)
     if (size_canonical(pool, u->src[i]) != u->src[i]) return false;
   if (u->op != OP_PAD && u->op != OP_SHRINK) return true;
   const UOp *inner = u->op == OP_PAD ? u->src[0] : u, *outer = u->op == OP_PAD ? u : u->src[0];
   for (int axis = 0; axis < uop_rank(u); axis++)
-    if (!may_be_at_most(pool, size_add(pool, u->src[2]->src[axis], uop_size(inner, axis)), uop_size(outer, axis)))
+    if (!may_be_at_most(pool, size_add(pool, u->src[2]->src[axis], uop_size(inner, axis)),
+                        uop_size(outer, axis)))
       return false;
   return true;
 }
@@ -296,7 +323,8 @@ bool spec_check_inference(Pool *pool, const UOp *root, Error *err) {
   for (int i = 0; i < nodes.count; i++) {
     const UOp *node = nodes.items[i];
     if (!sizes_add_up(pool, node)) return spec_error(pool, node, "sizes add up", err);
-    if (node->range.lo > node->range.hi || !interval_within(node->range, interval_of_dtype(node->dtype)))
+    if (node->range.lo > node->range.hi ||
+        !interval_within(node->range, interval_of_dtype(node->dtype)))
       return spec_error(pool, node, "a value range lies within its dtype", err);
   }
   return true;

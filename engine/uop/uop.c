@@ -85,7 +85,8 @@ const UOp *uop_rebuild(Pool *pool, const UOp *node, const UOp *const *src) {
 
 const UOp *uop_with_source(Pool *pool, const UOp *node, int position, const UOp *source) {
   const UOp *few[FEW_SOURCES];
-  const UOp **src = node->count <= FEW_SOURCES ? few : ARENA_NEW(&pool->scratch, const UOp *, node->count);
+  const UOp **src =
+      node->count <= FEW_SOURCES ? few : ARENA_NEW(&pool->scratch, const UOp *, node->count);
   memcpy(src, node->src, node->count * sizeof *src);
   src[position] = source;
   return uop_rebuild(pool, node, src);
@@ -108,7 +109,9 @@ const UOp *uop_index(Pool *pool, int64_t value) {
   return uop_const(pool, DT_INDEX, (Scalar){.i = value});
 }
 
-const UOp *uop_bool(Pool *pool, bool value) { return uop_const(pool, DT_BOOL, (Scalar){.u = value}); }
+const UOp *uop_bool(Pool *pool, bool value) {
+  return uop_const(pool, DT_BOOL, (Scalar){.u = value});
+}
 
 const UOp *uop_var(Pool *pool, int64_t slot, int64_t min, int64_t max) {
   const UOp *least = uop_index(pool, min);
@@ -117,7 +120,9 @@ const UOp *uop_var(Pool *pool, int64_t slot, int64_t min, int64_t max) {
 
 const UOp *uop_unary(Pool *pool, Op op, const UOp *x) { return UOP(pool, op, 0, x); }
 
-const UOp *uop_binary(Pool *pool, Op op, const UOp *a, const UOp *b) { return UOP(pool, op, 0, a, b); }
+const UOp *uop_binary(Pool *pool, Op op, const UOp *a, const UOp *b) {
+  return UOP(pool, op, 0, a, b);
+}
 
 const UOp *uop_binary_int(Pool *pool, Op op, const UOp *a, int64_t b) {
   return uop_binary(pool, op, a, uop_int(pool, a->dtype, b));

@@ -36,8 +36,8 @@ typedef struct {
   const UOp **table;
   uint32_t table_size, node_count;
   const UOp *scalar_shape;
-  bool checks_nodes;      // run the spec on every node as it is made
-  const UOp *malformed;   // the first that failed it
+  bool checks_nodes;     // run the spec on every node as it is made
+  const UOp *malformed;  // the first that failed it
   bool size_too_complex; // a size's polynomial overflowed, and 0 stands in for it
 } Pool;
 
@@ -51,7 +51,7 @@ const UOp *uop_make(Pool *pool, Op op, DType dtype, int64_t arg, const UOp *cons
 const UOp *uop_rebuild(Pool *pool, const UOp *node, const UOp *const *src);
 const UOp *uop_with_source(Pool *pool, const UOp *node, int position, const UOp *source);
 
-#define UOP(pool, op, arg, ...) \
+#define UOP(pool, op, arg, ...)                                  \
   uop_make(pool, op, DT_VOID, arg, (const UOp *[]){__VA_ARGS__}, \
            COUNT_OF(((const UOp *[]){__VA_ARGS__})))
 
@@ -85,7 +85,9 @@ bool uop_is_uniform(const UOp *node);
 static inline DType uop_operand_dtype(const UOp *node) { return node->src[node->count - 1]->dtype; }
 
 // The fields of `arg`.
-static inline int permute_source_axis(const UOp *node, int axis) { return node->arg.u >> 4 * axis & 15; }
+static inline int permute_source_axis(const UOp *node, int axis) {
+  return node->arg.u >> 4 * axis & 15;
+}
 static inline int64_t reduce_arg(Op op, unsigned axes) { return op | (int64_t)axes << 8; }
 static inline Op reduce_op(const UOp *node) { return (Op)(node->arg.u & 255); }
 static inline unsigned reduce_axes(const UOp *node) { return (unsigned)(node->arg.u >> 8); }

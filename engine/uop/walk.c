@@ -67,7 +67,8 @@ const UOp *uop_map(Pool *pool, const UOp *root, NodeMap *done, NodeMapper *mappe
   for (int i = 0; i < order.count; i++) {
     const UOp *node = order.items[i];
     src.count = 0;
-    for (int s = 0; s < node->count; s++) LIST_PUSH(&pool->scratch, &src, node_map_get(done, node->src[s]));
+    for (int s = 0; s < node->count; s++)
+      LIST_PUSH(&pool->scratch, &src, node_map_get(done, node->src[s]));
     node_map_put(done, node, mapper(context, node, src.items));
   }
   return node_map_get(done, root);

@@ -18,7 +18,9 @@ typedef struct {
 const void *map_find(const NodeMap *map, uint64_t key); // NULL when absent
 void map_put(NodeMap *map, uint64_t key, const void *value);
 
-static inline const void *node_map_get(const NodeMap *map, const UOp *node) { return map_find(map, node->id); }
+static inline const void *node_map_get(const NodeMap *map, const UOp *node) {
+  return map_find(map, node->id);
+}
 static inline void node_map_put(NodeMap *map, const UOp *node, const void *value) {
   map_put(map, node->id, value);
 }

@@ -13,7 +13,8 @@ void form_write(Text *out, const char *form, const char *const *parts) {
 
 const char *form_text(Arena *arena, const char *form, const char *const *parts) {
   size_t size = strlen(form) + 1;
-  for (const char *hole = form; (hole = strchr(hole, '$')); hole += 2) size += strlen(parts[hole[1] - '0']);
+  for (const char *hole = form; (hole = strchr(hole, '$')); hole += 2)
+    size += strlen(parts[hole[1] - '0']);
   Text text = {arena, arena_alloc(arena, size, 1), 0, size};
   form_write(&text, form, parts);
   return text.chars;

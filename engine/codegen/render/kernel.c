@@ -6,13 +6,18 @@ static const char *type_of(Writer *w, const UOp *node) {
 }
 
 static void write_load(Writer *w, const UOp *node, const char *name, const char *const *x) {
-  const char *loaded = node->lanes > 1 ? vector_expression(w, node, x) : form_text(w->arena, "$0[$1]", x);
-  if (uop_is_int(node->src[ACCESS_GATE], 1)) LINE(w, "$0 $1 = $2;", type_of(w, node), name, loaded);
-  else LINE(w, "$0 $1 = $4; if ($3) $1 = $2;", type_of(w, node), name, loaded, x[ACCESS_GATE], x[ACCESS_VALUE]);
+  const char *loaded =
+      node->lanes > 1 ? vector_expression(w, node, x) : form_text(w->arena, "$0[$1]", x);
+  if (uop_is_int(node->src[ACCESS_GATE], 1))
+    LINE(w, "$0 $1 = $2;", type_of(w, node), name, loaded);
+  else
+    LINE(w, "$0 $1 = $4; if ($3) $1 = $2;", type_of(w, node), name, loaded, x[ACCESS_GATE],
+         x[ACCESS_VALUE]);
 }
 
 static void write_store(Writer *w, const UOp *node, const char *const *x) {
-  const char *store = node->src[ACCESS_VALUE]->lanes > 1 ? vector_store(w, node, x) : form_text(w->arena, "$0[$1] = $2", x);
+  const char *store = node->src[ACCESS_VALUE]->lanes > 1 ? vector_store(w, node, x)
+                                                         : form_text(w->arena, "$0[$1] = $2", x);
   LINE(w, uop_is_int(node->src[ACCESS_GATE], 1) ? "$0;" : "if ($1) $0;", store, x[ACCESS_GATE]);
 }
 
@@ -25,7 +30,8 @@ static void write_range(Writer *w, const UOp *range, const char *name, const cha
 }
 
 static void write_own_buffer(Writer *w, const UOp *buffer, const char *name) {
-  LINE(w, "$0 $1[$2]$3;", scalar_type(buffer->dtype), name, number_text(w->arena, "", buffer->src[0]->arg.i),
+  LINE(w, "$0 $1[$2]$3;", scalar_type(buffer->dtype), name,
+       number_text(w->arena, "", buffer->src[0]->arg.i),
        w->source->dialect.is_optimised ? " __attribute__((aligned(64)))" : "");
 }
 
@@ -33,12 +39,15 @@ static void write_own_buffer(Writer *w, const UOp *buffer, const char *name) {
 static const char *write_instr(Writer *w, int position) {
   const Instr *instr = &w->kernel->instrs[position];
   const UOp *node = instr->node;
-  if (instr->op == OP_CONST && dtype_in(node->dtype, INDICES | BOOLS)) return constant_text(w, node);
-  if (instr->op == OP_BUFFER && buffer_space(node) == SPACE_GLOBAL) return number_text(w->arena, "b", buffer_slot(node));
+  if (instr->op == OP_CONST && dtype_in(node->dtype, INDICES | BOOLS))
+    return constant_text(w, node);
+  if (instr->op == OP_BUFFER && buffer_space(node) == SPACE_GLOBAL)
+    return number_text(w->arena, "b", buffer_slot(node));
 
   const char *x[MAX_LANES] = {0};
   for (int s = 0; s < instr->count; s++) x[s] = w->names[instr->src[s]];
-  const char *name = number_text(w->arena, instr->op == OP_RANGE ? "r" : "t", position), *value = NULL;
+  const char *name = number_text(w->arena, instr->op == OP_RANGE ? "r" : "t", position),
+             *value = NULL;
   w->depth -= instr->op == OP_END;
   switch (instr->op) {
   case OP_RANGE: write_range(w, node, name, x[0]); break;
@@ -50,7 +59,9 @@ static const char *write_instr(Writer *w, int position) {
   case OP_BARRIER: break; // a CPU thread's shared memory is its own
   case OP_CONST: value = constant_text(w, node); break;
   case OP_VAR: value = FORM(w, "vars[$0]", number_text(w->arena, "", node->arg.i)); break;
-  default: value = (node->lanes > 1 || instr->op == OP_LANE ? vector_expression : scalar_expression)(w, node, x);
+  default:
+    value = (node->lanes > 1 || instr->op == OP_LANE ? vector_expression
+                                                     : scalar_expression)(w, node, x);
   }
   if (value) LINE(w, "$0 $1 = $2;", type_of(w, node), name, value);
   w->depth += instr->op == OP_RANGE || instr->op == OP_IF;
@@ -58,17 +69,23 @@ static const char *write_instr(Writer *w, int position) {
 }
 
 static void write_buffers(Writer *w, const char *form) {
-  for (const Instr *instr = w->kernel->instrs; instr < w->kernel->instrs + w->kernel->count; instr++)
+  for (const Instr *instr = w->kernel->instrs; instr < w->kernel->instrs + w->kernel->count;
+       instr++)
     if (instr->op == OP_BUFFER && buffer_space(instr->node) == SPACE_GLOBAL)
-      form_write(w->out, form, (const char *[]){scalar_type(instr->node->dtype), number_text(w->arena, "", buffer_slot(instr->node))});
+      form_write(w->out, form,
+                 (const char *[]){scalar_type(instr->node->dtype),
+                                  number_text(w->arena, "", buffer_slot(instr->node))});
 }
 
 void source_add_kernel(Source *source, const LinearKernel *kernel, const char *name) {
   Arena *arena = source->kernels.arena;
-  Writer w = {source, arena, &source->kernels, kernel, ARENA_NEW(arena, const char *, kernel->count), 1};
-  const char *entry = FORM(&w, "void $0(void *const *buffers, const i64 *vars, i32 threads) {\n", name);
+  Writer w = {
+      source, arena, &source->kernels, kernel, ARENA_NEW(arena, const char *, kernel->count), 1};
+  const char *entry =
+      FORM(&w, "void $0(void *const *buffers, const i64 *vars, i32 threads) {\n", name);
   bool restricts = source->dialect.is_optimised; // clang heeds restrict on parameters only
-  form_write(w.out, restricts ? "static inline void $0_body(" : "$1", (const char *[]){name, entry});
+  form_write(w.out, restricts ? "static inline void $0_body(" : "$1",
+             (const char *[]){name, entry});
   write_buffers(&w, restricts ? "$0 *restrict b$1, " : "  $0 *b$1 = buffers[$1];\n");
   if (restricts) text_puts(w.out, "const i64 *vars, i32 threads) {\n");
   for (int i = 0; i < kernel->count; i++) w.names[i] = write_instr(&w, i);

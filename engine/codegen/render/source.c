@@ -7,8 +7,12 @@ typedef struct {
   const char *name, *calls[2], *text;
 } Helper;
 
-#define REINTERPRET(name, from, to) \
-  {name, {0}, to " " name "(" from " x) { union { " from " from; " to " to; } u; u.from = x; return u.to; }\n"}
+#define REINTERPRET(name, from, to)                             \
+  {                                                             \
+    name, {0},                                                  \
+        to " " name "(" from " x) { union { " from " from; " to \
+           " to; } u; u.from = x; return u.to; }\n"             \
+  }
 
 static const Helper helpers[] = {
     REINTERPRET("f32_from_bits", "u32", "f32"),
@@ -16,7 +20,8 @@ static const Helper helpers[] = {
     REINTERPRET("f32_bits", "f32", "u32"),
     REINTERPRET("f64_bits", "f64", "u64"),
     {"bf16_widen", {"f32_from_bits"}, "f32 bf16_widen(u32 h) { return f32_from_bits(h << 16); }\n"},
-    {"f16_widen", {"f32_from_bits", "f32_bits"},
+    {"f16_widen",
+     {"f32_from_bits", "f32_bits"},
      "f32 f16_widen(u32 h) {\n"
      "  u32 rest = h & 0x7fff;\n"
      "  u32 bits = rest < 0x400 ? f32_bits((f32)(i32)rest / 16777216.0f)\n"
@@ -24,7 +29,8 @@ static const Helper helpers[] = {
      "  return f32_from_bits(bits | (h & 0x8000) << 16);\n"
      "}\n"},
     // To nearest even, in a format with `m` fraction bits and 15 - m exponent bits.
-    {"half_round", {"f64_bits"},
+    {"half_round",
+     {"f64_bits"},
      "u32 half_round(f64 x, i32 m) {\n"
      "  u64 bits = f64_bits(x), rest = bits << 1 >> 1, one = 1;\n"
      "  u32 sign = (u32)(bits >> 48) & 0x8000, infinity = 0x7fff >> m << m;\n"
@@ -38,22 +44,38 @@ static const Helper helpers[] = {
      "  return sign | (half < infinity ? half : infinity);\n"
      "}\n"},
     // Folds the bits that a double would lose into one, so that rounding to a half rounds once.
-    {"u64_sticky", {0},
+    {"u64_sticky",
+     {0},
      "f64 u64_sticky(u64 x) {\n"
      "  return x >> 53 ? (f64)(i64)(x >> 11 | ((x & 2047) != 0)) * 2048.0 : (f64)(i64)x;\n"
      "}\n"},
-    {"i64_sticky", {"u64_sticky"}, "f64 i64_sticky(i64 x) { return x < 0 ? -u64_sticky(0 - (u64)x) : u64_sticky(x); }\n"},
-    {"u64_to_f32", {0}, "f32 u64_to_f32(u64 x) { return x >> 63 ? (f32)(i64)(x >> 1 | (x & 1)) * 2.0f : (f32)(i64)x; }\n"},
-    {"u64_to_f64", {0}, "f64 u64_to_f64(u64 x) { return x >> 63 ? (f64)(i64)(x >> 1 | (x & 1)) * 2.0 : (f64)(i64)x; }\n"},
-    {"f64_to_i64", {0}, "i64 f64_to_i64(f64 x) { return x >= -9223372036854775808.0 && x < 9223372036854775808.0 ? (i64)x : 0; }\n"},
-    {"f64_to_u64", {0},
+    {"i64_sticky",
+     {"u64_sticky"},
+     "f64 i64_sticky(i64 x) { return x < 0 ? -u64_sticky(0 - (u64)x) : u64_sticky(x); }\n"},
+    {"u64_to_f32",
+     {0},
+     "f32 u64_to_f32(u64 x) { return x >> 63 ? (f32)(i64)(x >> 1 | (x & 1)) * 2.0f : (f32)(i64)x; "
+     "}\n"},
+    {"u64_to_f64",
+     {0},
+     "f64 u64_to_f64(u64 x) { return x >> 63 ? (f64)(i64)(x >> 1 | (x & 1)) * 2.0 : (f64)(i64)x; "
+     "}\n"},
+    {"f64_to_i64",
+     {0},
+     "i64 f64_to_i64(f64 x) { return x >= -9223372036854775808.0 && x < 9223372036854775808.0 ? "
+     "(i64)x : 0; }\n"},
+    {"f64_to_u64",
+     {0},
      "u64 f64_to_u64(f64 x) {\n"
      "  if (!(x >= 1.0 && x < 18446744073709551616.0)) return 0;\n"
      "  return x < 9223372036854775808.0 ? (u64)(i64)x : (u64)(i64)(x / 2.0) << 1;\n"
      "}\n"},
     {"u64_div", {0}, "u64 u64_div(u64 a, u64 b) { return b ? a / b : 0; }\n"},
-    {"i64_cdiv", {0}, "i64 i64_cdiv(i64 a, i64 b) { return b == -1 ? (i64)(0 - (u64)a) : b ? a / b : 0; }\n"},
-    {"i64_div", {"i64_cdiv"},
+    {"i64_cdiv",
+     {0},
+     "i64 i64_cdiv(i64 a, i64 b) { return b == -1 ? (i64)(0 - (u64)a) : b ? a / b : 0; }\n"},
+    {"i64_div",
+     {"i64_cdiv"},
      "i64 i64_div(i64 a, i64 b) {\n"
      "  i64 q = i64_cdiv(a, b);\n"
      "  return q - (b && (u64)q * (u64)b != (u64)a && (a < 0) != (b < 0));\n"
@@ -81,7 +103,8 @@ const char *source_helper(Source *source, const char *name) {
   if (!source_introduces(source, name)) return name;
   for (const Helper *helper = helpers; helper < helpers + COUNT_OF(helpers); helper++) {
     if (strcmp(helper->name, name) != 0) continue;
-    for (int i = 0; i < COUNT_OF(helper->calls) && helper->calls[i]; i++) source_helper(source, helper->calls[i]);
+    for (int i = 0; i < COUNT_OF(helper->calls) && helper->calls[i]; i++)
+      source_helper(source, helper->calls[i]);
     form_write(&source->declarations, "static $0", &helper->text);
     return name;
   }
@@ -89,5 +112,6 @@ const char *source_helper(Source *source, const char *name) {
 }
 
 const char *source_text(const Source *source) {
-  return form_text(source->kernels.arena, "$0$1", (const char *[]){source->declarations.chars, source->kernels.chars});
+  return form_text(source->kernels.arena, "$0$1",
+                   (const char *[]){source->declarations.chars, source->kernels.chars});
 }
