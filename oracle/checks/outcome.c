@@ -51,6 +51,8 @@ void failure_start(Failure *failure, CheckKind check, const char *backend, const
   snprintf(failure->backend, sizeof failure->backend, "%s", backend);
   size_t used = 0;
   while (*message && *message != '\n') {
+    // The operands in "add.f16(x, y)" belong to the graph, not to the fault.
+    if (*message == '(' && used > 0 && failure->cause[used - 1] != ' ') break;
     bool varies;
     size_t length = next_piece(message, &varies);
     size_t kept = varies ? 1 : length;

@@ -51,7 +51,7 @@ typedef struct {
 const char *check_kind_name(CheckKind check);
 const char *verdict_name(Verdict verdict);
 
-// The cause is the first line of `message`, without its numbers, lists and quoted names.
+// The cause is the first line of `message`, without its numbers, lists, quoted names and operands.
 void failure_start(Failure *failure, CheckKind check, const char *backend, const char *message);
 void failure_explain(Failure *failure, const char *format, ...) PRINTF_LIKE(2); // adds a line
 Signature failure_signature(const Failure *failure);

@@ -188,7 +188,7 @@ static void crash(const Graph *graph, RunResult *result) {
 
 static void break_an_invariant(const Graph *graph, RunResult *result) {
   (void)result;
-  UNREACHABLE("node %d of 'y' is not f32[2, 3]", graph->main.nodes.count);
+  UNREACHABLE("node %d of 'y' is not f32[2, 3] at neg.f32(x)", graph->main.nodes.count);
 }
 
 static void leave_quietly(const Graph *graph, RunResult *result) {
@@ -200,7 +200,7 @@ static void test_a_dying_subject(void **state) {
   (void)state;
   expect_failure("ref", crash, plain, "crash:ref:Segmentation fault in a kernel");
   expect_failure("ref", break_an_invariant, plain,
-                 "crash:ref:broken invariant: node _ of _ is not f32_");
+                 "crash:ref:broken invariant: node _ of _ is not f32_ at neg.f32");
   expect_failure("ref", leave_quietly, plain, "crash:ref:exit without an answer");
 }
 
