@@ -153,8 +153,9 @@ bool child_finish(Child *child, Failure *crash) {
     snprintf(ending, sizeof ending, "Exit with status %d in %s", WEXITSTATUS(status), place);
   start_failure(crash, CHECK_CRASH, child->activity, stated ? stated : ending);
   failure_explain(crash, "%s", ending);
-  size_t length = strlen(log);
-  if (length > 0) failure_explain(crash, "%.*s", (int)length - (log[length - 1] == '\n'), log);
+  for (char *rest = log, *line; (line = strsep(&rest, "\n"));)
+    if (*line && strncmp(line, "INFO: ", strlen("INFO: ")) != 0) // libFuzzer's start-up
+      failure_explain(crash, "%s", line);
   return false;
 }
 

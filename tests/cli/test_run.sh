@@ -44,6 +44,18 @@ test_rebinds_a_var() {
   refuses 'NAME=VALUE' run g.graph --var n
 }
 
+test_a_chain_of_100000_ops_fits_a_small_stack() {
+  awk 'BEGIN {
+    print "v0 = input(i32, [2], values=[0, 1])\none = input(i32, [], values=[1])"
+    for (i = 1; i <= 100000; i++) printf "v%d = add(v%d, one)\n", i, i - 1
+  }' >g.graph
+  ulimit -s 1024
+  for backend in ref interp; do
+    assay 0 run g.graph --backend "$backend" --json
+    json '.outputs[0].values == [100000, 100001]'
+  done
+}
+
 test_show_every_stage() {
   graph g.graph 'x = input(f32, [4], seed=1)' 'y = sqrt(x)'
   assay 0 show g.graph --json
