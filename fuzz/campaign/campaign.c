@@ -195,7 +195,7 @@ static double cpu_seconds_used(int64_t *peak_bytes) {
 }
 
 bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err) {
-  *out = (CampaignResult){0};
+  *out = (CampaignResult){.findings.sanitized_target = options->libfuzzer_target};
   out->findings.folder = arena_printf(&out->findings.arena, "%s/findings", options->folder);
   Campaign campaign = {.options = options, .result = out, .err = err};
   if (!folder_make(out->findings.folder, err) ||

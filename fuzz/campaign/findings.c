@@ -20,8 +20,11 @@ static Finding *find_or_add(Findings *findings, const Failure *failure) {
   Arena *arena = &findings->arena;
   const char *path = arena_printf(arena, "%s/%s-%012" PRIx64 ".graph", findings->folder,
                                   check_kind_name(failure->check), key >> 16);
+  bool needs_sanitizer = findings->sanitized_target && strstr(failure->cause, "Sanitizer");
   const char *command =
-      arena_printf(arena, "assay check %s%s", *path == '-' ? "./" : "", shell_quote(path, arena));
+      arena_printf(arena, "%s %s%s",
+                   needs_sanitizer ? shell_quote(findings->sanitized_target, arena) : "assay check",
+                   *path == '-' ? "./" : "", shell_quote(path, arena));
   LIST_PUSH(arena, &findings->list,
             (Finding){.path = path, .command = command, .key = key, .length = SIZE_MAX});
   return &findings->list.items[findings->list.count - 1];

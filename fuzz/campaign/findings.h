@@ -16,7 +16,8 @@ typedef struct {
 // A zeroed one, given a folder, is empty.
 typedef struct {
   const char *folder;
-  Arena arena; // owns the list and its strings
+  const char *sanitized_target; // repeats what only a sanitizer sees; or NULL
+  Arena arena;                  // owns the list and its strings
   LIST(Finding) list;
 } Findings;
 

@@ -58,7 +58,7 @@ void libfuzzer_exec(Worker *worker, int board_file, const char *target, const ch
   uint64_t seed = plan_seed(board->seed, (int64_t)board->deadly_count << 16 | desk) % INT32_MAX + 1;
   execl(target, target, arena_printf(&arena, "-seed=%" PRIu64, seed),
         arena_printf(&arena, "-max_len=%d", MAX_INPUT_BYTES), "-len_control=0", "-verbosity=0",
-        "-timeout=0", "-exact_artifact_path=/dev/null", corpus, (char *)NULL);
+        "-print_funcs=0", "-timeout=0", "-exact_artifact_path=/dev/null", corpus, (char *)NULL);
   UNREACHABLE("cannot start %s: %s", target, strerror(errno));
 }
 

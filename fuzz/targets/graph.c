@@ -51,12 +51,21 @@ static bool is_small(const Graph *graph, const Reference *reference) {
          MAX_TOTAL_ELEMENTS + 64.0 * (double)planner.generate.max_elements;
 }
 
-static void examine_alone(const Specimen *specimen) {
+// A finding runs with the options that it stores, and every check, as under `assay check`.
+static void examine_alone(Graph *graph, Plan plan) {
+  SubjectList subjects = planner.subjects;
+  if (graph->comment && strncmp(graph->comment, "finding ", strlen("finding ")) == 0) {
+    Error err;
+    plan.settings = settings_default();
+    bool ready = settings_adopt(&plan.settings, graph->comment, &graph->arena, &err) &&
+                 settings_resolve(&plan.settings, &graph->arena, &subjects, &plan.options, &err);
+    CHECK(ready, "%s", err.message);
+    plan.options.extras = ALL_EXTRAS;
+  }
   Outcome outcome;
-  check_graph(specimen->graph, &planner.subjects.items[0], &specimen->plan.options,
-              (HeadStart){.reference = specimen->reference}, &outcome);
+  check_graph(graph, &subjects.items[0], &plan.options, (HeadStart){0}, &outcome);
   CHECK(outcome.verdict != VERDICT_FAIL, "%s, with%s\n%s", failure_signature(&outcome.failure).text,
-        settings_flags(&specimen->plan.settings, &arena), outcome.failure.detail);
+        settings_flags(&plan.settings, &graph->arena), outcome.failure.detail);
 }
 
 static void examine(Graph *graph, uint64_t seed) {
@@ -66,7 +75,7 @@ static void examine(Graph *graph, uint64_t seed) {
   specimen.reference = reference_accept(graph, &profile, &err);
   if (!specimen.reference || is_small(graph, specimen.reference)) {
     if (!in_campaign)
-      examine_alone(&specimen);
+      examine_alone(graph, specimen.plan);
     else if (worker.board->stop ||
              atomic_fetch_add(&worker.board->claimed, 1) >= worker.board->runs)
       _exit(0); // libFuzzer has no way to be told to stop

@@ -29,6 +29,9 @@ test_alone_it_aborts_on_a_finding() {
   graph wrong.graph "${WRONG[@]}"
   if "$TARGET" wrong.graph >out 2>err; then fail 'it passed'; fi
   has err 'expect:ref:wrong integer'
+  graph stored.graph '# finding of an earlier campaign' '# option fuel=3' "${WRONG[@]}"
+  if "$TARGET" stored.graph >out 2>err; then fail 'it passed'; fi
+  has err 'with --fuel 3'
 }
 
 test_a_missing_target_says_how_to_build_it() {

@@ -6,6 +6,7 @@
 ROOT=$PWD
 BUILD=${BUILD:-build}
 ASSAY=$(realpath "$BUILD/assay")
+export ASSAY_CACHE=${ASSAY%/*}/test-cache # leaves the user's own cache alone
 
 fail() {
   printf '%s\n' "$@" '--- standard output' "$(head -c 3000 out 2>/dev/null)" \
