@@ -24,7 +24,7 @@ FlatNode *compose_reshape(FlatProgram *p, FlatNode *x, const TensorType *shape);
 FlatNode *compose_permute(FlatProgram *p, FlatNode *x, const int64_t *order);
 FlatNode *compose_swap_axes(FlatProgram *p, FlatNode *x, int a, int b);
 FlatNode *compose_expand(FlatProgram *p, FlatNode *x, const TensorType *shape);
-FlatNode *compose_flip(FlatProgram *p, FlatNode *x, unsigned axes);
+FlatNode *compose_flip(FlatProgram *p, FlatNode *x, unsigned flipped);
 FlatNode *compose_shrink(FlatProgram *p, FlatNode *x, const int64_t *begin,
                          const TensorType *shape);
 FlatNode *compose_slice(FlatProgram *p, FlatNode *x, int axis, int64_t begin, int64_t size);

@@ -138,6 +138,7 @@ FlatNode *compose_pad(FlatProgram *p, FlatNode *x, const int64_t *before, const 
 }
 
 FlatNode *compose_concat(FlatProgram *p, FlatNode *const *parts, int count, int axis) {
+  CHECK(axis >= 0, "axes count from 0");
   FlatNode node = {.prim = PRIM_CONCAT, .type = parts[0]->type, .uniform_axes = ~(1U << axis)};
   int64_t *starts = ARENA_NEW(&p->arena, int64_t, count + 1);
   node.type.shape[axis] = 0;

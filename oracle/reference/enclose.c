@@ -110,10 +110,10 @@ static bool map_numbers(GraphOp op, bool is_single, const Cell *a, const Cell *b
 
 static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out) {
   Cell operands[3][BLOCK];
-  for (int k = 0; k < node->operand_count; k++)
-    walk_read(walk, node->operands[k], positions, operands[k]);
-  const Cell *a = operands[0], *b = operands[node->operand_count > 1];
-  const Cell *c = operands[node->operand_count - 1];
+  int last = node->operand_count - 1;
+  CHECK(last >= 0, "an elementwise op has no operand");
+  for (int k = 0; k <= last; k++) walk_read(walk, node->operands[k], positions, operands[k]);
+  const Cell *a = operands[0], *b = last > 0 ? operands[1] : a, *c = operands[last];
   Rounding rounding = enclose_rounding(walk, node);
   Budget budget = walk->program->profile.budgets[node->op];
   DType dtype = node->type.dtype;

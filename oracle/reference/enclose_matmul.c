@@ -72,7 +72,7 @@ static void split_element(Matmul *m, Matrix *matrix, int64_t at, Line *line, con
   } else if (lo != 0) {
     line->quantum = lesser(line->quantum, quantum_of(lo));
   }
-  if (!m->walk->keeps_spread) return;
+  if (!matrix->magnitude || !matrix->ceiling) return;
   Cell worst = {.spread = line->spread};
   line->spread = spread_either(&worst, cell);
   Spread own = spread_of(cell);
@@ -221,12 +221,27 @@ static Cell term_of(const Matmul *m, const Cell *a, const Cell *b) {
   return term;
 }
 
+// False when some factor is not one number.
+static bool sum_integers(const Matmul *m, const Cell *a, const Cell *b, Cell *out) {
+  uint64_t total = 0, open = 0;
+  for (int64_t k = 0; k < m->shape.length; k++) {
+    Enclosure x = a[k].set, y = b[k].set;
+    total += x.low * y.low;
+    open |= (x.low ^ x.high) | (y.low ^ y.high) | ((x.flags | y.flags) & IS_UNSPECIFIED);
+  }
+  *out = (Cell){.set = enclosure_of_bits(total & mask_of(m->node->type.dtype))};
+  return !open;
+}
+
 static Cell sum_element(Matmul *m, int64_t row, int64_t column) {
   const Cell *a = line_cells(m, &m->a, row), *b = line_cells(m, &m->b, column);
+  Cell exact;
+  if (!is_float(m->node->type.dtype) && sum_integers(m, a, b, &exact)) return exact;
   Sum sum = sum_start(m->walk, m->node->type.dtype, &m->accumulator);
   bool of_leaves = true;
   for (int64_t k = 0; k < m->shape.length; k++) {
     Cell term = term_of(m, &a[k], &b[k]);
+    if (term.set.flags & IS_UNSPECIFIED) return term;
     sum_add(&sum, &term);
     if (sum.regroups) of_leaves &= a[k].spread.terms == 0 && b[k].spread.terms == 0;
   }

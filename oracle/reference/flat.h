@@ -99,8 +99,8 @@ typedef struct {
 // Larger values are not stored when they can be computed where they are read.
 enum { FLAT_LARGE = 1 << 16 };
 
-// Completes a copy of `node` and appends it. `operands` are copied too.
-FlatNode *flat_append(FlatProgram *program, const FlatNode *node, FlatNode *const *operands,
+// Completes a copy of `model` and appends it. `operands` are copied too.
+FlatNode *flat_append(FlatProgram *program, const FlatNode *model, FlatNode *const *operands,
                       int count);
 // Records that `node` is the result of `op` on `inputs`, and returns it.
 FlatNode *flat_derive(FlatProgram *program, FlatNode *node, GraphOp op, FlatNode *const *inputs,

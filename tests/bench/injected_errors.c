@@ -40,14 +40,14 @@ static const char *const variant_names[VARIANTS] = {"last term dropped",
 typedef struct {
   const char *name;
   int length;
-  double scale;
   bool quarters; // inputs are multiples of 1/4, so that every order gives the same sum
+  double scale;
 } Setting;
 
 static const Setting settings[] = {
-    {"K=64, 1e-3", 64, 1e-3, false}, {"K=64, 1", 64, 1, false},
-    {"K=64, 16", 64, 16, false},     {"K=4096, 1e-3", 4096, 1e-3, false},
-    {"K=4096, 1", 4096, 1, false},   {"K=4096, quarters", 4096, 1, true},
+    {"K=64, 1e-3", 64, false, 1e-3}, {"K=64, 1", 64, false, 1},
+    {"K=64, 16", 64, false, 16},     {"K=4096, 1e-3", 4096, false, 1e-3},
+    {"K=4096, 1", 4096, false, 1},   {"K=4096, quarters", 4096, true, 1},
 };
 
 typedef struct {

@@ -210,8 +210,7 @@ static const char *const smooth[] = {
     "y = max(x, [0, 3])",
     "y = min(x, [1])",
     "y = prod(p, [0, 2])",
-    "t = permute(p, [1, 0, 3, 2])\n u = shrink(t, [[0, 1], [0, 2], [0, 4], [0, 3]])\n v = "
-    "reshape(u, [2, 1, 4, 3])\n y = matmul(x, v)",
+    "v = reshape(p, [4, 2, 1, 4, 3])\n y = matmul(x, v)",
     "v = reshape(row, [4])\n y = matmul(x, v)",
     "v = reshape(row, [4])\n t = permute(x, [0, 1, 3, 2])\n y = matmul(v, t)",
     "y = softmax(x, 1)",
