@@ -50,8 +50,8 @@ static bool shard(Program *p, Error *err) {
 static bool schedule(Program *p, Error *err) {
   plan_schedule(&p->pool, &p->tensors, &p->plan);
   if (p->pool.size_too_complex)
-    return error_set(err, ERROR_UNSUPPORTED,
-                     "the size of an intermediate overflows i64 or has too many terms");
+    return error_set(err, ERROR_INVALID,
+                     "a size is past the limit: it overflows i64 or has too many terms");
   plan_memory(&p->pool, &p->plan);
   return p->options.spec == SPEC_OFF || plan_check(&p->pool, &p->plan, err);
 }
@@ -82,9 +82,13 @@ static bool linearize(Program *p, Error *err) {
 }
 
 const Stage stages[] = {
-    {"lower", LEVEL_TENSORS, lower},        {"shard", LEVEL_TENSORS, shard},
-    {"schedule", LEVEL_RANGED, schedule},   {"simplify", LEVEL_RANGED, simplify},
-    {"expand", LEVEL_EXPANDED, expand},     {"narrow", LEVEL_EXPANDED, narrow},
+    {"lower", LEVEL_TENSORS, lower},
+    {"shard", LEVEL_TENSORS, shard},
+    {"schedule", LEVEL_RANGED, schedule},
+    {"simplify", LEVEL_RANGED, simplify},
+    {"optimise", LEVEL_RANGED, program_optimise},
+    {"expand", LEVEL_EXPANDED, expand},
+    {"narrow", LEVEL_EXPANDED, narrow},
     {"linearize", LEVEL_LINEAR, linearize},
 };
 const int stage_count = COUNT_OF(stages);

@@ -34,6 +34,8 @@ typedef struct {
 extern const Stage stages[];
 extern const int stage_count;
 
+bool program_optimise(Program *program, Error *err);
+
 // ERROR_INVALID, listing the stages, for an unknown name. NULL is the last.
 bool stage_find(const char *name, int *index, Error *err);
 

@@ -41,8 +41,10 @@ static Term *lower_call(Statement *s) {
 }
 
 static Term *lower_gradient(Statement *s) {
-  Term *loss = statement_operand(s, 0, FLOATS);
-  if (!loss) return NULL;
+  Term *in[2];
+  bool is_literal = s->node->operands.items[0].value == NO_VALUE;
+  if (!statement_operands(s, is_literal ? ~0U : 1, FLOATS, in)) return NULL;
+  Term *loss = in[0];
   if (term_rank(loss))
     return statement_invalid(s, "the loss must be a scalar, but has shape %s",
                              statement_shape_text(s, term_shape(loss)));

@@ -1,0 +1,48 @@
+// The optimise stage: chooses each kernel's actions as the options say, and applies them.
+#include "engine/codegen/optimise/nest.h"
+#include "engine/compiler/stages.h"
+#include "engine/lower/threefry.h"
+
+enum { MOST_RANDOM_ACTIONS = 4 };
+
+static bool apply_list(Nest *nest, bool is_open, const ActionList *list, int kernel, Error *err) {
+  for (int i = 0; i < list->count; i++) {
+    const char *obstacle = is_open ? nest_apply(nest, list->items[i])
+                                   : "the kernel is not one store in a nest of loops";
+    if (obstacle)
+      return error_set(err, ERROR_INVALID, "cannot apply %s to kernel %d: %s",
+                       actions_text(&nest->pool->scratch, &(ActionList){list->items + i, 1, 1}, 1),
+                       kernel, obstacle);
+  }
+  return true;
+}
+
+static void choose_actions(const Program *p, Nest *nest, int kernel) {
+  if (p->options.opt == OPT_DEFAULT && p->target.rewards_tuning)
+    nest_tune_for_cpu(nest, p->options.threads);
+  if (p->options.opt != OPT_RANDOM) return;
+  uint64_t seed = threefry_draw(p->options.opt_seed, kernel);
+  nest_apply_random(nest, seed, 1 + (int)(seed % MOST_RANDOM_ACTIONS));
+}
+
+bool program_optimise(Program *p, Error *err) {
+  OptMode mode = p->options.opt;
+  if (mode == OPT_NONE || (mode == OPT_DEFAULT && !p->target.rewards_tuning)) return true;
+  Pool *pool = &p->pool;
+  int count = p->plan.kernels.count;
+  ActionList *lists = ARENA_NEW(&pool->arena, ActionList, count);
+  if (mode == OPT_LIST && !actions_parse(p->options.opt_list, &pool->arena, lists, count, err))
+    return false;
+  for (int i = 0; i < count; i++) {
+    Kernel *kernel = &p->plan.kernels.items[i];
+    Nest nest;
+    bool is_open = nest_open(pool, &p->target, kernel->root, &nest);
+    if (!apply_list(&nest, is_open, &lists[i], i, err)) return false;
+    if (is_open) choose_actions(p, &nest, i);
+    lists[i] = nest.applied;
+    // Simplified again, so that the expansion sees which accesses are contiguous.
+    if (nest.applied.count) kernel->root = rewrite(&p->rewriter, PHASE_ALGEBRA, nest_close(&nest));
+  }
+  p->opt_list = actions_text(&pool->arena, lists, count);
+  return true;
+}
