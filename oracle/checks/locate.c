@@ -58,7 +58,7 @@ void trial_locate(Trial *trial) {
   ValueId buffer = earliest_wrong_buffer(trial);
   if (buffer != NO_VALUE && buffer < wrong) wrong = buffer;
 
-  int limit = trial->subject->batch > 1 ? MAX_SLOW_CANDIDATES : MAX_CANDIDATES;
+  int limit = trial->subject->batch == MAX_BATCH ? MAX_SLOW_CANDIDATES : MAX_CANDIDATES;
   ValueList candidates = ancestors(trial, wrong, limit);
   for (int i = candidates.count - 1; i >= 0; i--) {
     TensorType type = reference_type(trial->reference, candidates.items[i]);

@@ -39,10 +39,11 @@ static void engine_release(Prepared *prepared) {
 
 Subject subject_of_backend(const char *name, const Backend *backend) {
   bool interprets = strcmp(name, "interp") == 0;
-  bool starts_a_compiler = !interprets && strcmp(name, "cpu-quick") != 0;
+  // libtcc's start-up is spread thin over a few graphs; a compiler in a process needs more.
+  int batch = interprets ? 1 : strcmp(name, "cpu-quick") == 0 ? MAX_BATCH / 2 : MAX_BATCH;
   return (Subject){.name = name,
                    .context = backend,
-                   .batch = starts_a_compiler ? MAX_BATCH : 1,
+                   .batch = batch,
                    .interprets = interprets,
                    .profile = engine_profile,
                    .prepare = engine_prepare,

@@ -40,7 +40,7 @@ test_the_seed_decides_and_the_jobs_do_not() {
 }
 
 test_batches_check_the_same_graphs() {
-  assay 0 fuzz --runs 40 --backend cpu-quick --json
+  assay 0 fuzz --runs 40 --backend interp --json
   digest=$(jq .digest out)
   assay 0 fuzz --runs 40 --backend cpu --json
   json ".passed == 40 and .digest == $digest"
