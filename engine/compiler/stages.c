@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/text.h"
+#include "engine/codegen/decompose/decompose.h"
 #include "engine/codegen/expand.h"
 #include "engine/codegen/narrow.h"
 #include "engine/uop/print.h"
@@ -66,6 +67,18 @@ static bool expand(Program *p, Error *err) {
   return each_kernel(p, expanded);
 }
 
+static bool decompose(Program *p, Error *err) {
+  unsigned lacks = p->options.decompose | p->target.lacks;
+  for (int i = 0; i < p->plan.kernels.count; i++) {
+    Kernel *kernel = &p->plan.kernels.items[i];
+    kernel->root = kernel_decompose(&p->rewriter, lacks, kernel->root);
+    if (p->options.spec != SPEC_OFF && !decompose_check(&p->pool, lacks, kernel->root, err))
+      return false;
+    release_scratch(p, SCRATCH_KEPT);
+  }
+  return true;
+}
+
 static bool narrow(Program *p, Error *err) {
   (void)err;
   return each_kernel(p, narrowed);
@@ -88,6 +101,7 @@ const Stage stages[] = {
     {"simplify", LEVEL_RANGED, simplify},
     {"optimise", LEVEL_RANGED, program_optimise},
     {"expand", LEVEL_EXPANDED, expand},
+    {"decompose", LEVEL_EXPANDED, decompose},
     {"narrow", LEVEL_EXPANDED, narrow},
     {"linearize", LEVEL_LINEAR, linearize},
 };
