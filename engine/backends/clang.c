@@ -24,13 +24,7 @@ static const VectorLevel levels[] = {
     {"portable", 16, 16, {0}},
 };
 
-static const char *const common_flags[] = {"-O2",
-                                           "-w",
-                                           "-fPIC",
-                                           "-shared",
-                                           "-nostartfiles",
-                                           "-ffp-contract=off",
-                                           "-fno-math-errno",
+static const char *const common_flags[] = {"-O2", "-ffp-contract=off", "-fno-math-errno",
                                            "-fno-strict-aliasing"};
 
 static int best_level(void) {
@@ -126,16 +120,16 @@ static bool report_failure(const char *source_path, const char *log_path, Error 
   return error_set(err, ERROR_UNAVAILABLE, "%s failed%s: %s", compiler_name(), package, log);
 }
 
-bool clang_build_library(const Source *source, const char *source_path, const char *log_path,
-                         const char *library_path, Error *err) {
-  if (!write_file(source_path, source_text(source), err)) return false;
-  const char *argv[24] = {compiler_name(), source_path, "-o", library_path, "-lm"};
-  int argc = 5, status = 0;
-  for (int i = 0; i < COUNT_OF(common_flags); i++) argv[argc++] = common_flags[i];
-  for (int i = 0; i < 2 && level_of(source->dialect.target)->flags[i]; i++)
-    argv[argc++] = level_of(source->dialect.target)->flags[i];
-  if (source->uses_sleef) argv[argc++] = "-lsleef";
-  if (source->uses_threads) argv[argc++] = "-fopenmp";
+enum { MOST_ARGUMENTS = 32 };
+
+static bool run_compiler(const char *source_path, const char *log_path, const char *library_path,
+                         const char *const *flags, Error *err) {
+  const char *argv[MOST_ARGUMENTS] = {
+      compiler_name(), source_path,     "-o", library_path, "-w", "-fPIC",
+      "-shared",       "-nostartfiles", "-lm"};
+  int argc = 0, status = 0;
+  while (argv[argc]) argc++;
+  while (*flags && argc < MOST_ARGUMENTS - 1) argv[argc++] = *flags++;
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -149,4 +143,29 @@ bool clang_build_library(const Source *source, const char *source_path, const ch
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return status == 0 || report_failure(source_path, log_path, err);
+}
+
+const char *clang_build_library(const DiskCache *cache, const char *text, const char *const *flags,
+                                Error *err) {
+  const char *source = cache_workfile(cache, ".c", err);
+  const char *log = source ? cache_workfile(cache, ".log", err) : NULL;
+  const char *library = log ? cache_workfile(cache, ".so", err) : NULL;
+  bool is_built =
+      library && write_file(source, text, err) && run_compiler(source, log, library, flags, err);
+  if (source) unlink(source);
+  if (log) unlink(log);
+  if (library && !is_built) unlink(library);
+  return is_built ? library : NULL;
+}
+
+const char *clang_build_kernels(const DiskCache *cache, const Source *source, Error *err) {
+  const VectorLevel *level = level_of(source->dialect.target);
+  const char *flags[MOST_ARGUMENTS / 2] = {0};
+  int count = 0;
+  for (int i = 0; i < COUNT_OF(common_flags); i++) flags[count++] = common_flags[i];
+  for (int i = 0; i < COUNT_OF(level->flags) && level->flags[i]; i++)
+    flags[count++] = level->flags[i];
+  if (source->uses_sleef) flags[count++] = "-lsleef";
+  if (source->uses_threads) flags[count] = "-fopenmp";
+  return clang_build_library(cache, source_text(source), flags, err);
 }

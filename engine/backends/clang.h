@@ -2,6 +2,7 @@
 // vectors, or those that $ASSAY_VECTORS names: avx512, avx2 or portable.
 #pragma once
 
+#include "engine/backends/disk_cache.h"
 #include "engine/codegen/render/render.h"
 
 bool clang_describe(Target *target, Error *err);
@@ -9,6 +10,8 @@ bool clang_describe(Target *target, Error *err);
 // All that decides the code besides the source: the compiler and its flags.
 const char *clang_identity(const Target *target, Arena *arena);
 
-// `source_path` and `log_path` are overwritten.
-bool clang_build_library(const Source *source, const char *source_path, const char *log_path,
-                         const char *library_path, Error *err);
+// Builds a shared library in a workfile of the cache, which the caller removes. `flags` ends in
+// NULL.
+const char *clang_build_library(const DiskCache *cache, const char *text, const char *const *flags,
+                                Error *err);
+const char *clang_build_kernels(const DiskCache *cache, const Source *source, Error *err);

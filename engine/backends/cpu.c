@@ -44,19 +44,17 @@ static void *load(Arena *arena, const char *path, const char *key) {
 
 static bool build_missing(const DiskCache *cache, const Source *source, const char *const *keys,
                           int count, void **handles, Error *err) {
-  static const char *const suffixes[] = {".c", ".log", ".so"};
-  const char *files[3] = {0};
+  const char *library = clang_build_kernels(cache, source, err);
+  if (!library) return false;
   bool ok = true;
-  for (int i = 0; ok && i < 3; i++) ok = (files[i] = cache_workfile(cache, suffixes[i], err));
-  ok = ok && clang_build_library(source, files[0], files[1], files[2], err);
   for (int i = 0; ok && i < count; i++) {
     if (handles[i]) continue;
-    handles[i] = load(cache->arena, files[2], keys[i]);
-    ok = handles[i] ? cache_enter(cache, keys[i], files[2], err)
+    handles[i] = load(cache->arena, library, keys[i]);
+    ok = handles[i] ? cache_enter(cache, keys[i], library, err)
                     : error_set(err, ERROR_UNAVAILABLE, "cannot load a compiled kernel from %s",
                                 cache->folder);
   }
-  for (int i = 0; i < 3 && files[i]; i++) unlink(files[i]);
+  unlink(library);
   cache_trim(cache);
   return ok;
 }

@@ -40,6 +40,11 @@ bool arena_try(bool (*work)(void *context, Error *err), void *context, Error *er
                                  sizeof *(list)->items),                                 \
    (list)->items[(list)->count] = (__VA_ARGS__), (void)(list)->count++)
 
+// An empty list has no items to point into, so it gets no pointer arithmetic.
+#define LIST_EACH(type, item, list)                               \
+  /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */ \
+  for (type *item = (list).items; (item) && (item) < (list).items + (list).count; (item)++)
+
 // Makes room for one more item.
 void *arena_reserve(Arena *arena, void *items, int count, int *capacity, size_t size)
     __attribute__((returns_nonnull));

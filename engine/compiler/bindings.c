@@ -12,14 +12,13 @@ typedef struct {
 static bool read_bindings(void *context, Error *err) {
   const Reading *r = context;
   const Graph *graph = r->program->graph;
-  const GraphNode *nodes = graph->main.nodes.items, *end = nodes + graph->main.nodes.count;
   Bindings *out = r->out;
   *out = (Bindings){ARENA_NEW(r->arena, int64_t, graph->main.values.count),
                     ARENA_NEW(r->arena, Tensor, graph->main.values.count)};
-  for (const GraphNode *node = nodes; node < end; node++)
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
     if (node->op == GRAPH_VAR) out->vars[node->result] = node->var.value;
   if (!vars_check(graph, &r->program->tensors, out->vars, err)) return false;
-  for (const GraphNode *node = nodes; node < end; node++) {
+  LIST_EACH (const GraphNode, node, graph->main.nodes) {
     if (node->op != GRAPH_INPUT) continue;
     TensorType type = program_value_type(r->program, out, node->result);
     if (!input_contents(node, &type, r->arena, &out->inputs[node->result], err)) return false;

@@ -13,8 +13,7 @@ typedef struct {
 
 static Moment *moments_of(const Plan *plan, Arena *arena) {
   Moment *moments = ARENA_NEW(arena, Moment, plan->steps.count + 2);
-  for (const Allocation *a = plan->allocations.items;
-       a < plan->allocations.items + plan->allocations.count; a++) {
+  LIST_EACH (const Allocation, a, plan->allocations) {
     LIST_PUSH(arena, &moments[a->first_step + 1].begin, a->buffer);
     LIST_PUSH(arena, &moments[a->last_step + 1].end, a->buffer);
   }
@@ -52,7 +51,7 @@ static bool estimate(void *context, Error *err) {
   const Plan *plan = &e->program->plan;
   CostBounds *out = e->out;
   *out = (CostBounds){0};
-  for (const Step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
+  LIST_EACH (const Step, step, plan->steps) {
     KernelCost cost = {0};
     if (step->kind == STEP_LAUNCH) {
       cost = kernel_estimate(pool, &e->program->linear[step->kernel],
@@ -118,7 +117,7 @@ CostFormulas program_cost_formulas(Program *program) {
   Pool *pool = &program->pool;
   const Plan *plan = &program->plan;
   const UOp *zero = uop_index(pool, 0), *totals[] = {zero, zero, zero, peak_formula(pool, plan)};
-  for (const Step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
+  LIST_EACH (const Step, step, plan->steps) {
     const UOp *bytes = bytes_formula(pool, &plan->buffers.items[step->buffers[0]]),
               *moved = size_add(pool, bytes, bytes);
     KernelFormulas own = step->kind == STEP_LAUNCH

@@ -18,8 +18,7 @@ static bool apply_list(Nest *nest, bool is_open, const ActionList *list, int ker
 }
 
 static void choose_actions(const Program *p, Nest *nest, int kernel) {
-  if (p->options.opt == OPT_DEFAULT && p->target.rewards_tuning)
-    nest_tune_for_cpu(nest, p->options.threads);
+  if (p->options.opt == OPT_DEFAULT) nest_tune(nest, p->options.threads);
   if (p->options.opt != OPT_RANDOM) return;
   uint64_t seed = threefry_draw(p->options.opt_seed, kernel);
   nest_apply_random(nest, seed, 1 + (int)(seed % MOST_RANDOM_ACTIONS));
@@ -31,8 +30,10 @@ bool program_optimise(Program *p, Error *err) {
   Pool *pool = &p->pool;
   int count = p->plan.kernels.count;
   ActionList *lists = ARENA_NEW(&pool->arena, ActionList, count);
-  if (mode == OPT_LIST && !actions_parse(p->options.opt_list, &pool->arena, lists, count, err))
-    return false;
+  const char *text = mode == OPT_SEARCH ? program_search(p, err)
+                     : mode == OPT_LIST ? p->options.opt_list
+                                        : "";
+  if (!text || !actions_parse(text, &pool->arena, lists, count, err)) return false;
   for (int i = 0; i < count; i++) {
     Kernel *kernel = &p->plan.kernels.items[i];
     Nest nest;

@@ -1,8 +1,9 @@
 // Every choice that changes what the compiler does. A zeroed CompileOptions is not the default.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "engine/base/error.h"
 
 typedef enum { MATH_STRICT, MATH_FAST } MathMode;
 
@@ -35,6 +36,8 @@ enum {
 
 enum { UNLIMITED_FUEL = -1 };
 
+struct Program;
+
 typedef struct {
   MathMode math;
   SpecLevel spec;
@@ -46,6 +49,9 @@ typedef struct {
   unsigned decompose;         // DECOMPOSE_* bits, forced on beyond those the backend asks for
   int threads;                // the most that one kernel may use
   const struct RuleObserver *observer; // told of each rule that fires; or NULL
+  // For OPT_SEARCH, since the engine cannot see the oracle: whether the winner's results are right.
+  bool (*accepts)(const void *judge, struct Program *winner, Error *err); // or NULL
+  const void *judge;
 } CompileOptions;
 
 static inline CompileOptions compile_options_default(void) {

@@ -55,6 +55,7 @@ typedef struct {
   bool counted; // whether `cost` holds more than the allocator's peak
   Cost cost;
   double kernel_seconds;
+  double *seconds_by_kernel; // over all the launches of each
 } RunResult;
 
 // ERROR_INVALID for a bad binding. ERROR_STRAY_ACCESS when the backend saw one, or when a byte
@@ -78,6 +79,7 @@ typedef struct {
 
 CostFormulas program_cost_formulas(Program *program);
 
+const Graph *program_graph(const Program *program);
 int program_kernel_count(const Program *program); // launches in one run
 // The optimisations that were applied, in the form that CompileOptions.opt_list takes.
 const char *program_opt_list(const Program *program);

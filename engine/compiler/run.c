@@ -129,7 +129,9 @@ static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Err
                     &run->scratch};
   double start = seconds_now();
   bool ok = run->backend->launch(&request, err);
-  run->out->kernel_seconds += seconds_now() - start;
+  double seconds = seconds_now() - start;
+  run->out->kernel_seconds += seconds;
+  run->out->seconds_by_kernel[step->kernel] += seconds;
   for (int slot = 0; ok && slot < step->buffer_count; slot++)
     ok = run->backend->memory->check_guards(buffers[slot], err);
   return ok || error_prefix(err, "kernel %d", step->kernel);
@@ -166,8 +168,7 @@ static bool run_step(Run *run, int s, Error *err) {
 
 static bool upload_inputs(Run *run, Error *err) {
   const Graph *graph = run->program->graph;
-  for (const GraphNode *node = graph->main.nodes.items;
-       node < graph->main.nodes.items + graph->main.nodes.count; node++) {
+  LIST_EACH (const GraphNode, node, graph->main.nodes) {
     if (node->op != GRAPH_INPUT) continue;
     const Tensor *given = &run->bindings->inputs[node->result];
     TensorType type = program_value_type(run->program, run->bindings, node->result);
@@ -195,6 +196,7 @@ static bool run_plan(void *context, Error *err) {
   RunResult *out = run->out;
   *out = (RunResult){.outputs = ARENA_NEW(run->arena, Tensor, main->outputs.count),
                      .inputs = ARENA_NEW(run->arena, Tensor, main->values.count)};
+  out->seconds_by_kernel = ARENA_NEW(run->arena, double, plan->kernels.count);
   if (run->options.keep_intermediates)
     out->intermediates = ARENA_NEW(run->arena, Tensor, main->values.count);
   run->tenant = ARENA_NEW(&run->own, int, plan->allocations.count);

@@ -20,7 +20,7 @@ static void print_buffer(Program *p, int index, FILE *out) {
 static void print_plan(Program *p, FILE *out) {
   const Plan *plan = &p->plan;
   for (int i = 0; i < plan->buffers.count; i++) print_buffer(p, i, out);
-  for (const Step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
+  LIST_EACH (const Step, step, plan->steps) {
     fprintf(out, "buffer %d = ", step->buffers[0]);
     if (step->kind == STEP_COPY)
       fputs("copy(", out);

@@ -18,8 +18,7 @@ static void release_scratch(Program *p, size_t threshold) {
 enum { SCRATCH_KEPT = 1 << 20 };
 
 static bool each_kernel(Program *p, const UOp *(*pass)(Program *p, const UOp *root)) {
-  for (Kernel *kernel = p->plan.kernels.items;
-       kernel < p->plan.kernels.items + p->plan.kernels.count; kernel++) {
+  LIST_EACH (Kernel, kernel, p->plan.kernels) {
     kernel->root = pass(p, kernel->root);
     release_scratch(p, SCRATCH_KEPT);
   }
@@ -221,5 +220,7 @@ int program_kernel_count(const Program *program) {
     launches += program->plan.steps.items[i].kind == STEP_LAUNCH;
   return launches;
 }
+
+const Graph *program_graph(const Program *program) { return program->graph; }
 
 const char *program_opt_list(const Program *program) { return program->opt_list; }

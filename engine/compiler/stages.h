@@ -35,6 +35,9 @@ extern const Stage stages[];
 extern const int stage_count;
 
 bool program_optimise(Program *program, Error *err);
+// The fastest list of optimisations that a beam search finds for a program that is about to be
+// optimised. ERROR_MALFORMED when a candidate breaks, or the winner is not accepted.
+const char *program_search(Program *program, Error *err);
 
 // ERROR_INVALID, listing the stages, for an unknown name. NULL is the last.
 bool stage_find(const char *name, int *index, Error *err);

@@ -3,13 +3,14 @@
 
 #include "fuzz/cli/cli.h"
 
-#define COMMANDS(X) /* name, summary */                        \
-  X(run, "Run a graph and print its outputs")                  \
-  X(check, "Put graph files and folders through every check")  \
-  X(judge, "Judge outputs that were computed anywhere else")   \
-  X(show, "Print the program after any stage of the compiler") \
-  X(stats, "Show estimated costs beside counted ones")         \
-  X(gen, "Write random graphs")                                \
+#define COMMANDS(X) /* name, summary */                           \
+  X(run, "Run a graph and print its outputs")                     \
+  X(check, "Put graph files and folders through every check")     \
+  X(judge, "Judge outputs that were computed anywhere else")      \
+  X(show, "Print the program after any stage of the compiler")    \
+  X(stats, "Show estimated costs beside counted ones")            \
+  X(bench, "Measure the cpu backend beside OpenBLAS and plain C") \
+  X(gen, "Write random graphs")                                   \
   X(fuzz, "Check random graphs, and keep each distinct finding")
 
 #define X(name, summary) Status command_##name(Cli *cli);

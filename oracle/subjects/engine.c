@@ -1,7 +1,7 @@
 // The engine, with one of its backends, as a subject.
 #include <string.h>
 
-#include "oracle/subjects/subject.h"
+#include "oracle/subjects/search.h"
 
 static Profile engine_profile(const Subject *subject, MathMode math) {
   (void)subject;
@@ -14,7 +14,13 @@ static Profile engine_profile(const Subject *subject, MathMode math) {
 }
 
 static bool engine_prepare(Prepared *prepared, const CompileOptions *options, Error *err) {
-  prepared->program = program_compile(prepared->graph, prepared->subject->context, options, err);
+  CompileOptions judged = *options;
+  Profile profile;
+  if (options->opt == OPT_SEARCH) {
+    profile = engine_profile(prepared->subject, options->math);
+    judged.accepts = program_is_right, judged.judge = &profile;
+  }
+  prepared->program = program_compile(prepared->graph, prepared->subject->context, &judged, err);
   return prepared->program != NULL;
 }
 

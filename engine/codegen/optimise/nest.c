@@ -267,3 +267,7 @@ const char *nest_apply(Nest *nest, Action action) {
   *nest = changed;
   return NULL;
 }
+
+void nest_tune(Nest *nest, int threads) {
+  if (nest->target->rewards_tuning) nest_tune_for_cpu(nest, threads);
+}

@@ -47,6 +47,7 @@ const char *nest_group_obstacle(const Nest *nest);
 const UOp *nest_close(const Nest *nest);
 
 // What chooses actions.
+void nest_tune(Nest *nest, int threads); // the default for the nest's target
 void nest_tune_for_cpu(Nest *nest, int threads);
 // Applies up to `count` random legal actions.
 void nest_apply_random(Nest *nest, uint64_t seed, int count);

@@ -1,0 +1,136 @@
+#include "fuzz/bench/race.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/graph/text.h"
+#include "oracle/checks/child.h"
+#include "oracle/checks/compare.h"
+#include "oracle/subjects/accept.h"
+#include "oracle/subjects/subject.h"
+
+enum { TURNS = 3, LEAST_RUNS = 2, MOST_RUNS = 200 };
+#define SECONDS_A_TURN 0.08
+// OpenMP's and OpenBLAS's idle threads spin this long, and would take a core from the other.
+enum { SPIN_MICROSECONDS = 250000 };
+
+typedef struct {
+  const Race *race;
+  Graph *graph;
+  Reference *reference;
+  Prepared prepared;
+  Arena arena, run;
+  Operands operands;
+  Tensor baseline_output;
+  double compile_seconds, best, baseline_best[2];
+} Heat;
+
+static bool make_inputs_sparse(Heat *heat, Error *err) {
+  LIST_EACH (const GraphNode, node, heat->graph->main.nodes) {
+    if (node->op != GRAPH_INPUT) continue;
+    Tensor *input = &heat->prepared.bindings.inputs[node->result];
+    float *values = input->data;
+    for (int64_t i = 0, count = tensor_type_elements(&input->type); i < count; i++)
+      values[i] = (float)((values[i] > 0.8F) - (values[i] < -0.99F));
+    if (!graph_bind_input(heat->graph, heat->graph->main.values.items[node->result].name, input,
+                          err))
+      return false;
+  }
+  return true;
+}
+
+static bool prepare(const Bench *bench, const Subject *cpu, Heat *heat, Error *err) {
+  const Race *race = heat->race;
+  heat->graph = graph_parse(race->graph, strlen(race->graph), NULL, err);
+  CompileOptions options = bench->options;
+  options.threads = race->measurement.threads;
+  double start = monotonic_seconds();
+  if (!heat->graph || !subject_prepare(cpu, heat->graph, &options, &heat->prepared, err) ||
+      !subject_load(&heat->prepared, 1, err))
+    return false;
+  heat->compile_seconds = monotonic_seconds() - start;
+  if (!cpu->bind(&heat->prepared, &heat->arena, err) ||
+      (race->has_sparse_inputs && !make_inputs_sparse(heat, err)))
+    return false;
+
+  int count = 0;
+  LIST_EACH (const GraphNode, node, heat->graph->main.nodes)
+    if (node->op == GRAPH_INPUT)
+      heat->operands.in[count++] = heat->prepared.bindings.inputs[node->result].data;
+  Profile profile = cpu->profile(cpu, options.math);
+  heat->reference = reference_accept(heat->graph, &profile, err);
+  if (!heat->reference) return false;
+  TensorType type = reference_type(heat->reference, heat->graph->main.outputs.items[0]);
+  heat->baseline_output = tensor_new(&heat->arena, &type);
+  heat->operands.out = heat->baseline_output.data;
+  heat->operands.sizes = race->sizes;
+  return true;
+}
+
+static bool judge(Heat *heat, const char *who, const Tensor *got, Error *err) {
+  const Enclosed *want =
+      reference_enclose(heat->reference, heat->graph->main.outputs.items[0], err);
+  int64_t outside = want ? compare_count_outside(want, got) : 0;
+  return want && (!outside || error_set(err, ERROR_MALFORMED,
+                                        "%s by %s: %lld elements lie outside their enclosures",
+                                        heat->race->measurement.name, who, (long long)outside));
+}
+
+static bool keeps_going(int runs, double start) {
+  return runs < LEAST_RUNS || (runs < MOST_RUNS && monotonic_seconds() - start < SECONDS_A_TURN);
+}
+
+static void let_threads_rest(const Heat *heat) {
+  if (heat->race->measurement.threads > 1) usleep(SPIN_MICROSECONDS);
+}
+
+static bool take_turn(Heat *heat, bool judges, Error *err) {
+  RunResult result;
+  double start = monotonic_seconds();
+  for (int runs = 0; keeps_going(runs, start); runs++) {
+    arena_free(&heat->run);
+    if (!heat->prepared.subject->run(&heat->prepared, (RunOptions){0}, &heat->run, &result, err))
+      return false;
+    heat->best = fmin(heat->best, result.kernel_seconds);
+  }
+  if (judges && !judge(heat, "cpu", &result.outputs[0], err)) return false;
+  let_threads_rest(heat);
+
+  for (int i = 0; i < COUNT_OF(heat->race->baselines) && heat->race->baselines[i].run; i++) {
+    const Baseline *baseline = &heat->race->baselines[i];
+    start = monotonic_seconds();
+    for (int runs = 0; keeps_going(runs, start); runs++) {
+      double before = monotonic_seconds();
+      baseline->run(&heat->operands);
+      heat->baseline_best[i] = fmin(heat->baseline_best[i], monotonic_seconds() - before);
+    }
+    if (judges && baseline->is_same_job &&
+        !judge(heat, baseline->name, &heat->baseline_output, err))
+      return false;
+    let_threads_rest(heat);
+  }
+  return true;
+}
+
+bool race_run(const Bench *bench, const Race *race, Error *err) {
+  Heat heat = {.race = race, .best = INFINITY, .baseline_best = {INFINITY, INFINITY}};
+  Subject cpu;
+  bool ok = subject_find("cpu", bench->arena, &cpu, err) && prepare(bench, &cpu, &heat, err);
+  for (int turns_left = bench->is_quick ? 1 : TURNS; ok && turns_left; turns_left--)
+    ok = take_turn(&heat, turns_left == 1, err);
+  for (int i = 0; ok && i < COUNT_OF(race->baselines) && race->baselines[i].run; i++) {
+    Measurement m = race->measurement;
+    m.baseline = race->baselines[i].name;
+    m.seconds = heat.best, m.baseline_seconds = heat.baseline_best[i],
+    m.compile_seconds = heat.compile_seconds;
+    m.opt_list = arena_printf(bench->arena, "%s", program_opt_list(heat.prepared.program));
+    LIST_PUSH(bench->arena, bench->out, m);
+  }
+  reference_free(heat.reference);
+  subject_release(&heat.prepared);
+  graph_free(heat.graph);
+  arena_free(&heat.arena);
+  arena_free(&heat.run);
+  return ok;
+}
