@@ -10,13 +10,17 @@ typedef struct {
 } Run;
 
 static bool run_build(void *context, Error *err) {
-  enum { USUAL_NODES = 32 };
+  enum { USUAL_NODES = 32, BASE_STEPS = 1 << 21, STEPS_AN_ELEMENT = 256 };
   Run *run = context;
   Generator *g = &run->generator;
   g->graph->main.nodes.items = ARENA_NEW(&g->graph->arena, GraphNode, USUAL_NODES);
   g->graph->main.nodes.capacity = USUAL_NODES;
   gen_choose_character(g);
+  // Small tensors can still take minutes: each gradient of a `prod` multiplies the work by its
+  // length.
+  reference_limit_work(g->reference, BASE_STEPS + STEPS_AN_ELEMENT * g->options->max_elements);
   run->build(g, run->context);
+  reference_limit_work(g->reference, 0);
   return g->graph->main.outputs.count && reference_advance(g->reference, err);
 }
 

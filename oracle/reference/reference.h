@@ -24,6 +24,7 @@ TensorType reference_type(const Reference *reference, ValueId value);
 bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis);
 
 // Lowers the limit on the work that one value may take, counted roughly in operations on elements.
+// 0 restores the usual limit.
 void reference_limit_work(Reference *reference, int64_t steps);
 
 // These fail with ERROR_UNSUPPORTED when the value is too large to compute, or ERROR_NO_MEMORY.

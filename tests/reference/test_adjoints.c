@@ -222,8 +222,7 @@ static const char *const smooth[] = {
     "w = shrink(p, [[0, 2], [0, 2], [0, 2], [0, 3]])\n y = conv2d(x, w, [1, 2], [1, 2], [2, 1], 2)",
     "y = maxpool2d(x, [2, 3], [1, 2], [1, 1])",
     "y = avgpool2d(x, [3, 2], [1, 1], [2, 1])",
-    "func f(a, b) {\n r = mul(a, b)\n return r, a\n}\n u, v = call(f, x, p, precompile=true)\n y = "
-    "div(u, row)",
+    "func f(a, b) {\n r = mul(a, b)\n return r, a\n}\n u, v = call(f, x, p)\n y = div(u, row)",
 };
 
 // The slope of `loss` along `direction`, by forward mode and from its gradient.
