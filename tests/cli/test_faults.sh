@@ -52,6 +52,12 @@ test_a_campaign_survives_a_crashing_kernel() { campaign_finds f64_loaded_from_no
 test_a_batch_survives_a_crashing_kernel() { campaign_finds f64_loaded_from_nowhere 20 --backend cpu; }
 test_a_campaign_survives_a_hanging_kernel() { campaign_finds loop_of_seven_never_ends 20; }
 
+test_a_finding_stores_the_optimisations_that_were_drawn() {
+  campaign_finds argmax_keeps_its_axis 200 --opt random --ops argmax,add,sum
+  cat assay-out/findings/* >out
+  grep -Eq '^# option opt=/*[a-z]+:' out || fail 'no list'
+}
+
 test_findings_do_not_depend_on_the_jobs() {
   use_faults argmax_keeps_its_axis+f64_loaded_from_nowhere+mulacc_estimated_as_one_flop
   assay 1 fuzz --runs 400 --jobs 1 --out one --json
