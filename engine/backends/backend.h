@@ -11,6 +11,12 @@ typedef struct {
   int64_t flops, traffic, footprint;
 } Counts;
 
+// What a HOST_CALL calls, with the address of each of its sources.
+typedef struct {
+  void (*function)(void *context, void *const *arguments);
+  void *context;
+} HostFunction;
+
 typedef struct {
   const LinearKernel *kernel;
   void *handle;
@@ -20,6 +26,8 @@ typedef struct {
   bool checks_ranges; // where it can, assert that each value lies in its inferred range
   Counts *counts;     // for a backend that counts to add to
   Arena *scratch;
+  const HostFunction *host_functions; // by slot
+  int host_function_count;
 } Launch;
 
 // The bytes of a buffer are all moved at once. One that is new or discarded holds poison.

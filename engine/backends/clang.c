@@ -77,6 +77,7 @@ bool clang_describe(Target *target, Error *err) {
   *target = (Target){.vector_bytes = levels[level].vector_bytes,
                      .vector_registers = levels[level].vector_registers,
                      .has_threads = true,
+                     .calls_host = true,
                      .most_shared_bytes = 512 << 10,
                      .rewards_tuning = true};
   return true;

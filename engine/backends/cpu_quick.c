@@ -35,7 +35,7 @@ static const struct {
 
 static bool describe(Target *target, Error *err) {
   (void)err;
-  *target = (Target){.has_threads = true, .most_shared_bytes = 512 << 10};
+  *target = (Target){.has_threads = true, .calls_host = true, .most_shared_bytes = 512 << 10};
   return true;
 }
 

@@ -87,7 +87,14 @@ void host_call(HostKernel *function, const Launch *launch) {
   void **pointers = ARENA_NEW(launch->scratch, void *, launch->kernel->buffer_count);
   for (int slot = 0; slot < launch->kernel->buffer_count; slot++)
     pointers[slot] = host_buffer(launch->buffers[slot])->data;
-  function(pointers, launch->vars, launch->threads);
+  int var_count = launch->kernel->var_count;
+  int64_t *words = ARENA_NEW(launch->scratch, int64_t, var_count + 2 * launch->host_function_count);
+  for (int slot = 0; slot < var_count; slot++) words[slot] = launch->vars[slot];
+  for (int slot = 0; slot < launch->host_function_count; slot++) {
+    words[var_count + 2 * slot] = (intptr_t)launch->host_functions[slot].function;
+    words[var_count + 2 * slot + 1] = (intptr_t)launch->host_functions[slot].context;
+  }
+  function(pointers, words, launch->threads);
 }
 
 Source host_source(Dialect dialect, const LinearKernel *const *kernels, int count, Arena *arena) {

@@ -132,6 +132,23 @@ static bool access_memory(Machine *m, Thread *t, const Decoded *d) {
   return true;
 }
 
+// What the function touches cannot be seen, so all of each buffer counts as written afterwards.
+static void call_host(const Machine *m, Thread *t, const Instr *call) {
+  void *addresses[MAX_HOST_ARGUMENTS];
+  Scalar scalars[MAX_HOST_ARGUMENTS];
+  for (int i = 0; i < call->count; i++) {
+    const Decoded *source = &m->code[call->src[i]];
+    const Storage *storage = &t->storage[call->src[i]];
+    addresses[i] = source->op == OP_BUFFER ? (void *)storage->data : &scalars[i];
+    if (source->op == OP_BUFFER)
+      memset(storage->written, true, storage->elements * dtype_bytes(source->to));
+    else
+      scalar_store(source->to, addresses[i], 0, t->registers[source->result]);
+  }
+  const HostFunction *host = &m->launch->host_functions[call->node->arg.i];
+  host->function(host->context, addresses);
+}
+
 static bool check_range(Machine *m, const Thread *t, const Decoded *d) {
   const UOp *node = d->instr->node;
   if (d->op == OP_END || d->op == OP_BUFFER || !dtype_in(d->to, WHOLES | BOOLS)) return true;
@@ -236,6 +253,7 @@ static bool run_thread(Machine *m, Thread *t, int end) {
     case OP_STORE:
       if (!access_memory(m, t, d)) return false;
       break;
+    case OP_HOST_CALL: call_host(m, t, d->instr); break;
     case OP_LANE: r[d->result] = r[d->src[0] + node->arg.i]; break;
     case OP_LANES:
     case OP_SPLAT:
@@ -264,6 +282,7 @@ static bool describe(Target *target, Error *err) {
   *target = (Target){.vector_bytes = 64,
                      .vector_registers = 32,
                      .has_threads = true,
+                     .calls_host = true,
                      .most_local_threads = 1024,
                      .most_shared_bytes = 512 << 10};
   return true;

@@ -7,6 +7,7 @@ typedef struct {
   int vector_bytes; // of a register; with 0, lanes are written out as scalars
   int vector_registers;
   bool has_threads;
+  bool calls_host;        // whether a kernel can call a function of this process
   int most_local_threads; // of a work group; 0 when there are none
   int64_t most_shared_bytes;
   bool rewards_tuning; // whether the default heuristic should optimise at all

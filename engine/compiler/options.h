@@ -32,6 +32,7 @@ enum {
 #define X(name, spelling, bit) DECOMPOSE_##name = 1 << (bit),
   DECOMPOSITIONS(X)
 #undef X
+      DECOMPOSITION_COUNT = 7,
 };
 
 enum { UNLIMITED_FUEL = -1 };
@@ -58,3 +59,12 @@ static inline CompileOptions compile_options_default(void) {
   return (CompileOptions){
       .spec = SPEC_STAGES, .opt = OPT_DEFAULT, .fuel = UNLIMITED_FUEL, .threads = 1};
 }
+
+extern const char *const math_names[MATH_FAST + 1],
+    *const opt_names[OPT_LIST], *const decomposition_names[DECOMPOSITION_COUNT];
+
+// `name` is that of the command's flag. `text` must live as long as the options.
+bool compile_option_set(CompileOptions *options, const char *name, const char *text, Error *err);
+
+// Decimal digits and nothing else.
+bool number_parse(const char *text, uint64_t least, uint64_t most, uint64_t *out, Error *err);

@@ -126,7 +126,9 @@ static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Err
                     p->options.threads,
                     p->options.spec >= SPEC_INFERENCE,
                     &run->counts,
-                    &run->scratch};
+                    &run->scratch,
+                    .host_functions = p->host_functions,
+                    .host_function_count = p->host_function_count};
   double start = seconds_now();
   bool ok = run->backend->launch(&request, err);
   double seconds = seconds_now() - start;

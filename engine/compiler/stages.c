@@ -48,6 +48,7 @@ static bool shard(Program *p, Error *err) {
 }
 
 static bool schedule(Program *p, Error *err) {
+  if (p->written) return program_plan_written(p, err);
   plan_schedule(&p->pool, &p->tensors, &p->plan);
   if (p->pool.size_too_complex)
     return error_set(err, ERROR_INVALID,
@@ -148,9 +149,10 @@ static bool check_stage(Program *p, Level level, Error *err) {
   if (pool->malformed)
     return spec_error(pool, pool->malformed, spec_violation(pool->malformed), err);
   if (p->options.spec == SPEC_OFF || level == LEVEL_LINEAR) return true;
+  unsigned form = p->written && level == LEVEL_RANGED ? FORM_KERNEL : forms[level];
   UOpList roots = program_roots(p);
   for (int i = 0; i < roots.count; i++) {
-    if (!spec_check(pool, roots.items[i], forms[level], &p->checked, err) ||
+    if (!spec_check(pool, roots.items[i], form, &p->checked, err) ||
         (p->options.spec >= SPEC_INFERENCE && !spec_check_inference(pool, roots.items[i], err)) ||
         (p->options.spec >= SPEC_ROUND_TRIP && !check_round_trip(pool, roots.items[i], err)))
       return false;
@@ -188,17 +190,31 @@ static bool run_stages(void *context, Error *err) {
   return true;
 }
 
-Program *program_compile_through(const Graph *graph, const Backend *backend,
-                                 const CompileOptions *options, int last_stage, Error *err) {
+static Program *compile(const Graph *graph, const WrittenKernel *written, const Backend *backend,
+                        const CompileOptions *options, int last_stage, Error *err) {
   Program *program = malloc(sizeof *program);
   if (!program) {
     error_set(err, ERROR_NO_MEMORY, "out of memory");
     return NULL;
   }
-  *program = (Program){.graph = graph, .backend = backend, .options = *options};
+  *program = (Program){.graph = graph, .backend = backend, .options = *options, .written = written};
   if (arena_try(run_stages, &(Compilation){program, last_stage}, err)) return program;
   program_free(program);
   return NULL;
+}
+
+Program *program_compile_through(const Graph *graph, const Backend *backend,
+                                 const CompileOptions *options, int last_stage, Error *err) {
+  return compile(graph, NULL, backend, options, last_stage, err);
+}
+
+Program *program_compile_written(const Graph *graph, const WrittenKernel *kernel,
+                                 const Backend *backend, const CompileOptions *options,
+                                 Error *err) {
+  CompileOptions own = *options;
+  own.opt = OPT_NONE;                               // its author chose the loops
+  if (own.spec == SPEC_OFF) own.spec = SPEC_STAGES; // it is input, and input is always checked
+  return compile(graph, kernel, backend, &own, stage_count - 1, err);
 }
 
 Program *program_compile(const Graph *graph, const Backend *backend, const CompileOptions *options,

@@ -5,6 +5,14 @@
 #include "engine/compiler/program.h"
 #include "engine/rules/rewrite.h"
 
+// A kernel written by hand. Its graph only declares what it takes and gives: vars, inputs, and a
+// `const` for each output.
+typedef struct {
+  const UOp *root;         // in a pool of its own
+  ValueList buffers, vars; // by slot
+  LIST(HostFunction) host_functions;
+} WrittenKernel;
+
 struct Program {
   Pool pool;
   const Graph *graph;
@@ -13,6 +21,10 @@ struct Program {
   CompileOptions options;
   Rewriter rewriter;
   NodeMap checked; // by the spec
+
+  const WrittenKernel *written; // or NULL; read only while compiling
+  const HostFunction *host_functions;
+  int host_function_count;
 
   int stages_done;
   TensorProgram tensors;
@@ -45,6 +57,12 @@ bool stage_find(const char *name, int *index, Error *err);
 // Stops after the stage of that index.
 Program *program_compile_through(const Graph *graph, const Backend *backend,
                                  const CompileOptions *options, int last_stage, Error *err);
+
+// The kernel takes the place of a schedule, and goes through the stages that follow.
+Program *program_compile_written(const Graph *graph, const WrittenKernel *kernel,
+                                 const Backend *backend, const CompileOptions *options, Error *err);
+// Makes a plan of one launch. ERROR_UNSUPPORTED when the target lacks what the kernel uses.
+bool program_plan_written(Program *program, Error *err);
 
 // The UOp graphs that the program consists of now: the main program and its functions, or kernels.
 UOpList program_roots(Program *program);

@@ -40,6 +40,9 @@ bool parse_use(Parser *p, ValueId *value) {
     return error_at(p->err, name.pos,
                     "'%.*s' is not a parameter or an earlier value of function '%s'%s",
                     TOKEN_TEXT(&name), p->block->name, nearest_value(p, &name));
+  if (p->refuses_free_inputs)
+    return error_at(p->err, name.pos, "nothing is named '%.*s'%s", TOKEN_TEXT(&name),
+                    nearest_value(p, &name));
   GraphNode input = graph_node_defaults(GRAPH_INPUT);
   input.pos = name.pos;
   input.source = INPUT_FREE;

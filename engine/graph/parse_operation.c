@@ -365,3 +365,13 @@ bool parse_operation(Parser *p, GraphNode *node) {
             (!node->file || load_file(p, node));
   return ok || error_prefix(p->err, "%s", graph_op_info[op].name);
 }
+
+bool parse_arguments_alone(Parser *p, const char *text, GraphNode *node) {
+  const char *bracketed = arena_printf(&p->scratch, "(%s\n)", text);
+  lexer_start(&p->lexer, bracketed, strlen(bracketed), &p->scratch);
+  parser_advance(p);
+  parser_advance(p);
+  return parser_require(p, '(') && parse_arguments(p, node) && parser_require(p, ')') &&
+         (p->token.kind == TOKEN_END || parser_expected(p, "the end of the arguments")) &&
+         (!node->file || load_file(p, node));
+}

@@ -25,6 +25,7 @@ typedef struct {
   NameTable main_names, body_names, function_names;
   LIST(Mention) mentions;
   int statements;
+  bool refuses_free_inputs;
 } Parser;
 
 // For "%.*s".
@@ -43,5 +44,7 @@ bool parser_end_item(Parser *p, char closing);
 bool parse_use(Parser *p, ValueId *value);
 // Reads `op(...)`.
 bool parse_operation(Parser *p, GraphNode *node);
+// Reads, from a text of their own, the arguments that follow the operands of `node`.
+bool parse_arguments_alone(Parser *p, const char *text, GraphNode *node);
 // Reads a literal or a list of them, nested or flat.
 bool parse_values(Parser *p, LiteralList *values);

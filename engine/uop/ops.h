@@ -91,21 +91,23 @@ enum { MANY = INT32_MAX };
   X(SINK, "sink", 0, MANY, STORABLE, FORM_TENSOR | IS_STATEMENT) /* outputs, assigns; outputs */   \
   X(RANGE, "range", 1, 1, INDICES, FORM_KERNEL)                  /* size; number and RangeKind */  \
   X(BUFFER, "buffer", 1, 1, STORABLE, FORM_KERNEL | OWN_DTYPE)   /* elements; slot and Space */    \
-  X(AFTER, "after", 1, MANY, STORABLE, FORM_KERNEL) /* buffer, statements and ranges to await */   \
+  X(AFTER, "after", 1, MANY, STORABLE, FORM_KERNEL) /* buffer, what to await; any number */        \
   /* A vector access may end with two more sources: its first live lane, and one past its last. */ \
   X(LOAD, "load", 4, 6, STORABLE, FORM_KERNEL) /* buffer, index, value when gated off, gate */     \
   X(STORE, "store", 4, 6, STORABLE, FORM_KERNEL | IS_STATEMENT) /* buffer, index, value, gate */   \
   X(REDUCE, "reduce", 2, MANY, NUMBERS, FORM_RANGED) /* term, ranges from the outermost; op */     \
   X(LOOP, "loop", 2, MANY, 0, FORM_KERNEL | IS_STATEMENT)   /* body, range, statements before */   \
   X(IF, "if", 2, 2, 0, FORM_KERNEL | IS_STATEMENT)          /* body, condition */                  \
-  X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements or loads, in order */    \
+  X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements, loads, buffers */       \
   X(BARRIER, "barrier", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements and ranges */        \
-  X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_EXPANDED)      /* scalars */                      \
-  X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED)              /* scalar; lanes */                \
-  X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED)                /* vector; lane */                 \
+  X(HOST_CALL, "host_call", 0, MAX_HOST_ARGUMENTS, 0,                                              \
+    FORM_KERNEL | IS_STATEMENT)                            /* buffers and scalars; slot */         \
+  X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_EXPANDED) /* scalars */                           \
+  X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED)         /* scalar; lanes */                     \
+  X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED)           /* vector; lane */                      \
   X(END, "end", 0, 0, 0, IS_STATEMENT) /* closes a range or an if, in linear programs only */
 
-enum { MAX_UOP_RANK = 16, MAX_LANES = 64 };
+enum { MAX_UOP_RANK = 16, MAX_LANES = 64, MAX_HOST_ARGUMENTS = 16 };
 
 typedef enum {
 #define X(name, ...) OP_##name,

@@ -146,7 +146,7 @@ static bool own_buffer_is_sized(const UOp *u) {
 }
 
 static bool is_awaitable(const UOp *u) {
-  return is_statement(u) || u->op == OP_RANGE || u->op == OP_LOAD;
+  return is_statement(u) || u->op == OP_RANGE || u->op == OP_LOAD || u->op == OP_BUFFER;
 }
 static bool awaits_effects(const UOp *u) { return all_from(u, u->op == OP_AFTER, is_awaitable); }
 static bool starts_with_buffer(const UOp *u) { return is_pointer(u->src[0]); }
@@ -181,6 +181,9 @@ static bool loop_has_range(const UOp *u) {
 
 static bool if_has_gate(const UOp *u) { return is_statement(u->src[0]) && is_gate(u->src[1]); }
 
+static bool has_address(const UOp *u) { return dtype_in(u->dtype, STORABLE) && u->lanes == 1; }
+static bool takes_addresses(const UOp *u) { return all_from(u, 0, has_address); }
+
 static bool lanes_match(const UOp *u) {
   for (int i = 0; i < u->count; i++)
     if (u->src[i]->dtype != u->dtype || u->src[i]->lanes != 1 || !is_value(u->src[i])) return false;
@@ -214,7 +217,7 @@ static const Condition alu_conditions[MOST_CONDITIONS] = {
 #define FIXED_SIZE \
   { size_is_fixed, "a size is an index that depends on vars alone" }
 #define AWAITS \
-  { awaits_effects, "only statements, loads and ranges are awaited" }
+  { awaits_effects, "only statements, loads, buffers and ranges are awaited" }
 #define ON_BUFFER \
   { starts_with_buffer, "the first source is a buffer" }
 #define LANES_MATCH \
@@ -263,6 +266,7 @@ static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_IF] = {{if_has_gate, "an if has a statement and a bool condition"}},
     [OP_GROUP] = {AWAITS},
     [OP_BARRIER] = {AWAITS},
+    [OP_HOST_CALL] = {{takes_addresses, "a host function takes buffers and scalars, and no index"}},
     [OP_LANES] = {LANES_MATCH},
     [OP_SPLAT] = {LANES_MATCH},
     [OP_LANE] = {{lane_exists, "the lane exists"}},

@@ -1,12 +1,9 @@
 #include "oracle/checks/settings.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_THREADS = 256 };
 
 const SettingInfo setting_info[SETTING_COUNT] = {
 #define X(name, ...) {__VA_ARGS__},
@@ -14,95 +11,18 @@ const SettingInfo setting_info[SETTING_COUNT] = {
 #undef X
 };
 
-static const char *const math_names[] = {[MATH_STRICT] = "strict", [MATH_FAST] = "fast"};
-static const char *const opt_names[] = {[OPT_NONE] = "none",
-                                        [OPT_DEFAULT] = "default",
-                                        [OPT_RANDOM] = "random",
-                                        [OPT_SEARCH] = "search"};
-static const char *const decomposition_names[] = {
-#define X(name, spelling, bit) [bit] = (spelling),
-    DECOMPOSITIONS(X)
-#undef X
-};
-
 Settings settings_default(void) {
   return (Settings){.backends = "cpu-quick", .compile = compile_options_default()};
-}
-
-bool number_parse(const char *text, uint64_t least, uint64_t most, uint64_t *out, Error *err) {
-  char *end;
-  errno = 0;
-  *out = strtoull(text, &end, 10);
-  if (isdigit((unsigned char)*text) && !*end && !errno && least <= *out && *out <= most)
-    return true;
-  return error_set(err, ERROR_INVALID, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
-                   text, least, most);
-}
-
-// The position of the name that is the first `length` bytes of `text`, or `count`.
-static int find_name(const char *const *names, int count, const char *text, size_t length) {
-  int i = 0;
-  while (i < count && (strlen(names[i]) != length || memcmp(names[i], text, length) != 0)) i++;
-  return i;
-}
-
-static bool parse_decompositions(const char *text, unsigned *bits, Error *err) {
-  int count = COUNT_OF(decomposition_names);
-  *bits = strcmp(text, "all") == 0 ? (1u << count) - 1 : 0;
-  if (*bits || strcmp(text, "none") == 0) return true;
-  do {
-    size_t length = strcspn(text, ",");
-    int bit = find_name(decomposition_names, count, text, length);
-    if (bit == count)
-      return error_set(err, ERROR_INVALID, "unknown decomposition '%.*s'", (int)length, text);
-    *bits |= 1u << bit;
-    text += length;
-  } while (*text++);
-  return true;
-}
-
-static bool parse_setting(Settings *settings, Setting setting, const char *text, Error *err) {
-  CompileOptions *compile = &settings->compile;
-  uint64_t number = 0;
-  bool parsed = true;
-  switch (setting) {
-  case SETTING_BACKEND: settings->backends = text; break;
-  case SETTING_PROFILE: settings->profile = text; break;
-  case SETTING_DISABLE_RULE: compile->disabled_rules = *text ? text : NULL; break;
-  case SETTING_DECOMPOSE: return parse_decompositions(text, &compile->decompose, err);
-  case SETTING_OPT_SEED: return number_parse(text, 0, UINT64_MAX, &compile->opt_seed, err);
-  case SETTING_MATH:
-    compile->math = find_name(math_names, COUNT_OF(math_names), text, strlen(text));
-    return compile->math <= MATH_FAST ||
-           error_set(err, ERROR_INVALID, "'%s' is neither strict nor fast", text);
-  case SETTING_OPT: // any other text is a list, which the compiler reads
-    compile->opt = find_name(opt_names, OPT_LIST, text, strlen(text));
-    compile->opt_list = compile->opt == OPT_LIST ? text : NULL;
-    break;
-  case SETTING_SPEC:
-    parsed = number_parse(text, SPEC_OFF, SPEC_ROUND_TRIP, &number, err);
-    compile->spec = (SpecLevel)number;
-    break;
-  case SETTING_FUEL:
-    compile->fuel = UNLIMITED_FUEL;
-    if (strcmp(text, "unlimited") == 0) break;
-    parsed = number_parse(text, 0, INT64_MAX, &number, err);
-    compile->fuel = (int64_t)number;
-    break;
-  case SETTING_THREADS:
-    parsed = number_parse(text, 1, MAX_THREADS, &number, err);
-    compile->threads = (int)number;
-    break;
-  case SETTING_COUNT: UNREACHABLE("not a setting");
-  }
-  return parsed;
 }
 
 bool settings_set(Settings *settings, Setting setting, const char *text, Error *err) {
   settings->given[setting] = true;
   // A setting takes one line of a finding.
   if (strpbrk(text, "\r\n")) return error_set(err, ERROR_INVALID, "the value has a line break");
-  return parse_setting(settings, setting, text, err);
+  if (setting != SETTING_BACKEND && setting != SETTING_PROFILE)
+    return compile_option_set(&settings->compile, setting_info[setting].name, text, err);
+  *(setting == SETTING_BACKEND ? &settings->backends : &settings->profile) = text;
+  return true;
 }
 
 static const char *decompositions_text(unsigned bits, Arena *arena) {

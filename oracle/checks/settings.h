@@ -54,7 +54,5 @@ bool settings_resolve(const Settings *settings, Arena *arena, SubjectList *subje
 // The settings under which `failure` shows again.
 Settings settings_to_repeat(const Settings *settings, const Failure *failure);
 
-// A decimal whole number within the bounds.
-bool number_parse(const char *text, uint64_t least, uint64_t most, uint64_t *out, Error *err);
 // `text` as one word of a shell command.
 const char *shell_quote(const char *text, Arena *arena);

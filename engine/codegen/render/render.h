@@ -7,7 +7,8 @@
 #include "engine/codegen/linearize.h"
 #include "engine/codegen/target.h"
 
-// The function that the C form of a kernel is.
+// The function that the C form of a kernel is. The address and the context of each host function
+// follow the vars, so that cached code holds no pointer.
 typedef void HostKernel(void *const *buffers, const int64_t *vars, int threads);
 
 typedef struct {
