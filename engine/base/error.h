@@ -15,6 +15,7 @@ typedef enum {
   ERROR_NO_MEMORY,    // an allocation failed
   ERROR_MALFORMED,    // a compiler stage broke the spec, or its source did not compile
   ERROR_STRAY_ACCESS, // a kernel went out of bounds, or read memory that nothing wrote
+  ERROR_DEVICE_FAULT, // a device failed at its work, and is lost to this process
 } ErrorKind;
 
 // Both count from 1. Line 0 means that the error has no place in a file.

@@ -40,6 +40,7 @@ static void work(void *context, int reports) {
 
 static bool start_worker(Campaign *campaign, int job) {
   campaign->starting = job;
+  campaign->board->desks[job].spent = false;
   return child_start(&campaign->children[job], &campaign->board->desks[job].activity, work,
                      campaign, campaign->err);
 }
@@ -110,7 +111,8 @@ static bool hear_worker(Campaign *campaign, int job) {
     free(text);
     return kept;
   }
-  return child_finish(child, &report.failure) || replace_worker(campaign, job, &report.failure);
+  if (!child_finish(child, &report.failure)) return replace_worker(campaign, job, &report.failure);
+  return !campaign->board->desks[job].spent || campaign->board->stop || start_worker(campaign, job);
 }
 
 static bool attend_workers(Campaign *campaign, int *alive) {

@@ -36,6 +36,7 @@ void worker_examine(Worker *worker, const Specimen *specimen) {
     check_graph(specimen->graph, &subjects[i], &options, head_start, &outcome);
     (i == 0 ? tally_add : tally_add_work)(&totals.tally, &outcome.tally);
     if (outcome.verdict > worst) worst = outcome.verdict;
+    worker->desk->spent = outcome.verdict == VERDICT_FAIL && outcome.failure.check == CHECK_CRASH;
     if (outcome.verdict == VERDICT_FAIL)
       report_failure(worker, specimen, &outcome.failure);
     else if (outcome.verdict != VERDICT_PASS && worker->desk->last_error.kind != ERROR_UNAVAILABLE)
@@ -82,12 +83,13 @@ static void work_through(Worker *worker, int count) {
   desk->batching = false;
 
   for (int i = 0; i < count; i++) {
-    if (!worker->board->stop) worker_examine(worker, &specimens[i]);
+    bool is_left_over = desk->spent;
+    if (!worker->board->stop && !is_left_over) worker_examine(worker, &specimens[i]);
     for (int j = 0; j < planner->subjects.count; j++)
       if (specimens[i].prepared[j]) subject_release(specimens[i].prepared[j]);
     reference_free(specimens[i].reference);
     graph_free(specimens[i].graph);
-    desk->next++;
+    desk->next += !is_left_over;
   }
 }
 
@@ -107,6 +109,6 @@ static bool claim_graphs(Worker *worker) {
 
 void worker_generate(Worker *worker) {
   Desk *desk = worker->desk;
-  while (!worker->board->stop && (desk->next < desk->end || claim_graphs(worker)))
+  while (!worker->board->stop && !desk->spent && (desk->next < desk->end || claim_graphs(worker)))
     work_through(worker, desk->singly ? 1 : (int)(desk->end - desk->next));
 }

@@ -12,6 +12,7 @@ typedef struct {
   Activity activity;
   Totals totals;
   Error last_error; // why a graph was last unsupported or invalid
+  bool spent;       // it has met a crash and lived, so it ends and a fresh one goes on
 
   // The built-in engine: the graphs that it has claimed, of which `next` is in hand.
   int64_t next, end;

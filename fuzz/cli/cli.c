@@ -165,6 +165,7 @@ Status status_of_error(const Error *err) {
   switch (err->kind) {
   case ERROR_INVALID: return STATUS_USAGE;
   case ERROR_MALFORMED:
+  case ERROR_DEVICE_FAULT:
   case ERROR_STRAY_ACCESS: return STATUS_FINDING;
   case ERROR_UNSUPPORTED:
   case ERROR_UNAVAILABLE:

@@ -96,6 +96,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Error err;
   Graph *graph = graph_parse(desk->input, size, NULL, &err);
   if (graph) examine(graph, seed);
+  if (desk->spent) {
+    worker.board->deadly[worker.board->deadly_count++ % MAX_DEADLY_INPUTS] = seed;
+    _exit(0);
+  }
   graph_free(graph);
   return 0;
 }

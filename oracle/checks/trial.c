@@ -62,6 +62,9 @@ bool trial_error(Trial *trial, const Error *err) {
   case ERROR_STRAY_ACCESS:
     failure_explain(trial_fail(trial, CHECK_MEMORY, err->message), "%s", err->message);
     break;
+  case ERROR_DEVICE_FAULT:
+    failure_explain(trial_fail(trial, CHECK_CRASH, err->message), "%s", err->message);
+    break;
   case ERROR_INVALID:
     failure_explain(trial_fail(trial, CHECK_VALIDITY, err->message),
                     "the reference accepts the graph, but %s refuses it: %s", trial->subject->name,
