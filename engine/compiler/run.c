@@ -119,7 +119,6 @@ static double seconds_now(void) {
 
 static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Error *err) {
   const Program *p = run->program;
-  double device_seconds = -1;
   Launch request = {&p->linear[step->kernel],
                     p->handles ? p->handles[step->kernel] : NULL,
                     buffers,
