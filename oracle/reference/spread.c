@@ -83,6 +83,7 @@ void spread_settle(const Rounding *rounding, const FloatFormat *accumulator, Spr
     out->set = (Enclosure){.lo = -INFINITY, .hi = INFINITY, MAY_BE_NOT_FINITE | MAY_BE_ZERO};
     return;
   }
+  out->set = with_either_zero(out->set);
   long double added = error - 0.99 * spread.slack;
   if (added <= 0) return;
   out->spread.slack = (double)error;

@@ -74,6 +74,7 @@ static const Example examples[] = {
     {"a = const(f16, 10.5)\n y = exp2(a)", "[1444.0, 1453.0]", 0},
 
     {"t = input(f32, [3], values=[1, 0x1p-24, 0x1p-24])\n y = sum(t)", "1.0", FREEDOM_REORDER},
+    {"a = sub(-0.0, -0.0)\n y = sub(-0.0, a)", ZERO, FREEDOM_REASSOCIATE},
     {"a = const(f32, 5)\n y = div(a, 3)", "[1.6666666, 1.6666667]", FREEDOM_RECIPROCAL},
     {"a = const(f16, 2048)\n y = add(a, 1)", "[2048.0, 2050.0]", FREEDOM_WIDE_INTERMEDIATES},
     {"a = const(f32, 1e-40)\n y = neg(a)", "-1e-40 or -0.0", FREEDOM_FLUSH_SUBNORMALS},
