@@ -119,6 +119,7 @@ static double seconds_now(void) {
 
 static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Error *err) {
   const Program *p = run->program;
+  double device_seconds = -1;
   Launch request = {&p->linear[step->kernel],
                     p->handles ? p->handles[step->kernel] : NULL,
                     buffers,
@@ -127,11 +128,12 @@ static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Err
                     p->options.spec >= SPEC_INFERENCE,
                     &run->counts,
                     &run->scratch,
+                    .device_seconds = &device_seconds,
                     .host_functions = p->host_functions,
                     .host_function_count = p->host_function_count};
   double start = seconds_now();
   bool ok = run->backend->launch(&request, err);
-  double seconds = seconds_now() - start;
+  double seconds = device_seconds >= 0 ? device_seconds : seconds_now() - start;
   run->out->kernel_seconds += seconds;
   run->out->seconds_by_kernel[step->kernel] += seconds;
   for (int slot = 0; ok && slot < step->buffer_count; slot++)

@@ -1,0 +1,76 @@
+// Loads and stores. Each variable has bounds of its own, so an overrun never reaches a neighbour.
+#include <string.h>
+
+#include "engine/backends/cuda/ptx/thread.h"
+
+static const char *const space_names[] = {"generic", "global",    "shared",
+                                          "local",   "parameter", "constant"};
+
+static _Noreturn void fail_access(const PtxThread *thread, PtxSpace space, const char *what) {
+  fiber_fail(thread->fiber, ERROR_STRAY_ACCESS, "%s %s memory", what, space_names[space]);
+}
+
+static void *access_variable(const PtxThread *thread, const PtxFrame *frame, PtxSpace space,
+                             uint64_t address, int bytes, bool stores) {
+  const PtxVariables *variables = &thread->module->variables[space];
+  uint64_t index = (address >> WINDOW_BITS) - 1, offset = address % (1 << WINDOW_BITS);
+  if (index >= (uint64_t)variables->count || offset + bytes > variables->items[index].bytes)
+    fail_access(thread, space, "an out-of-bounds access to");
+  const PtxVariable *variable = &variables->items[index];
+  if ((offset | variable->alignment) % bytes) fail_access(thread, space, "a misaligned access to");
+  if (variable->contents) {
+    if (stores)
+      fiber_fail(thread->fiber, ERROR_UNSUPPORTED, "the PTX emulator cannot store to %s",
+                 variable->name);
+    return variable->contents + offset;
+  }
+  if (space == IN_SHARED) {
+    if (thread->shared_offsets[index] == SIZE_MAX)
+      fail_access(thread, space, "an access to another kernel's");
+    return fiber_shared(thread->fiber, (int64_t)(thread->shared_offsets[index] + offset), bytes,
+                        stores);
+  }
+  while (frame && frame->function != variable->owner) frame = frame->caller;
+  if (!frame) fail_access(thread, space, "an access to another function's");
+  return frame->bytes + variable->offset + offset;
+}
+
+void *ptx_access(const PtxThread *thread, const PtxFrame *frame, PtxSpace space, uint64_t address,
+                 int bytes, bool stores) {
+  // Only global addresses need 64 bits; the others may be worked out in narrower registers.
+  if (space > IN_GLOBAL)
+    return access_variable(thread, frame, space, (uint32_t)address, bytes, stores);
+  uint64_t tag = address >> SPACE_SHIFT;
+  if (tag == IN_GLOBAL || (space == IN_GENERIC && tag && tag < SPACE_COUNT))
+    return access_variable(thread, frame, (PtxSpace)tag, address ^ tag << SPACE_SHIFT, bytes,
+                           stores);
+  return fiber_global_at(thread->fiber, address, bytes, stores);
+}
+
+void ptx_load(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr) {
+  int size = ptx_bits(instr->type) / 8;
+  const unsigned char *from =
+      ptx_access(thread, frame, instr->space, ptx_read(frame, instr->operands[instr->lanes]),
+                 size * instr->lanes, false);
+  for (int lane = 0; lane < instr->lanes; lane++) {
+    uint64_t bits = 0;
+    memcpy(&bits, from + lane * size, size);
+    frame->registers[instr->operands[lane].reg] = ptx_extend(instr->type, bits);
+  }
+}
+
+void ptx_store(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr) {
+  int size = ptx_bits(instr->type) / 8;
+  unsigned char *to = ptx_access(thread, frame, instr->space, ptx_read(frame, instr->operands[0]),
+                                 size * instr->lanes, true);
+  for (int lane = 0; lane < instr->lanes; lane++) {
+    uint64_t bits = ptx_read(frame, instr->operands[1 + lane]);
+    memcpy(to + lane * size, &bits, size);
+  }
+}
+
+uint64_t ptx_convert_address(const PtxInstr *instr, uint64_t address) {
+  if (instr->space == IN_GLOBAL) return address;
+  uint64_t tag = (uint64_t)instr->space << SPACE_SHIFT;
+  return instr->modifiers & MOD_TO ? address - tag : address + tag;
+}
