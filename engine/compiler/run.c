@@ -205,7 +205,7 @@ static bool run_plan(void *context, Error *err) {
     out->intermediates = ARENA_NEW(run->arena, Tensor, main->values.count);
   run->tenant = ARENA_NEW(&run->own, int, plan->allocations.count);
   run->memory = ARENA_NEW(&run->own, DeviceBuffer *, plan->allocations.count);
-  if (!upload_inputs(run, err)) return false;
+  if (!upload_inputs(run, err) || !keep_intermediates(run, 0, err)) return false;
   for (int s = 0; s < plan->steps.count; s++)
     if (!run_step(run, s, err)) return false;
 
