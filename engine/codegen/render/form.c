@@ -27,6 +27,11 @@ void write_line(Writer *w, const char *form, const char *const *parts) {
   text_append(w->out, "\n", 1);
 }
 
+// Every instruction's name comes through here, and printf took a tenth of a campaign's time.
 const char *number_text(Arena *arena, const char *prefix, int64_t number) {
-  return arena_printf(arena, "%s%lld", prefix, (long long)number);
+  char digits[24] = "", *first = digits + sizeof digits - 1;
+  uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+  do *--first = (char)('0' + rest % 10);
+  while (rest /= 10);
+  return form_text(arena, number < 0 ? "$0-$1" : "$0$1", (const char *[]){prefix, first});
 }
