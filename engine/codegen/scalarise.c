@@ -1,38 +1,37 @@
 #include "engine/codegen/scalarise.h"
 
+#include "engine/codegen/parts.h"
 #include "engine/uop/kernel.h"
 #include "engine/uop/walk.h"
 
-// Every vector becomes a LANES of scalars, and whatever uses it picks them out again.
-
-static const UOp *lane_of(const UOp *value, int lane) {
-  return value->lanes > 1 ? value->src[lane] : value;
+static const UOp *access_in_lane(Pool *pool, const UOp *access, const UOp *const *src, int lane) {
+  const UOp *gate = src[ACCESS_GATE];
+  if (access_is_masked(access)) {
+    const UOp *is_past = uop_binary_int(pool, OP_LE, src[ACCESS_END_LANE], lane);
+    gate = gate_and(pool, gate, uop_binary_int(pool, OP_LE, src[ACCESS_FIRST_LANE], lane));
+    gate = gate_and(pool, gate, uop_unary(pool, OP_NOT, is_past));
+  }
+  const UOp *index = index_add(pool, src[ACCESS_INDEX], uop_index(pool, lane));
+  return UOP(pool, access->op, 0, src[ACCESS_BUFFER], index, src[ACCESS_VALUE]->src[lane], gate);
 }
 
 static const UOp *in_lane(Pool *pool, const UOp *node, const UOp *const *src, int lane) {
+  if (node->op == OP_LANES) return src[lane];
   if (node->op == OP_SPLAT) return src[0];
-  const UOp *own[ACCESS_GATE + 1];
-  for (int i = 0; i < node->count; i++) own[i] = lane_of(src[i], lane);
-  if (node->op == OP_LOAD || node->op == OP_STORE)
-    own[ACCESS_INDEX] = index_add(pool, src[ACCESS_INDEX], uop_index(pool, lane));
-  return uop_rebuild(pool, node, own);
+  if (!op_is(node->op, IS_ALU)) return access_in_lane(pool, node, src, lane);
+  const UOp *operands[3];
+  for (int i = 0; i < node->count; i++) operands[i] = src[i]->src[lane];
+  return uop_rebuild(pool, node, operands);
 }
 
-static const UOp *scalarise(void *context, const UOp *node, const UOp *const *src) {
-  Pool *pool = context;
-  UOpList parts = {0};
-  if (node->op == OP_LANE) return lane_of(src[0], (int)node->arg.i);
-  if (node->op == OP_GROUP) {
-    for (int i = 0; i < node->count; i++)
-      for (int lane = 0; lane < src[i]->lanes; lane++)
-        LIST_PUSH(&pool->scratch, &parts, lane_of(src[i], lane));
-    return uop_make(pool, OP_GROUP, DT_VOID, node->arg.i, parts.items, parts.count);
-  }
-  int lanes = node->op == OP_STORE ? src[ACCESS_VALUE]->lanes : node->lanes;
-  if (lanes == 1 || node->op == OP_LANES) return uop_rebuild(pool, node, src);
-  for (int lane = 0; lane < lanes; lane++)
-    LIST_PUSH(&pool->scratch, &parts, in_lane(pool, node, src, lane));
-  return uop_make(pool, node->op == OP_STORE ? OP_GROUP : OP_LANES, DT_VOID, 0, parts.items, lanes);
+static const UOp *scalarise(void *pool, const UOp *node, const UOp *const *src) {
+  if (node->op == OP_LANE) return src[0]->src[node->arg.i];
+  int count = node->op == OP_STORE ? node->src[ACCESS_VALUE]->lanes : node->lanes;
+  if (count == 1) return rebuild_awaiting_parts(pool, node, src);
+  const UOp *lanes[MAX_LANES];
+  for (int lane = 0; lane < count; lane++) lanes[lane] = in_lane(pool, node, src, lane);
+  return node->op == OP_STORE ? store_parts(pool, lanes, count)
+                              : uop_make(pool, OP_LANES, DT_VOID, 0, lanes, count);
 }
 
 // A vector of bools is a mask, which is not how memory holds them.
@@ -43,6 +42,7 @@ static bool is_native(const Target *target, const UOp *node) {
 }
 
 const UOp *kernel_scalarise(Pool *pool, const Target *target, const UOp *root) {
+  if (!uop_contains(root, OP_LANES) && !uop_contains(root, OP_SPLAT)) return root;
   UOpList nodes = uop_sorted(pool, root);
   for (int i = 0; i < nodes.count; i++)
     if (!is_native(target, nodes.items[i]))

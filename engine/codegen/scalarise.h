@@ -1,8 +1,7 @@
-// Writes out a hand-written kernel's vectors lane by lane, where the target has no such vectors.
+// Writes out a kernel's vectors lane by lane, where the target has no such vectors.
 #pragma once
 
 #include "engine/codegen/target.h"
 #include "engine/uop/uop.h"
 
-// No access of `root` may have a mask.
 const UOp *kernel_scalarise(Pool *pool, const Target *target, const UOp *root);

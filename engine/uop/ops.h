@@ -98,7 +98,7 @@ enum { MANY = INT32_MAX };
   X(REDUCE, "reduce", 2, MANY, NUMBERS, FORM_RANGED) /* term, ranges from the outermost; op */     \
   X(LOOP, "loop", 2, MANY, 0, FORM_KERNEL | IS_STATEMENT)   /* body, range, statements before */   \
   X(IF, "if", 2, 2, 0, FORM_KERNEL | IS_STATEMENT)          /* body, condition */                  \
-  X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements, loads, buffers */       \
+  X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements, values, buffers */      \
   X(BARRIER, "barrier", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements and ranges */        \
   X(HOST_CALL, "host_call", 0, MAX_HOST_ARGUMENTS, 0,                                              \
     FORM_KERNEL | IS_STATEMENT)                            /* buffers and scalars; slot */         \

@@ -146,7 +146,7 @@ static bool own_buffer_is_sized(const UOp *u) {
 }
 
 static bool is_awaitable(const UOp *u) {
-  return is_statement(u) || u->op == OP_RANGE || u->op == OP_LOAD || u->op == OP_BUFFER;
+  return is_statement(u) || is_value(u) || u->op == OP_BUFFER;
 }
 static bool awaits_effects(const UOp *u) { return all_from(u, u->op == OP_AFTER, is_awaitable); }
 static bool starts_with_buffer(const UOp *u) { return is_pointer(u->src[0]); }
@@ -217,7 +217,7 @@ static const Condition alu_conditions[MOST_CONDITIONS] = {
 #define FIXED_SIZE \
   { size_is_fixed, "a size is an index that depends on vars alone" }
 #define AWAITS \
-  { awaits_effects, "only statements, loads, buffers and ranges are awaited" }
+  { awaits_effects, "only statements, values and buffers are awaited" }
 #define ON_BUFFER \
   { starts_with_buffer, "the first source is a buffer" }
 #define LANES_MATCH \

@@ -79,7 +79,8 @@ static Scalars edges(DType dtype, int least_exponent, int greatest_exponent) {
     for (int i = 0; i < 6 * COUNT_OF(factors); i++) {
       long double value = ldexpl(factors[i / 6], exponent);
       bool is_float = dtype_in(dtype, FLOATS);
-      uint64_t bits = is_float ? scalar_to_bits(dtype, scalar_round(dtype, value)) : (uint64_t)value;
+      uint64_t bits =
+          is_float ? scalar_to_bits(dtype, scalar_round(dtype, value)) : (uint64_t)value;
       bits += i % 3 - 1;
       if (i % 2) bits = is_float ? bits ^ UINT64_C(1) << (dtype_bits(dtype) - 1) : -bits;
       LIST_PUSH(&arena, &x, scalar_from_bits(dtype, bits));
@@ -100,9 +101,9 @@ static Scalars every_half(DType dtype) {
   return x;
 }
 
-static const Op integer_ops[] = {OP_NEG, OP_ABS,  OP_NOT,  OP_ADD, OP_SUB, OP_MUL, OP_DIV,
-                                 OP_MOD, OP_CDIV, OP_CMOD, OP_MAX, OP_MIN, OP_SHL, OP_SHR,
-                                 OP_AND, OP_OR,   OP_XOR,  OP_LT,  OP_LE,  OP_EQ,  OP_NE, OP_MULACC};
+static const Op integer_ops[] = {OP_NEG,  OP_ABS,  OP_NOT, OP_ADD, OP_SUB, OP_MUL,   OP_DIV, OP_MOD,
+                                 OP_CDIV, OP_CMOD, OP_MAX, OP_MIN, OP_SHL, OP_SHR,   OP_AND, OP_OR,
+                                 OP_XOR,  OP_LT,   OP_LE,  OP_EQ,  OP_NE,  OP_MULACC};
 
 static void integer_ops_on_all_pairs_of_edges(void **state) {
   (void)state;

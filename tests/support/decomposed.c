@@ -96,7 +96,7 @@ static void add_unary_operands(Operands *o, int samples) {
 static void add_pow_operands(Operands *o, int samples) {
   int least = least_exponent(o->dtype), greatest = greatest_exponent(o->dtype);
   double last_odd = ldexp(1, dtype_precision(o->dtype)) - 1;
-  double edges[] = {0,   ldexp(1, least), 0.5, 1, 1.5, 2, 3, last_odd, last_odd + 1,
+  double edges[] = {0,   ldexp(1, least),    0.5,     1, 1.5, 2, 3, last_odd, last_odd + 1,
                     NAN, ldexp(1, greatest), INFINITY};
   for (int i = 0; i < 2 * COUNT_OF(edges); i++)
     for (int j = 0; j < 2 * COUNT_OF(edges); j++)

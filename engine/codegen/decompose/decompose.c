@@ -2,7 +2,9 @@
 
 #include "engine/codegen/decompose/functions.h"
 #include "engine/codegen/decompose/passes.h"
+#include "engine/codegen/scalarise.h"
 #include "engine/compiler/options.h"
+#include "engine/uop/kernel.h"
 #include "engine/uop/spec.h"
 
 unsigned decomposition_of_dtype(DType dtype) {
@@ -48,8 +50,13 @@ static const struct {
     {DECOMPOSE_INT64, emulate_int64_node},
 };
 
-static const UOp *run_pass(Decomposer *d, NodeMapper *mapper, const UOp *root) {
-  return uop_map(d->pool, root, &(NodeMap){.arena = &d->pool->scratch}, mapper, d);
+static int first_free_register(Pool *pool, const UOp *root) {
+  UOpList buffers = uop_find_all(pool, root, OP_BUFFER);
+  int slot = 0;
+  for (int i = 0; i < buffers.count; i++)
+    if (buffer_space(buffers.items[i]) == SPACE_REGISTER)
+      slot = (int)wide_max(slot, buffer_slot(buffers.items[i]) + 1);
+  return slot;
 }
 
 // The fast rules would cancel the formulas' error terms, and so would their remembered results.
@@ -64,13 +71,13 @@ static const UOp *simplify_strictly(Rewriter *rewriter, const UOp *root) {
 }
 
 const UOp *kernel_decompose(Rewriter *rewriter, unsigned lacks, const UOp *root) {
-  Decomposer d = {rewriter->pool, lacks};
-  if (!find_lacking(d.pool, lacks, root)) return root;
-  if (uop_contains(root, OP_LANES) || uop_contains(root, OP_SPLAT))
-    root = run_pass(&d, scalarise_node, root);
+  Pool *pool = rewriter->pool;
+  if (!find_lacking(pool, lacks, root)) return root;
+  root = kernel_scalarise(pool, &(Target){.vector_bytes = 0}, root);
+  Decomposer d = {pool, lacks, first_free_register(pool, root)};
   for (int i = 0; i < COUNT_OF(passes); i++)
-    if (find_lacking(d.pool, lacks & passes[i].removes, root))
-      root = run_pass(&d, passes[i].mapper, root);
+    if (find_lacking(pool, lacks & passes[i].removes, root))
+      root = uop_map(pool, root, &(NodeMap){.arena = &pool->scratch}, passes[i].mapper, &d);
   return simplify_strictly(rewriter, root);
 }
 

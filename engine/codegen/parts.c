@@ -1,5 +1,5 @@
-// Splitting loads and stores into parts, with their order in memory kept.
-#include "engine/codegen/decompose/passes.h"
+#include "engine/codegen/parts.h"
+
 #include "engine/uop/kernel.h"
 
 static const UOp *group_of(Pool *pool, const UOp *const *parts, int count) {
@@ -15,19 +15,12 @@ const UOp *rebuild_awaiting_parts(Pool *pool, const UOp *node, const UOp *const 
   return uop_rebuild(pool, node, awaited);
 }
 
-// A load runs where it is first needed, so the group names first those from the same buffer.
+// A value is computed where it is first needed, so the group names the later ones first.
 const UOp *store_parts(Pool *pool, const UOp *const *stores, int count) {
-  UOpList pending = {0}, ordered = {0};
-  NodeMap seen = {.arena = &pool->scratch};
-  for (int i = 1; i < count; i++) LIST_PUSH(&pool->scratch, &pending, stores[i]);
-  while (pending.count) {
-    const UOp *node = pending.items[--pending.count];
-    if (!uop_contains(node, OP_LOAD) || node->op == OP_AFTER || node_map_get(&seen, node)) continue;
-    node_map_put(&seen, node, node);
-    if (node->op == OP_LOAD && buffer_of(node) == buffer_of(stores[0]))
-      LIST_PUSH(&pool->scratch, &ordered, node);
-    for (int s = 0; s < node->count; s++) LIST_PUSH(&pool->scratch, &pending, node->src[s]);
-  }
+  UOpList ordered = {0};
+  for (int i = 1; i < count; i++)
+    if (uop_contains(stores[i]->src[ACCESS_VALUE], OP_LOAD))
+      LIST_PUSH(&pool->scratch, &ordered, stores[i]->src[ACCESS_VALUE]);
   for (int i = 0; i < count; i++) LIST_PUSH(&pool->scratch, &ordered, stores[i]);
   return group_of(pool, ordered.items, ordered.count);
 }
