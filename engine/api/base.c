@@ -18,7 +18,8 @@ static AssayStatus status_of(ErrorKind kind) {
   switch (kind) {
   case ERROR_INVALID: return ASSAY_INVALID;
   case ERROR_UNSUPPORTED: return ASSAY_UNSUPPORTED;
-  case ERROR_UNAVAILABLE: return ASSAY_UNAVAILABLE;
+  case ERROR_UNAVAILABLE:
+  case ERROR_DEVICE_FAULT: return ASSAY_UNAVAILABLE;
   case ERROR_NO_MEMORY: return ASSAY_NO_MEMORY;
   case ERROR_MALFORMED: return ASSAY_MALFORMED;
   case ERROR_STRAY_ACCESS: return ASSAY_STRAY_ACCESS;

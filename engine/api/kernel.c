@@ -170,21 +170,23 @@ AssayUOp *assay_kernel_output(AssayKernel *k, const char *name, AssayDType dtype
   return declare_global(k, GRAPH_CONST, name, dtype, shape);
 }
 
-static const UOp *write_own_buffer(AssayKernel *k, Writing *w, const UOp *const *src, Error *err) {
-  (void)src;
-  Space space = (Space)w->numbers[0];
-  int64_t elements = w->numbers[1];
-  DType dtype;
-  if (!api_dtype(w->dtype, STORABLE, &dtype, err)) return NULL;
+const UOp *kernel_own_buffer(AssayKernel *k, Space space, DType dtype, int64_t elements, Error *err) {
   if (space == SPACE_REGISTER && elements > 0) {
     if (elements > (MAX_REGISTER_BYTES - k->register_bytes) / dtype_bytes(dtype))
       return kernel_refuse(err, ERROR_INVALID, "the registers are past the limit of %d KiB",
                            MAX_REGISTER_BYTES >> 10);
     k->register_bytes += elements * dtype_bytes(dtype);
   }
-  w->block = k->open;
   const UOp *size = uop_index(&k->pool, elements);
   return kernel_append(k, uop_buffer(&k->pool, space, k->own_buffer_count++, dtype, size), err);
+}
+
+static const UOp *write_own_buffer(AssayKernel *k, Writing *w, const UOp *const *src, Error *err) {
+  (void)src;
+  DType dtype;
+  if (!api_dtype(w->dtype, STORABLE, &dtype, err)) return NULL;
+  w->block = k->open;
+  return kernel_own_buffer(k, (Space)w->numbers[0], dtype, w->numbers[1], err);
 }
 
 AssayUOp *assay_uop_registers(AssayKernel *k, AssayDType dtype, int64_t elements) {

@@ -12,6 +12,7 @@ static bool is_local(const Block *block) {
 // A buffer that was made outside a parallel range would be one for all of its threads, which only
 // a shared buffer and a work group may be.
 static bool is_own(const AssayKernel *k, const AssayUOp *buffer, Error *err) {
+  if (buffer->node->op != OP_BUFFER) return true;
   Space space = buffer_space(buffer->node);
   for (const Block *b = k->open; space != SPACE_GLOBAL && b != buffer->block; b = b->parent)
     if (b->is_range && range_is_parallel(b->control) && !(space == SPACE_SHARED && is_local(b)))
@@ -23,10 +24,9 @@ static bool is_own(const AssayKernel *k, const AssayUOp *buffer, Error *err) {
 }
 
 // A buffer as it is at this point of the kernel. Anything else is for the spec to judge.
-static const UOp *as_of_now(AssayKernel *k, const AssayUOp *source, Error *err) {
-  if (source->node->op != OP_BUFFER) return source->node;
-  if (!is_own(k, source, err)) return NULL;
-  const UOp *src[1 + MAX_BLOCK_DEPTH] = {source->node};
+static const UOp *as_of_now(AssayKernel *k, const UOp *buffer) {
+  if (buffer->op != OP_BUFFER) return buffer;
+  const UOp *src[1 + MAX_BLOCK_DEPTH] = {buffer};
   int count = 1;
   for (const Block *b = k->open; b; b = b->parent)
     if (b->is_range) src[count++] = b->control;
@@ -35,14 +35,12 @@ static const UOp *as_of_now(AssayKernel *k, const AssayUOp *source, Error *err) 
 
 static const UOp *write_load(AssayKernel *k, Writing *w, const UOp *const *src, Error *err) {
   Pool *pool = &k->pool;
-  const UOp *buffer = as_of_now(k, w->sources[0], err),
-            *zero = uop_const(pool, src[0]->dtype, (Scalar){0});
-  if (buffer && w->numbers[0] != 1)
-    zero = kernel_checked(k, UOP(pool, OP_SPLAT, w->numbers[0], zero), err);
-  if (!buffer || !zero) return NULL;
+  const UOp *zero = uop_const(pool, src[0]->dtype, (Scalar){0});
+  if (w->numbers[0] != 1) zero = kernel_checked(k, UOP(pool, OP_SPLAT, w->numbers[0], zero), err);
+  if (!zero || !is_own(k, w->sources[0], err)) return NULL;
   w->block = k->open;
   const UOp *gate = w->count > 2 ? src[2] : uop_bool(pool, true);
-  return kernel_append(k, UOP(pool, OP_LOAD, 0, buffer, src[1], zero, gate), err);
+  return kernel_append(k, UOP(pool, OP_LOAD, 0, as_of_now(k, src[0]), src[1], zero, gate), err);
 }
 
 AssayUOp *assay_uop_load(AssayKernel *k, AssayUOp *buffer, AssayUOp *index, int lanes,
@@ -52,8 +50,9 @@ AssayUOp *assay_uop_load(AssayKernel *k, AssayUOp *buffer, AssayUOp *index, int 
 }
 
 static const UOp *write_store(AssayKernel *k, Writing *w, const UOp *const *src, Error *err) {
-  const UOp *buffer = as_of_now(k, w->sources[0], err), *gate = w->count > 3 ? src[3] : NULL;
-  return buffer ? kernel_append(k, uop_store(&k->pool, buffer, src[1], src[2], gate), err) : NULL;
+  if (!is_own(k, w->sources[0], err)) return NULL;
+  const UOp *gate = w->count > 3 ? src[3] : NULL;
+  return kernel_append(k, uop_store(&k->pool, as_of_now(k, src[0]), src[1], src[2], gate), err);
 }
 
 AssayStatus assay_uop_store(AssayKernel *k, AssayUOp *buffer, AssayUOp *index, AssayUOp *value,
@@ -136,21 +135,30 @@ AssayStatus assay_uop_barrier(AssayKernel *k) {
   return kernel_write_statement(k, (Writing){.write = write_barrier});
 }
 
+// A value has no address until it is in registers of its own.
+static const UOp *spill(AssayKernel *k, const UOp *value, Error *err) {
+  Pool *pool = &k->pool;
+  if (value->dtype == DT_INDEX) value = uop_cast(pool, value, DT_I64);
+  const UOp *registers = kernel_own_buffer(k, SPACE_REGISTER, value->dtype, value->lanes, err);
+  if (!registers) return NULL;
+  const UOp *store = uop_store(pool, as_of_now(k, registers), uop_index(pool, 0), value, NULL);
+  return kernel_append(k, store, err) ? registers : NULL;
+}
+
 static const UOp *write_call(AssayKernel *k, Writing *w, const UOp *const *src, Error *err) {
-  (void)src;
   if (!w->host.function) return kernel_refuse(err, ERROR_INVALID, "the host function is NULL");
   if (w->count > MAX_HOST_ARGUMENTS)
     return kernel_refuse(err, ERROR_INVALID, "a host function takes at most %d arguments",
                          MAX_HOST_ARGUMENTS);
   const UOp *arguments[MAX_HOST_ARGUMENTS];
   for (int i = 0; i < w->count; i++) {
-    arguments[i] = as_of_now(k, w->sources[i], err);
-    if (!arguments[i]) return NULL;
+    const UOp *buffer = src[i]->op == OP_BUFFER ? src[i] : spill(k, src[i], err);
+    if (!buffer || !is_own(k, w->sources[i], err)) return NULL;
+    arguments[i] = as_of_now(k, buffer);
   }
   int slot = k->written.host_functions.count;
   LIST_PUSH(&k->pool.arena, &k->written.host_functions, w->host);
-  return kernel_append(k, uop_make(&k->pool, OP_HOST_CALL, DT_VOID, slot, arguments, w->count),
-                       err);
+  return kernel_append(k, uop_make(&k->pool, OP_HOST_CALL, DT_VOID, slot, arguments, w->count), err);
 }
 
 AssayStatus assay_uop_call(AssayKernel *k, AssayHostFunction *function, void *context,

@@ -135,15 +135,10 @@ static bool access_memory(Machine *m, Thread *t, const Decoded *d) {
 // What the function touches cannot be seen, so all of each buffer counts as written afterwards.
 static void call_host(const Machine *m, Thread *t, const Instr *call) {
   void *addresses[MAX_HOST_ARGUMENTS];
-  Scalar scalars[MAX_HOST_ARGUMENTS];
   for (int i = 0; i < call->count; i++) {
-    const Decoded *source = &m->code[call->src[i]];
     const Storage *storage = &t->storage[call->src[i]];
-    addresses[i] = source->op == OP_BUFFER ? (void *)storage->data : &scalars[i];
-    if (source->op == OP_BUFFER)
-      memset(storage->written, true, storage->elements * dtype_bytes(source->to));
-    else
-      scalar_store(source->to, addresses[i], 0, t->registers[source->result]);
+    addresses[i] = storage->data;
+    memset(storage->written, true, storage->elements * dtype_bytes(m->code[call->src[i]].to));
   }
   const HostFunction *host = &m->launch->host_functions[call->node->arg.i];
   host->function(host->context, addresses);

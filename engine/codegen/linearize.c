@@ -176,8 +176,7 @@ static void mark_flops(Linearizer *l) {
   bool *is_stored = ARENA_NEW(&l->pool->scratch, bool, l->instrs.count);
   for (int i = l->instrs.count - 1; i >= 0; i--) {
     Instr *instr = &l->instrs.items[i];
-    bool writes = instr->op == OP_STORE || instr->op == OP_HOST_CALL;
-    if (!writes && (!is_stored[i] || instr->node->addresses)) continue;
+    if (instr->op != OP_STORE && (!is_stored[i] || instr->node->addresses)) continue;
     bool is_access = instr->op == OP_STORE || instr->op == OP_LOAD;
     for (int s = 0; s < instr->count; s++)
       is_stored[instr->src[s]] |= !is_access || s == ACCESS_VALUE;

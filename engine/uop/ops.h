@@ -101,7 +101,7 @@ enum { MANY = INT32_MAX };
   X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements, values, buffers */      \
   X(BARRIER, "barrier", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements and ranges */        \
   X(HOST_CALL, "host_call", 0, MAX_HOST_ARGUMENTS, 0,                                              \
-    FORM_KERNEL | IS_STATEMENT)                            /* buffers and scalars; slot */         \
+    FORM_KERNEL | IS_STATEMENT)                            /* buffers; slot */         \
   X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_EXPANDED) /* scalars */                           \
   X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED)         /* scalar; lanes */                     \
   X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED)           /* vector; lane */                      \

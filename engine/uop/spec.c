@@ -181,8 +181,7 @@ static bool loop_has_range(const UOp *u) {
 
 static bool if_has_gate(const UOp *u) { return is_statement(u->src[0]) && is_gate(u->src[1]); }
 
-static bool has_address(const UOp *u) { return dtype_in(u->dtype, STORABLE) && u->lanes == 1; }
-static bool takes_addresses(const UOp *u) { return all_from(u, 0, has_address); }
+static bool takes_buffers(const UOp *u) { return all_from(u, 0, is_pointer); }
 
 static bool lanes_match(const UOp *u) {
   for (int i = 0; i < u->count; i++)
@@ -266,7 +265,7 @@ static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_IF] = {{if_has_gate, "an if has a statement and a bool condition"}},
     [OP_GROUP] = {AWAITS},
     [OP_BARRIER] = {AWAITS},
-    [OP_HOST_CALL] = {{takes_addresses, "a host function takes buffers and scalars, and no index"}},
+    [OP_HOST_CALL] = {{takes_buffers, "a host function takes buffers"}},
     [OP_LANES] = {LANES_MATCH},
     [OP_SPLAT] = {LANES_MATCH},
     [OP_LANE] = {{lane_exists, "the lane exists"}},

@@ -35,23 +35,13 @@ static void write_own_buffer(Writer *w, const UOp *buffer, const char *name) {
        w->source->dialect.is_optimised ? " __attribute__((aligned(64)))" : "");
 }
 
-static void write_host_call(Writer *w, const UOp *call, const char *const *x) {
-  const char *addresses = "";
-  LINE(w, "{", NULL);
-  w->depth++;
-  for (int i = 0; i < call->count; i++) {
-    const UOp *source = call->src[i];
-    bool is_buffer = source->op == OP_BUFFER || source->op == OP_AFTER;
-    const char *array = is_buffer ? x[i] : number_text(w->arena, "a", i);
-    if (!is_buffer) LINE(w, "$0 $1[1]; $1[0] = $2;", scalar_type(source->dtype), array, x[i]);
-    addresses = FORM(w, "$0 a[$1] = $2;", addresses, number_text(w->arena, "", i), array);
-  }
+static void write_host_call(Writer *w, const UOp *call, const char *name, const char *const *x) {
+  LINE(w, "void *$0[$1];", name, number_text(w->arena, "", MAX_HOST_ARGUMENTS));
+  for (int i = 0; i < call->count; i++)
+    LINE(w, "$0[$1] = $2;", name, number_text(w->arena, "", i), x[i]);
   int64_t word = w->kernel->var_count + 2 * call->arg.i;
-  LINE(w, "void *a[$0];$1", number_text(w->arena, "", call->count + 1), addresses);
-  LINE(w, "((void (*)(void *, void *const *))vars[$0])((void *)vars[$1], a);",
-       number_text(w->arena, "", word), number_text(w->arena, "", word + 1));
-  w->depth--;
-  LINE(w, "}", NULL);
+  LINE(w, "((void (*)(void *, void *const *))vars[$0])((void *)vars[$1], $2);",
+       number_text(w->arena, "", word), number_text(w->arena, "", word + 1), name);
 }
 
 // Returns how later instructions refer to its value.
@@ -75,7 +65,7 @@ static const char *write_instr(Writer *w, int position) {
   case OP_BUFFER: write_own_buffer(w, node, name); break;
   case OP_LOAD: write_load(w, node, name, x); break;
   case OP_STORE: write_store(w, node, x); break;
-  case OP_HOST_CALL: write_host_call(w, node, x); break;
+  case OP_HOST_CALL: write_host_call(w, node, name, x); break;
   case OP_BARRIER: break; // a CPU thread's shared memory is its own
   case OP_CONST: value = constant_text(w, node); break;
   case OP_VAR: value = FORM(w, "vars[$0]", number_text(w->arena, "", node->arg.i)); break;

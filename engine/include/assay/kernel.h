@@ -68,7 +68,8 @@ AssayStatus assay_uop_end(AssayKernel *kernel);
 // The threads of a work group wait for each other.
 AssayStatus assay_uop_barrier(AssayKernel *kernel);
 
-// Gets the address of each argument: a buffer's first element, or a copy of a scalar.
+// Gets the address of each argument: a buffer's first element, or a copy of a value. An index
+// arrives as an int64_t.
 typedef void AssayHostFunction(void *context, void *const *arguments);
 
 AssayStatus assay_uop_call(AssayKernel *kernel, AssayHostFunction *function, void *context,
