@@ -29,6 +29,7 @@ typedef struct {
   double *device_seconds; // for a backend with a clock of its own to set; or NULL
   const HostFunction *host_functions; // by slot
   int host_function_count;
+  const Target *target; // that the kernel was made for
 } Launch;
 
 // The bytes of a buffer are all moved at once. One that is new or discarded holds poison.
@@ -58,4 +59,4 @@ typedef struct Backend {
   bool (*launch)(const Launch *launch, Error *err);
 } Backend;
 
-extern const Backend interp_backend, cpu_quick_backend, cpu_backend;
+extern const Backend interp_backend, cpu_quick_backend, cpu_backend, cuda_emu_backend;

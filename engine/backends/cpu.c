@@ -15,7 +15,7 @@ typedef struct {
 
 static const char *render(const Target *target, const LinearKernel *const *kernels, int count,
                           Arena *arena) {
-  Source source = host_source((Dialect){target, true}, kernels, count, arena);
+  Source source = host_source((Dialect){target, .is_optimised = true}, kernels, count, arena);
   return source_text(&source);
 }
 
@@ -65,7 +65,7 @@ static bool compile(const Target *target, const LinearKernel *const *kernels, in
   if (!cache_open(scratch, &cache, err)) return false;
   const char *toolchain = clang_identity(target, scratch),
              **keys = ARENA_NEW(scratch, const char *, count);
-  Source missing = source_new(scratch, (Dialect){target, true});
+  Source missing = source_new(scratch, (Dialect){target, .is_optimised = true});
   for (int i = 0; i < count; i++) {
     keys[i] = cache_key(scratch, toolchain, render(target, kernels + i, 1, scratch));
     if (cache_holds(&cache, keys[i])) {

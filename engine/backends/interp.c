@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/backends/cuda/source.h"
 #include "engine/backends/host.h"
 #include "engine/uop/print.h"
 
@@ -165,6 +166,45 @@ static bool is_local(const Decoded *d) {
 
 static bool run_thread(Machine *m, Thread *t, int end);
 
+static void shuffle(Machine *m, int64_t size, const Decoded *d) {
+  for (int64_t id = 0; id < size; id++)
+    m->group[id].registers[d->result] = m->group[id ^ d->instr->node->arg.i].registers[d->src[0]];
+}
+
+// A tile that a warp holds as fragments, row by row.
+static void gather_tile(const Thread *warp, const Fragment *fragment, int first_register,
+                        Scalar *tile) {
+  for (int lane = 0; lane < WARP_LANES; lane++)
+    for (int i = 0; i < fragment_elements(fragment); i++)
+      tile[coordinate_at(&fragment->row, lane, i) << fragment->column.bits |
+           coordinate_at(&fragment->column, lane, i)] = warp[lane].registers[first_register + i];
+}
+
+// Each element adds its exact products in order, and rounds to nearest: one of the legal results.
+static void multiply_tiles(const TensorCore *core, Thread *warp, const Decoded *d) {
+  Scalar a[WARP_LANES * MAX_LANES], b[WARP_LANES * MAX_LANES];
+  gather_tile(warp, &core->a, d->src[0], a);
+  gather_tile(warp, &core->b, d->src[1], b);
+  int depth = coordinate_extent(&core->a.column), columns = coordinate_extent(&core->c.column);
+  for (int lane = 0; lane < WARP_LANES; lane++)
+    for (int i = 0; i < d->lanes; i++) {
+      int row = coordinate_at(&core->c.row, lane, i),
+          column = coordinate_at(&core->c.column, lane, i);
+      Scalar sum = warp[lane].registers[d->src[2] + i];
+      for (int k = 0; k < depth; k++)
+        sum = scalar_apply(OP_MULACC, DT_F32, DT_F32,
+                           (Scalar[]){a[row * depth + k], b[k * columns + column], sum});
+      warp[lane].registers[d->result + i] = sum;
+    }
+}
+
+// Carries out the instruction at which all the threads have stopped.
+static void meet(Machine *m, int64_t size, const Decoded *d) {
+  if (d->op == OP_SHUFFLE) shuffle(m, size, d);
+  for (int64_t first = 0; d->op == OP_WMMA && first < size; first += WARP_LANES)
+    multiply_tiles(m->launch->target->tensor_core, m->group + first, d);
+}
+
 static bool run_work_group(Machine *m, const Thread *parent, int begin) {
   int end = m->code[begin].instr->partner;
   int64_t size = 1;
@@ -189,6 +229,7 @@ static bool run_work_group(Machine *m, const Thread *parent, int begin) {
         return error_set(m->err, ERROR_MALFORMED,
                          "the threads of a work group stop at different barriers");
     }
+    meet(m, size, &m->code[m->group[0].next - 1]);
   }
   return true;
 }
@@ -213,7 +254,7 @@ static void compute(Scalar *r, const Decoded *d) {
   }
 }
 
-// Until `end`, or in a work group until just past a barrier.
+// Until `end`, or in a work group until just past a barrier, a shuffle or a wmma.
 static bool run_thread(Machine *m, Thread *t, int end) {
   Scalar *r = t->registers;
   while (t->next < end) {
@@ -241,6 +282,8 @@ static bool run_thread(Machine *m, Thread *t, int end) {
         t->next = d->instr->partner + 1;
       break;
     }
+    case OP_SHUFFLE:
+    case OP_WMMA:
     case OP_BARRIER:
       if (t->local_id >= 0) return true;
       break;
@@ -279,7 +322,9 @@ static bool describe(Target *target, Error *err) {
                      .has_threads = true,
                      .calls_host = true,
                      .most_local_threads = 1024,
-                     .most_shared_bytes = 512 << 10};
+                     .most_shared_bytes = 512 << 10,
+                     .has_warps = true,
+                     .tensor_core = &cuda_tensor_core};
   return true;
 }
 

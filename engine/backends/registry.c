@@ -3,7 +3,8 @@
 #include "engine/backends/backend.h"
 #include "engine/compiler/program.h"
 
-static const Backend *const backends[] = {&interp_backend, &cpu_quick_backend, &cpu_backend};
+static const Backend *const backends[] = {&interp_backend, &cpu_quick_backend, &cpu_backend,
+                                          &cuda_emu_backend};
 
 const char *backend_name(int index) {
   return index < COUNT_OF(backends) ? backends[index]->name : NULL;

@@ -44,6 +44,18 @@ static const char *range_violation(const Reader *r, const UOp *range) {
   return NULL;
 }
 
+static const char *warp_violation(const Reader *r, const Instr *instr) {
+  if (is_inside(r, is_if)) return "no shuffle or wmma is under an if";
+  int lanes = -1;
+  for (int open = r->block; open >= 0; open = r->block_of[open])
+    if (is_local(&r->kernel->instrs[open])) lanes = open;
+  if (instr->op == OP_SHUFFLE)
+    return lanes == instr->src[1] ? NULL : "a shuffle is over the outermost local range";
+  return lanes >= 0 && uop_is_int(range_size(r->kernel->instrs[lanes].node), WARP_LANES)
+             ? NULL
+             : "the outermost local range around a wmma is one warp";
+}
+
 static const char *violation(const Reader *r, int position) {
   const LinearKernel *kernel = r->kernel;
   const Instr *instr = &kernel->instrs[position];
@@ -62,6 +74,8 @@ static const char *violation(const Reader *r, int position) {
                : "an end closes the innermost open block";
   case OP_RANGE: return range_violation(r, node);
   case OP_BARRIER: return is_inside(r, is_if) ? "no barrier is under an if" : NULL;
+  case OP_SHUFFLE:
+  case OP_WMMA: return warp_violation(r, instr);
   case OP_VAR:
     return node->arg.u < (uint64_t)kernel->var_count ? NULL : "a var is one of the kernel's";
   case OP_BUFFER:

@@ -182,6 +182,7 @@ static void mark_flops(Linearizer *l) {
       is_stored[instr->src[s]] |= !is_access || s == ACCESS_VALUE;
     if (op_is(instr->op, IS_ALU) && instr->op != OP_CAST && instr->op != OP_BITCAST)
       instr->flops = instr->node->lanes * (instr->op == OP_MULACC ? 2 : 1);
+    if (instr->op == OP_WMMA) instr->flops = 2 * instr->node->lanes * (int)instr->node->arg.i;
   }
 }
 

@@ -22,6 +22,10 @@ typedef struct {
   int buffer_count, var_count;
 } LinearKernel;
 
+static inline bool instr_opens(const Instr *instr, RangeKind kind) {
+  return instr->op == OP_RANGE && range_kind(instr->node) == kind;
+}
+
 LinearKernel kernel_linearize(Pool *pool, const Kernel *kernel);
 
 // Blocks are balanced, each source is in scope, and work groups are laid out as backends need.

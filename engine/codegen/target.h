@@ -1,7 +1,7 @@
 // What code generation needs to know about the machine that will run a kernel.
 #pragma once
 
-#include "engine/uop/ops.h"
+#include "engine/codegen/tensor_core.h"
 
 typedef struct {
   int vector_bytes; // of a register; with 0, lanes are written out as scalars
@@ -10,6 +10,9 @@ typedef struct {
   bool calls_host;        // whether a kernel can call a function of this process
   int most_local_threads; // of a work group; 0 when there are none
   int64_t most_shared_bytes;
-  bool rewards_tuning; // whether the default heuristic should optimise at all
-  unsigned lacks;      // DECOMPOSE_* bits
+  bool rewards_tuning;           // whether the default heuristic should optimise at all
+  unsigned lacks;                // DECOMPOSE_* bits
+  bool has_grid;                 // the outer loops of a kernel become work groups
+  bool has_warps;                // and so shuffles
+  const TensorCore *tensor_core; // or NULL
 } Target;

@@ -130,7 +130,8 @@ static bool launch(Run *run, const Step *step, DeviceBuffer *const *buffers, Err
                     &run->scratch,
                     .device_seconds = &device_seconds,
                     .host_functions = p->host_functions,
-                    .host_function_count = p->host_function_count};
+                    .host_function_count = p->host_function_count,
+                    .target = &p->target};
   double start = seconds_now();
   bool ok = run->backend->launch(&request, err);
   double seconds = device_seconds >= 0 ? device_seconds : seconds_now() - start;

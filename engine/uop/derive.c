@@ -12,6 +12,7 @@ DType derive_dtype(Op op, const UOp *const *src) {
 static int derive_lanes(const UOp *node) {
   if (op_is(node->op, IS_ALU)) return node->src[0]->lanes;
   if (node->op == OP_LOAD) return node->src[ACCESS_VALUE]->lanes;
+  if (node->op == OP_WMMA) return node->src[2]->lanes;
   return node->op == OP_LANES ? node->count : node->op == OP_SPLAT ? (int)node->arg.i : 1;
 }
 

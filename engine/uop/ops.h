@@ -101,13 +101,20 @@ enum { MANY = INT32_MAX };
   X(GROUP, "group", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements, values, buffers */      \
   X(BARRIER, "barrier", 0, MANY, 0, FORM_KERNEL | IS_STATEMENT) /* statements and ranges */        \
   X(HOST_CALL, "host_call", 0, MAX_HOST_ARGUMENTS, 0,                                              \
-    FORM_KERNEL | IS_STATEMENT)                            /* buffers; slot */         \
-  X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_EXPANDED) /* scalars */                           \
-  X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED)         /* scalar; lanes */                     \
-  X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED)           /* vector; lane */                      \
+    FORM_KERNEL | IS_STATEMENT)                          /* buffers; slot */                       \
+  X(LANES, "lanes", 2, MAX_LANES, STORABLE, FORM_KERNEL) /* scalars */                             \
+  X(SPLAT, "splat", 1, 1, STORABLE, FORM_EXPANDED)       /* scalar; lanes */                       \
+  X(LANE, "lane", 1, 1, STORABLE, FORM_EXPANDED)         /* vector; lane */                        \
+  /* In these three, all the lanes of a warp take part. */                                         \
+  X(SHUFFLE, "shuffle", 2, 2, STORABLE, FORM_KERNEL)       /* x as at range ^ mask, range; mask */ \
+  X(WMMA, "wmma", 3, 3, FLOATS, FORM_EXPANDED | OWN_DTYPE) /* fragments of A B + C; K */           \
+  /* One element of this lane's fragment of A B. A sum of these becomes a chain of wmmas. */       \
+  X(TILE_PRODUCT, "tile_product", 3, 3, FLOATS, FORM_RANGED | OWN_DTYPE) /* A, B, range; K */      \
   X(END, "end", 0, 0, 0, IS_STATEMENT) /* closes a range or an if, in linear programs only */
 
 enum { MAX_UOP_RANK = 16, MAX_LANES = 64, MAX_HOST_ARGUMENTS = 16 };
+// A warp is this many threads of a work group in a row; the outermost local range runs fastest.
+enum { WARP_BITS = 5, WARP_LANES = 1 << WARP_BITS };
 
 typedef enum {
 #define X(name, ...) OP_##name,

@@ -193,6 +193,25 @@ static bool lane_exists(const UOp *u) {
   return u->src[0]->lanes > 1 && u->arg.u < (uint64_t)u->src[0]->lanes;
 }
 
+static bool shuffle_stays_in_warp(const UOp *u) {
+  const UOp *x = u->src[0], *range = u->src[1];
+  if (!is_value(x) || x->lanes > 1 || range->op != OP_RANGE || range_kind(range) != RANGE_LOCAL)
+    return false;
+  uint64_t lanes = range_size(range)->arg.u;
+  return lanes <= WARP_LANES && !(lanes & (lanes - 1)) && u->arg.u < lanes;
+}
+
+// Over a warp, A holds M K elements, B holds K N and C holds M N.
+static bool fragments_make_tiles(const UOp *u) {
+  const UOp *a = u->src[0], *b = u->src[1], *c = u->src[2];
+  bool is_wmma = u->op == OP_WMMA;
+  if (is_wmma ? c->dtype != DT_F32 : c->op != OP_RANGE || range_kind(c) != RANGE_VECTOR)
+    return false;
+  uint64_t elements = is_wmma ? (uint64_t)c->lanes : range_size(c)->arg.u;
+  return u->dtype == DT_F32 && dtype_in(a->dtype, HALVES) && a->dtype == b->dtype &&
+         elements * u->arg.u * u->arg.u == (uint64_t)WARP_LANES * a->lanes * b->lanes;
+}
+
 typedef struct {
   bool (*holds)(const UOp *node);
   const char *text;
@@ -221,6 +240,11 @@ static const Condition alu_conditions[MOST_CONDITIONS] = {
   { starts_with_buffer, "the first source is a buffer" }
 #define LANES_MATCH \
   { lanes_match, "a vector has 2 to 64 lanes, a power of two, all scalars of one dtype" }
+#define TILES                                                                          \
+  {                                                                                    \
+    fragments_make_tiles,                                                              \
+        "the fragments make M x K and K x N tiles of one half dtype, and M x N of f32" \
+  }
 #define ACCESS                                                                \
   ON_BUFFER, {access_is_addressed, "an access has an index and a bool gate"}, \
       {access_matches_buffer, "the value has the buffer's dtype"}, {          \
@@ -268,6 +292,10 @@ static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_HOST_CALL] = {{takes_buffers, "a host function takes buffers"}},
     [OP_LANES] = {LANES_MATCH},
     [OP_SPLAT] = {LANES_MATCH},
+    [OP_SHUFFLE] = {{shuffle_stays_in_warp,
+                     "a scalar is shuffled within a local range of 2, 4, 8, 16 or 32"}},
+    [OP_WMMA] = {TILES},
+    [OP_TILE_PRODUCT] = {TILES},
     [OP_LANE] = {{lane_exists, "the lane exists"}},
 };
 

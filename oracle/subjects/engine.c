@@ -3,13 +3,25 @@
 
 #include "oracle/subjects/search.h"
 
+// The errors that CUDA documents for f32, which cover those for f64. They are measured from the
+// rounded result, so half an ULP is added.
+static void use_cuda_budgets(Profile *profile) {
+  static const int documented[GRAPH_OP_COUNT] = {
+      [GRAPH_EXP2] = 2, [GRAPH_LOG2] = 1, [GRAPH_SIN] = 2,  [GRAPH_POW] = 4, [GRAPH_EXP] = 2,
+      [GRAPH_LOG] = 1,  [GRAPH_COS] = 2,  [GRAPH_TANH] = 2, [GRAPH_ERF] = 2};
+  for (int op = 0; op < GRAPH_OP_COUNT; op++)
+    if (documented[op]) profile->budgets[op].ulp = documented[op] + 0.5;
+  // The exponential's error may double across a power of two; then a sum and a division round.
+  profile->budgets[GRAPH_SIGMOID].ulp = 2 * profile->budgets[GRAPH_EXP].ulp + 2;
+}
+
 static Profile engine_profile(const Subject *subject, MathMode math) {
-  (void)subject;
   static const GraphOp functions[] = {GRAPH_EXP2, GRAPH_LOG2, GRAPH_SIN,  GRAPH_POW, GRAPH_EXP,
                                       GRAPH_LOG,  GRAPH_COS,  GRAPH_TANH, GRAPH_ERF};
   Profile profile = math == MATH_FAST ? profile_fast() : profile_strict();
   for (int i = 0; i < COUNT_OF(functions); i++) profile.budgets[functions[i]].ulp = 3;
   profile.budgets[GRAPH_SIGMOID].ulp = 5; // an exponential, a sum and a division
+  if (strncmp(subject->name, "cuda", 4) == 0) use_cuda_budgets(&profile);
   return profile;
 }
 
@@ -46,7 +58,8 @@ static void engine_release(Prepared *prepared) {
 Subject subject_of_backend(const char *name, const Backend *backend) {
   bool interprets = strcmp(name, "interp") == 0;
   // libtcc's start-up is spread thin over a few graphs; a compiler in a process needs more.
-  int batch = interprets ? 1 : strcmp(name, "cpu-quick") == 0 ? MAX_BATCH / 2 : MAX_BATCH;
+  bool uses_libtcc = strcmp(name, "cpu-quick") == 0 || strcmp(name, "cuda-emu") == 0;
+  int batch = interprets ? 1 : uses_libtcc ? MAX_BATCH / 2 : MAX_BATCH;
   return (Subject){.name = name,
                    .context = backend,
                    .batch = batch,

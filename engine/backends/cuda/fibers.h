@@ -1,13 +1,14 @@
 // Runs a CUDA grid on the host, one fiber a thread, and checks what the threads do to each other.
-// An emulator supplies the body of a thread, which calls the functions below. When one of them finds
-// a fault it does not return: the run ends with that error and its fibers are dropped, so a body
-// must hold nothing that needs releasing.
+// An emulator supplies the body of a thread, which calls the functions below. When one of them
+// finds a fault it does not return: the run ends with that error and its fibers are dropped, so a
+// body must hold nothing that needs releasing.
 #pragma once
 
 #include "engine/backends/cuda/source.h"
 #include "engine/backends/host.h"
 
-enum { WARP_LANES = 32, FIBER_STACK_BYTES = 512 << 10 };
+// A body may use all but the reserve, which is for the checks and the math library.
+enum { FIBER_STACK_BYTES = 2 << 20, FIBER_STACK_RESERVE = 64 << 10 };
 
 typedef struct Fiber Fiber;
 

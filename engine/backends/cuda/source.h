@@ -7,14 +7,19 @@
 #pragma once
 
 #include "engine/backends/backend.h"
+#include "engine/codegen/render/render.h"
 
-enum { CUDA_BUFFER_ALIGNMENT = 16 };
+enum { CUDA_BUFFER_ALIGNMENT = 16, CUDA_MOST_THREADS = 1024, CUDA_MOST_SHARED_BYTES = 48 << 10 };
+
+extern const TensorCore cuda_tensor_core;
 
 // These two fit the Backend table. The target is sm_90, and describing it never fails.
 bool cuda_describe(Target *target, Error *err);
 const char *cuda_render(const Target *target, const LinearKernel *const *kernels, int count,
                         Arena *arena);
 
+Source cuda_source(const Target *target, const LinearKernel *const *kernels, int count,
+                   Arena *arena);
 const char *cuda_entry_name(Arena *arena, int kernel);
 
 // Blocks have one dimension, and grids two. A grid of no blocks must not be launched.
@@ -29,3 +34,6 @@ static inline int64_t launch_block_count(LaunchShape shape) {
 // Fails with ERROR_UNSUPPORTED when the kernel is past a limit of the device.
 bool cuda_launch_shape(const LinearKernel *kernel, const int64_t *vars, Arena *scratch,
                        LaunchShape *out, Error *err);
+
+// Of all the kernel's shared arrays, each rounded up to the alignment.
+int64_t cuda_shared_bytes(const LinearKernel *kernel);

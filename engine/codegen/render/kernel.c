@@ -58,6 +58,10 @@ static const char *write_instr(Writer *w, int position) {
   const char *name = number_text(w->arena, instr->op == OP_RANGE ? "r" : "t", position),
              *value = NULL;
   w->depth -= instr->op == OP_END;
+  if (w->source->dialect.is_cuda && cuda_write_instr(w, position, name, x)) {
+    w->depth += instr->op == OP_RANGE;
+    return name;
+  }
   switch (instr->op) {
   case OP_RANGE: write_range(w, node, name, x[0]); break;
   case OP_IF: LINE(w, "if ($0) {", x[0]); break;
@@ -87,10 +91,20 @@ static void write_buffers(Writer *w, const char *form) {
                                   number_text(w->arena, "", buffer_slot(instr->node))});
 }
 
+static void write_body(Writer *w) {
+  for (int i = 0; i < w->kernel->count; i++) w->names[i] = write_instr(w, i);
+  text_puts(w->out, "}\n");
+}
+
 void source_add_kernel(Source *source, const LinearKernel *kernel, const char *name) {
   Arena *arena = source->kernels.arena;
   Writer w = {
       source, arena, &source->kernels, kernel, ARENA_NEW(arena, const char *, kernel->count), 1};
+  if (source->dialect.is_cuda) {
+    cuda_write_signature(&w, name);
+    write_body(&w);
+    return;
+  }
   const char *entry =
       FORM(&w, "void $0(void *const *buffers, const i64 *vars, i32 threads) {\n", name);
   bool restricts = source->dialect.is_optimised; // clang heeds restrict on parameters only
@@ -98,8 +112,7 @@ void source_add_kernel(Source *source, const LinearKernel *kernel, const char *n
              (const char *[]){name, entry});
   write_buffers(&w, restricts ? "$0 *restrict b$1, " : "  $0 *b$1 = buffers[$1];\n");
   if (restricts) text_puts(w.out, "const i64 *vars, i32 threads) {\n");
-  for (int i = 0; i < kernel->count; i++) w.names[i] = write_instr(&w, i);
-  text_puts(w.out, "}\n");
+  write_body(&w);
   if (!restricts) return;
   form_write(w.out, "$1  $0_body(", (const char *[]){name, entry});
   write_buffers(&w, "buffers[$1], ");

@@ -14,7 +14,11 @@ typedef void HostKernel(void *const *buffers, const int64_t *vars, int threads);
 typedef struct {
   const Target *target;
   bool is_optimised; // for clang: builtins, restrict, vectors and OpenMP; else for tcc
+  bool is_cuda;
 } Dialect;
+
+// A CUDA grid of more blocks than this is folded into rows.
+enum { CUDA_MOST_GRID_X = INT32_MAX };
 
 // Several kernels, and the declarations that they need.
 typedef struct {

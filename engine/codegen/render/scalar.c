@@ -80,7 +80,7 @@ static const char *math_call(Writer *w, Op op, DType dtype, const char *const *x
   const char *name = FORM(w, "$0$1", stem, dtype == DT_F64 ? "" : "f"),
              *type = dtype == DT_F64 ? "f64" : "f32";
   const char *list = lists[op_info[op].least_sources];
-  if (source_introduces(w->source, name))
+  if (source_introduces(w->source, name) && !w->source->dialect.is_cuda) // built in there
     form_write(&w->source->declarations, "$0 $1($2);\n",
                (const char *[]){type, name, FORM(w, list, type, type, type)});
   return FORM(w, "$0($1)", name, form_text(w->arena, list, x));

@@ -88,6 +88,7 @@ Source source_new(Arena *arena, Dialect dialect) {
             "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;\n"
             "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;\n"
             "typedef unsigned long long u64; typedef float f32; typedef double f64;\n");
+  if (dialect.is_cuda) text_puts(&source.declarations, cuda_prelude);
   text_puts(&source.kernels, "");
   return source;
 }
@@ -105,7 +106,8 @@ const char *source_helper(Source *source, const char *name) {
     if (strcmp(helper->name, name) != 0) continue;
     for (int i = 0; i < COUNT_OF(helper->calls) && helper->calls[i]; i++)
       source_helper(source, helper->calls[i]);
-    form_write(&source->declarations, "static $0", &helper->text);
+    form_write(&source->declarations,
+               source->dialect.is_cuda ? "static __device__ $0" : "static $0", &helper->text);
     return name;
   }
   UNREACHABLE("there is no helper named %s", name);
