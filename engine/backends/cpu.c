@@ -1,5 +1,7 @@
 // Compiles with clang, many kernels to a library, and caches each on disk under its own source.
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,9 +26,22 @@ static const char *symbol_for(Arena *arena, const char *key) {
   return arena_printf(arena, "k%s", key);
 }
 
+// A power cut can leave a file short, and dlopen would map it and fault. Its section table comes
+// last.
+static bool is_whole(const char *path) {
+  ElfW(Ehdr) header;
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  bool is_long_enough = read(file, &header, sizeof header) == sizeof header &&
+                        header.e_shoff + (size_t)header.e_shnum * header.e_shentsize <=
+                            (size_t)lseek(file, 0, SEEK_END);
+  close(file);
+  return is_long_enough;
+}
+
 static void *load(Arena *arena, const char *path, const char *key) {
   const char *symbol = symbol_for(arena, key);
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void *library = is_whole(path) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
   void *function = library ? dlsym(library, symbol) : NULL;
   Handle *handle = function ? malloc(sizeof *handle) : NULL;
   if (!handle) {
