@@ -122,7 +122,8 @@ static void close_module(void *module) {
 }
 
 static bool describe(Target *target, Error *err) {
-  return driver_probe(&(GpuInfo){0}, err) && nvrtc_load(err) && cuda_describe(target, err);
+  return (driver_probe(&(GpuInfo){0}, err) && nvrtc_load(err) && cuda_describe(target, err)) ||
+         error_prefix(err, "backend 'cuda' cannot run here");
 }
 
 static bool compile(const Target *target, const LinearKernel *const *kernels, int count,

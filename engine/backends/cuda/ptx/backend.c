@@ -40,7 +40,8 @@ static void *find_kernel(void *module, const char *name, Error *err) {
 }
 
 static bool describe(Target *target, Error *err) {
-  return nvrtc_load(err) && cuda_describe(target, err);
+  return (nvrtc_load(err) && cuda_describe(target, err)) ||
+         error_prefix(err, "backend 'cuda-ptx' cannot run here");
 }
 
 static bool compile(const Target *target, const LinearKernel *const *kernels, int count,

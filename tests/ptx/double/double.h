@@ -1,0 +1,58 @@
+// A test double of libcuda, and of the one cuBLAS call that we make. It is no GPU: it says so in its
+// name, and has no multiprocessors. Launches run on the PTX emulator.
+//
+// $CUDA_DOUBLE_FAULT makes it misbehave. It is NAME, or NAME@N for the Nth chance in each process.
+//   a driver function's symbol   that call fails
+//   no-device, old-device        there is none; it is sm_75
+//   out-of-memory                an allocation fails
+//   sticky                       a kernel faults, and every later call says so
+//   hang                         a kernel never ends
+//   idle                         a kernel stores nothing
+//   underrun, overrun            a kernel also stores just outside its first buffer
+// $CUDA_DOUBLE_LOG names a file that gets a line a call: the process id and the function.
+#pragma once
+
+#include "engine/backends/cuda/driver.h"
+#include "engine/backends/host.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define X(field, symbol, ...) EXPORTED int symbol(__VA_ARGS__);
+DRIVER_FUNCTIONS(X)
+#undef X
+
+#define DOUBLE_STATUSES(X)        \
+  X(INVALID_VALUE, 1)             \
+  X(OUT_OF_MEMORY, 2)             \
+  X(NOT_INITIALIZED, 3)           \
+  X(NO_DEVICE, 100)               \
+  X(INVALID_IMAGE, 200)           \
+  X(INVALID_CONTEXT, 201)         \
+  X(INVALID_HANDLE, 400)          \
+  X(NOT_FOUND, 500)               \
+  X(ILLEGAL_ADDRESS, 700)         \
+  X(LAUNCH_OUT_OF_RESOURCES, 701) \
+  X(NOT_SUPPORTED, 801)           \
+  X(UNKNOWN, 999)
+
+enum {
+#define X(name, value) DOUBLE_##name = (value),
+  DOUBLE_STATUSES(X)
+#undef X
+};
+
+typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Needs;
+
+// Logs a call, and gives the status that it must fail with, or 0.
+int double_enter(const char *function, Needs needs);
+#define ENTER(needs)                                \
+  do {                                              \
+    int refusal = double_enter(__func__, needs);    \
+    if (refusal) return refusal;                    \
+  } while (0)
+
+bool double_injects(const char *fault);
+void double_lose_context(int status);
+
+// The live allocations. A device address is the host's address of a byte in one.
+const HostBuffer *double_allocations(int *count);
+void *double_memory(CudaAddress address, size_t bytes); // NULL unless one allocation holds them all
