@@ -2,6 +2,8 @@
 // on the GPU's own clock, and the oracle judges every element of every result.
 #pragma once
 
+#include <stdint.h>
+
 #include "engine/base/arena.h"
 
 typedef struct {

@@ -14,31 +14,12 @@
 
 #include "engine/backends/cuda/driver.h"
 #include "engine/backends/host.h"
+#include "tests/ptx/double/statuses.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define X(field, symbol, ...) EXPORTED int symbol(__VA_ARGS__);
 DRIVER_FUNCTIONS(X)
 #undef X
-
-#define DOUBLE_STATUSES(X)        \
-  X(INVALID_VALUE, 1)             \
-  X(OUT_OF_MEMORY, 2)             \
-  X(NOT_INITIALIZED, 3)           \
-  X(NO_DEVICE, 100)               \
-  X(INVALID_IMAGE, 200)           \
-  X(INVALID_CONTEXT, 201)         \
-  X(INVALID_HANDLE, 400)          \
-  X(NOT_FOUND, 500)               \
-  X(ILLEGAL_ADDRESS, 700)         \
-  X(LAUNCH_OUT_OF_RESOURCES, 701) \
-  X(NOT_SUPPORTED, 801)           \
-  X(UNKNOWN, 999)
-
-enum {
-#define X(name, value) DOUBLE_##name = (value),
-  DOUBLE_STATUSES(X)
-#undef X
-};
 
 typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Needs;
 
