@@ -59,4 +59,5 @@ typedef struct Backend {
   bool (*launch)(const Launch *launch, Error *err);
 } Backend;
 
-extern const Backend interp_backend, cpu_quick_backend, cpu_backend, cuda_emu_backend;
+extern const Backend interp_backend, cpu_quick_backend, cpu_backend;
+extern const Backend cuda_backend, cuda_emu_backend, cuda_ptx_backend;

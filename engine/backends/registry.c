@@ -4,7 +4,7 @@
 #include "engine/compiler/program.h"
 
 static const Backend *const backends[] = {&interp_backend, &cpu_quick_backend, &cpu_backend,
-                                          &cuda_emu_backend};
+                                          &cuda_backend,   &cuda_emu_backend,  &cuda_ptx_backend};
 
 const char *backend_name(int index) {
   return index < COUNT_OF(backends) ? backends[index]->name : NULL;

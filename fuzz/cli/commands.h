@@ -11,6 +11,7 @@
   X(stats, "Show estimated costs beside counted ones")            \
   X(bench, "Measure the cpu backend beside OpenBLAS and plain C") \
   X(gen, "Write random graphs")                                   \
+  X(gpu, "Check and measure the cuda backend on a real GPU")      \
   X(fuzz, "Check random graphs, and keep each distinct finding")
 
 #define X(name, summary) Status command_##name(Cli *cli);

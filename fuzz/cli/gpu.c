@@ -25,9 +25,9 @@ static bool is_hardware(const GpuInfo *gpu) { return gpu->multiprocessors > 0; }
 static json_t *json_of_measurement(const GpuMeasurement *m) {
   const char *unit = m->is_matmul ? "gflop_per_second" : "gb_per_second";
   double ours = m->work / m->ours.seconds * 1e-9;
-  json_t *object = json_pack("{ss ss sI sI sf}", "name", m->name, "opt", m->opt_list, "elements",
-                             (json_int_t)m->elements, "outside", (json_int_t)m->ours.outside, "aim",
-                             m->aim);
+  json_t *object =
+      json_pack("{ss ss sI sI sf}", "name", m->name, "opt", m->opt_list, "elements",
+                (json_int_t)m->elements, "outside", (json_int_t)m->ours.outside, "aim", m->aim);
   json_object_set_new(object, unit, json_real(ours));
   json_t *baseline = json_pack("{ss}", "name", m->baseline);
   json_object_set_new(object, "baseline", baseline);
@@ -49,7 +49,8 @@ static Status worse(Status a, Status b) {
 // A step: its one argument is the size.
 static Status run_benchmark(Cli *cli) {
   int64_t size = strtoll(cli->argv[1], NULL, 10);
-  json_t *list = json_array(), *object = json_pack("{sI so}", "size", (json_int_t)size, "jobs", list);
+  json_t *list = json_array(),
+         *object = json_pack("{sI so}", "size", (json_int_t)size, "jobs", list);
   Status status = STATUS_OK;
   for (int job = 0; job < GPU_BENCHMARK_JOBS; job++) {
     GpuMeasurement m;

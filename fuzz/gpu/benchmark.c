@@ -145,7 +145,8 @@ static bool time_copy(const Tensor *from, double *least, Error *err) {
 static bool time_theirs(Contest *c, Arena *arena, GpuMeasurement *out, Error *err) {
   if (!c->job->is_matmul) return time_copy(&c->inputs[0], &out->theirs.seconds, err);
   Tensor product = tensor_new(&c->arena, &c->inputs[0].type);
-  if (cublas_time_matmul(&c->inputs[0], &c->inputs[1], REPEATS, &product, &out->theirs.seconds, err))
+  if (cublas_time_matmul(&c->inputs[0], &c->inputs[1], REPEATS, &product, &out->theirs.seconds,
+                         err))
     c->theirs = product;
   else if (err->kind == ERROR_UNAVAILABLE)
     out->no_baseline = arena_printf(arena, "%s", err->message);

@@ -4,9 +4,7 @@
 
 #include "engine/backends/cuda/driver.h"
 
-static struct {
-  CUBLAS_FUNCTIONS(LIBRARY_FIELD)
-} cublas;
+static struct { CUBLAS_FUNCTIONS(LIBRARY_FIELD) } cublas;
 
 static bool succeeded(int status, Error *err) {
   return !status || error_set(err, ERROR_UNAVAILABLE, "cuBLAS failed with status %d", status);
@@ -58,9 +56,10 @@ bool cublas_time_matmul(const Tensor *a, const Tensor *b, int repeats, Tensor *p
   for (int i = 0; !status && i < COUNT_OF(abc); i++) status = driver->allocate(&abc[i], bytes);
   if (!status) status = driver->upload(abc[0], a->data, bytes);
   if (!status) status = driver->upload(abc[1], b->data, bytes);
-  bool ok = driver_check(status, "preparing for cuBLAS", err) &&
-            time_repeats(&a->type, abc, repeats, seconds, err) &&
-            driver_check(driver->download(product->data, abc[2], bytes), "copying from the GPU", err);
+  bool ok =
+      driver_check(status, "preparing for cuBLAS", err) &&
+      time_repeats(&a->type, abc, repeats, seconds, err) &&
+      driver_check(driver->download(product->data, abc[2], bytes), "copying from the GPU", err);
   for (int i = 0; i < COUNT_OF(abc) && abc[i]; i++)
     driver_check(driver->release(abc[i]), "freeing a buffer", NULL);
   return ok;

@@ -6,12 +6,12 @@
 
 // What we use of cublas_api.h. A test holds these to that header.
 typedef struct cublasContext *CublasHandle;
-#define CUBLAS_FUNCTIONS(X)                                                                      \
-  X(create, cublasCreate_v2, CublasHandle *)                                                     \
-  X(destroy, cublasDestroy_v2, CublasHandle)                                                     \
-  X(multiply, cublasGemmEx, CublasHandle, unsigned, unsigned, int, int, int, const void *,       \
-    const void *, unsigned, int, const void *, unsigned, int, const void *, void *, unsigned,    \
-    int, unsigned, int)
+#define CUBLAS_FUNCTIONS(X)                                                                        \
+  X(create, cublasCreate_v2, CublasHandle *)                                                       \
+  X(destroy, cublasDestroy_v2, CublasHandle)                                                       \
+  X(multiply, cublasGemmEx, CublasHandle, unsigned, unsigned, int, int, int, const void *,         \
+    const void *, unsigned, int, const void *, unsigned, int, const void *, void *, unsigned, int, \
+    unsigned, int)
 
 #define CUBLAS_CONSTANTS(X) /* our name, the header's, value */ \
   X(NV_BLAS_AS_IS, CUBLAS_OP_N, 0)                              \

@@ -4,8 +4,7 @@
 #include <string.h>
 
 // Names that are reserved for ports. One that ends in a colon takes an argument.
-static const char *const port_names[] = {"cuda",        "cuda-ptx", "opencl", "tinygrad",
-                                         "onnxruntime", "plugin:",  "exec:"};
+static const char *const port_names[] = {"opencl", "tinygrad", "onnxruntime", "plugin:", "exec:"};
 
 static bool names_a_port(const char *name) {
   for (int i = 0; i < COUNT_OF(port_names); i++) {

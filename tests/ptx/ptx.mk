@@ -2,7 +2,7 @@
 DOUBLE := $(BUILD)/tests/ptx/double
 DOUBLE_SOURCES := $(wildcard tests/ptx/double/*.c engine/base/*.c engine/backends/cuda/fibers*.c) \
   $(filter-out %/backend.c,$(wildcard engine/backends/cuda/ptx/*.c)) \
-  engine/backends/cuda/context.c engine/uop/scalar.c engine/graph/tensor.c
+  engine/backends/cuda/context.c engine/uop/scalar.c engine/uop/ops.c engine/graph/tensor.c
 DOUBLE_OBJECTS := $(patsubst %.c,$(DOUBLE)/objects/%.o,$(DOUBLE_SOURCES))
 
 $(DOUBLE)/objects/%.o: %.c

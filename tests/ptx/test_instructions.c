@@ -32,8 +32,12 @@ static bool run(const char *body, uint32_t threads, uint64_t *results, Error *er
   Arena arena = {0};
   const PtxModule *module = ptx_parse(arena_printf(&arena, kernel_format, body), &arena, err);
   HostBuffer buffer = {(unsigned char *)results, threads * sizeof *results, NULL};
-  bool ok = module && ptx_launch(&(PtxLaunch){module, ptx_find_kernel(module, "k"), {1, 1, threads},
-                                              (void *[]){&results}, &buffer, 1},
+  bool ok = module && ptx_launch(&(PtxLaunch){module,
+                                              ptx_find_kernel(module, "k"),
+                                              {1, 1, threads},
+                                              (void *[]){&results},
+                                              &buffer,
+                                              1},
                                  &arena, err);
   arena_free(&arena);
   return ok;
@@ -50,63 +54,51 @@ static void assert_examples(const Example *examples, int count, int bits) {
     Error err;
     if (!run(e->body, 1, &result, &err)) fail_msg("%s: %s", e->body, err.message);
     result &= UINT64_MAX >> (64 - bits);
-    if (result != e->result) fail_msg("%s gives %#" PRIx64 ", not %#" PRIx64, e->body, result, e->result);
+    if (result != e->result)
+      fail_msg("%s gives %#" PRIx64 ", not %#" PRIx64, e->body, result, e->result);
   }
 }
 
-#define ASSERT_EXAMPLES(bits, ...)                                  \
-  do {                                                              \
-    static const Example examples[] = {__VA_ARGS__};                \
-    assert_examples(examples, COUNT_OF(examples), bits);            \
+#define ASSERT_EXAMPLES(bits, ...)                       \
+  do {                                                   \
+    static const Example examples[] = {__VA_ARGS__};     \
+    assert_examples(examples, COUNT_OF(examples), bits); \
   } while (0)
 
 static void test_integers(void **state) {
   (void)state;
-  ASSERT_EXAMPLES(32,
-      {"add.sat.s32 %d, 2147483647, 5", 0x7fffffff},
-      {"mul.hi.s32 %d, -2, 3", 0xffffffff},
-      {"mul.hi.u32 %d, -2, 3", 2},
-      {"mad.lo.s32 %d, -2, 3, 10", 4},
-      {"div.s32 %d, -7, 2", 0xfffffffd},
-      {"rem.s32 %d, -7, 2", 0xffffffff},
-      {"div.u32 %d, -7, 2", 0x7ffffffc},
-      {"div.s32 %d, -2147483648, -1", 0x80000000},
-      {"abs.s32 %d, -5", 5},
-      {"min.u16 %d, 65537, 2", 1},
-      {"max.s16 %d, 65535, 2", 2},
-      {"sub.cc.u32 %r0, 0, 1; subc.u32 %d, 5, 2", 2},
-      {"add.cc.u32 %r0, -1, 1; addc.cc.u32 %r0, -1, 0; addc.u32 %d, 5, 0", 6},
-      {"mad.lo.cc.u32 %r0, -1, 1, 1; madc.hi.u32 %d, -1, -1, 0", 0xffffffff});
-  ASSERT_EXAMPLES(64,
-      {"mul.wide.s32 %d, -2, 3", 0xfffffffffffffffa},
-      {"mad.wide.u32 %d, -1, 2, 4294967296", 0x2fffffffe},
-      {"mul.hi.u64 %d, -1, -1", 0xfffffffffffffffe},
-      {"div.s64 %d, -9223372036854775808, -1", 0x8000000000000000});
+  ASSERT_EXAMPLES(32, {"add.sat.s32 %d, 2147483647, 5", 0x7fffffff},
+                  {"mul.hi.s32 %d, -2, 3", 0xffffffff}, {"mul.hi.u32 %d, -2, 3", 2},
+                  {"mad.lo.s32 %d, -2, 3, 10", 4}, {"div.s32 %d, -7, 2", 0xfffffffd},
+                  {"rem.s32 %d, -7, 2", 0xffffffff}, {"div.u32 %d, -7, 2", 0x7ffffffc},
+                  {"div.s32 %d, -2147483648, -1", 0x80000000}, {"abs.s32 %d, -5", 5},
+                  {"min.u16 %d, 65537, 2", 1}, {"max.s16 %d, 65535, 2", 2},
+                  {"sub.cc.u32 %r0, 0, 1; subc.u32 %d, 5, 2", 2},
+                  {"add.cc.u32 %r0, -1, 1; addc.cc.u32 %r0, -1, 0; addc.u32 %d, 5, 0", 6},
+                  {"mad.lo.cc.u32 %r0, -1, 1, 1; madc.hi.u32 %d, -1, -1, 0", 0xffffffff});
+  ASSERT_EXAMPLES(64, {"mul.wide.s32 %d, -2, 3", 0xfffffffffffffffa},
+                  {"mad.wide.u32 %d, -1, 2, 4294967296", 0x2fffffffe},
+                  {"mul.hi.u64 %d, -1, -1", 0xfffffffffffffffe},
+                  {"div.s64 %d, -9223372036854775808, -1", 0x8000000000000000});
 }
 
 static void test_bits(void **state) {
   (void)state;
-  ASSERT_EXAMPLES(32,
-      {"shl.b32 %d, 1, 32", 0},
-      {"shr.s32 %d, -8, 200", 0xffffffff},
-      {"shr.u32 %d, -8, 1", 0x7ffffffc},
-      {"shf.l.wrap.b32 %d, 0xf0000000, 1, 36", 0x1f},
-      {"shf.r.clamp.b32 %d, 7, 9, 36", 9},
-      {"clz.b32 %d, 1", 31},
-      {"clz.b64 %d, 0", 64},
-      {"popc.b32 %d, -1", 32},
-      {"brev.b32 %d, 3", 0xc0000000},
-      {"bfe.u32 %d, 0xabcd, 4, 8", 0xbc},
-      {"bfe.s32 %d, 0xabcd, 4, 8", 0xffffffbc},
-      {"bfe.s32 %d, 0x80000000, 28, 8", 0xfffffff8},
-      {"bfi.b32 %d, 0x1f, 0xabcd, 4, 4", 0xabfd},
-      {"prmt.b32 %d, 0x83020100, 0x07060504, 0xb471", 0xff040701},
-      {"mov.b32 {%r0, %r1}, 0x12345678; mov.b32 %d, {%r1, %r0}", 0x56781234});
+  ASSERT_EXAMPLES(32, {"shl.b32 %d, 1, 32", 0}, {"shr.s32 %d, -8, 200", 0xffffffff},
+                  {"shr.u32 %d, -8, 1", 0x7ffffffc}, {"shf.l.wrap.b32 %d, 0xf0000000, 1, 36", 0x1f},
+                  {"shf.r.clamp.b32 %d, 7, 9, 36", 9}, {"clz.b32 %d, 1", 31}, {"clz.b64 %d, 0", 64},
+                  {"popc.b32 %d, -1", 32}, {"brev.b32 %d, 3", 0xc0000000},
+                  {"bfe.u32 %d, 0xabcd, 4, 8", 0xbc}, {"bfe.s32 %d, 0xabcd, 4, 8", 0xffffffbc},
+                  {"bfe.s32 %d, 0x80000000, 28, 8", 0xfffffff8},
+                  {"bfi.b32 %d, 0x1f, 0xabcd, 4, 4", 0xabfd},
+                  {"prmt.b32 %d, 0x83020100, 0x07060504, 0xb471", 0xff040701},
+                  {"mov.b32 {%r0, %r1}, 0x12345678; mov.b32 %d, {%r1, %r0}", 0x56781234});
 }
 
 static void test_floats(void **state) {
   (void)state;
-  ASSERT_EXAMPLES(32,
+  ASSERT_EXAMPLES(
+      32,
       // 1 + 2^-24 is a tie.
       {"add.rn.f32 %d, 0f3F800000, 0f33800000", 0x3f800000},
       {"add.rp.f32 %d, 0f3F800000, 0f33800000", 0x3f800001},
@@ -115,49 +107,38 @@ static void test_floats(void **state) {
       {"mul.rz.f32 %d, 0f7F000000, 0f7F000000", 0x7f7fffff},
       {"fma.rn.f32 %d, 0f3F800001, 0f3F800001, 0fBF800002", 0x28800000},
       {"div.rm.f32 %d, 0f3F800000, 0f40400000", 0x3eaaaaaa},
-      {"div.approx.f32 %d, 0f7F000000, 0f7F000000", 0},
-      {"sqrt.rp.f32 %d, 0f40000000", 0x3fb504f4},
+      {"div.approx.f32 %d, 0f7F000000, 0f7F000000", 0}, {"sqrt.rp.f32 %d, 0f40000000", 0x3fb504f4},
       {"mul.f32 %d, 0f80800000, 0f3F000000", 0x80400000},
       {"mul.ftz.f32 %d, 0f80800000, 0f3F000000", 0x80000000},
-      {"mul.ftz.f32 %d, 0f00400000, 0f4F000000", 0},
-      {"add.sat.f32 %d, 0f7FC00000, 0f3F800000", 0},
+      {"mul.ftz.f32 %d, 0f00400000, 0f4F000000", 0}, {"add.sat.f32 %d, 0f7FC00000, 0f3F800000", 0},
       {"max.f32 %d, 0f7FC00000, 0f3F800000", 0x3f800000},
       {"max.NaN.f32 %d, 0f7FC00000, 0f3F800000", 0x7fffffff},
       {"min.f32 %d, 0f00000000, 0f80000000", 0x80000000},
       {"copysign.f32 %d, 0f80000000, 0f40000000", 0xc0000000},
-      {"ex2.approx.f32 %d, 0fC3000000", 0x00200000},
-      {"ex2.approx.ftz.f32 %d, 0fC3000000", 0});
-  ASSERT_EXAMPLES(64,
-      {"rcp.rn.f64 %d, 0d4008000000000000", 0x3fd5555555555555},
-      {"rcp.approx.ftz.f64 %d, 0d40080000FFFFFFFF", 0x3fd5555500000000});
+      {"ex2.approx.f32 %d, 0fC3000000", 0x00200000}, {"ex2.approx.ftz.f32 %d, 0fC3000000", 0});
+  ASSERT_EXAMPLES(64, {"rcp.rn.f64 %d, 0d4008000000000000", 0x3fd5555555555555},
+                  {"rcp.approx.ftz.f64 %d, 0d40080000FFFFFFFF", 0x3fd5555500000000});
 }
 
 static void test_conversions(void **state) {
   (void)state;
-  ASSERT_EXAMPLES(32,
-      {"cvt.s32.s8 %d, 0x180", 0xffffff80},
-      {"cvt.u8.u32 %d, 0x180", 0x80},
-      {"cvt.sat.u8.s32 %d, -3", 0},
-      {"cvt.rni.s32.f32 %d, 0f40200000", 2},
+  ASSERT_EXAMPLES(
+      32, {"cvt.s32.s8 %d, 0x180", 0xffffff80}, {"cvt.u8.u32 %d, 0x180", 0x80},
+      {"cvt.sat.u8.s32 %d, -3", 0}, {"cvt.rni.s32.f32 %d, 0f40200000", 2},
       {"cvt.rmi.s32.f32 %d, 0fC0200000", 0xfffffffd},
-      {"cvt.rzi.s32.f32 %d, 0f7F800000", 0x7fffffff},
-      {"cvt.rzi.u32.f32 %d, 0fC0200000", 0},
-      {"cvt.rzi.s32.f32 %d, 0f7FC00000", 0},
-      {"cvt.rpi.f32.f32 %d, 0fBF000000", 0x80000000},
+      {"cvt.rzi.s32.f32 %d, 0f7F800000", 0x7fffffff}, {"cvt.rzi.u32.f32 %d, 0fC0200000", 0},
+      {"cvt.rzi.s32.f32 %d, 0f7FC00000", 0}, {"cvt.rpi.f32.f32 %d, 0fBF000000", 0x80000000},
       // Just past a tie, which rounding through a double would lose.
       {"cvt.rn.f32.u64 %d, 0x8000008000000001", 0x5f000001},
-      {"cvt.rz.f32.s32 %d, 2147483647", 0x4effffff},
-      {"cvt.rn.f16.f32 %d, 0f477FF000", 0x7c00},
-      {"cvt.rz.f16.f32 %d, 0f477FF000", 0x7bff},
-      {"cvt.rm.f16.f32 %d, 0f80000001", 0x8001},
-      {"cvt.rn.bf16.f32 %d, 0f3F818000", 0x3f82},
-      {"cvt.f32.f16 %d, 1", 0x33800000});
+      {"cvt.rz.f32.s32 %d, 2147483647", 0x4effffff}, {"cvt.rn.f16.f32 %d, 0f477FF000", 0x7c00},
+      {"cvt.rz.f16.f32 %d, 0f477FF000", 0x7bff}, {"cvt.rm.f16.f32 %d, 0f80000001", 0x8001},
+      {"cvt.rn.bf16.f32 %d, 0f3F818000", 0x3f82}, {"cvt.f32.f16 %d, 1", 0x33800000});
 }
 
 static void test_predicates_and_branches(void **state) {
   (void)state;
-  ASSERT_EXAMPLES(32,
-      {"setp.lt.s32 %p0, -1, 0; selp.b32 %d, 7, 8, %p0", 7},
+  ASSERT_EXAMPLES(
+      32, {"setp.lt.s32 %p0, -1, 0; selp.b32 %d, 7, 8, %p0", 7},
       {"setp.lo.u32 %p0, -1, 0; selp.b32 %d, 7, 8, %p0", 8},
       {"setp.ne.f32 %p0, 0f7FC00000, 0f00000000; @!%p0 mov.b32 %d, 1", 1},
       {"setp.geu.f32 %p0, 0f7FC00000, 0f00000000; not.pred %p1, %p0; @!%p1 mov.b32 %d, 1", 1},
@@ -168,15 +149,16 @@ static void test_predicates_and_branches(void **state) {
 
 static void test_memory_and_calls(void **state) {
   (void)state;
-  ASSERT_EXAMPLES(32,
-      {"ld.global.nc.s8 %d, [table+7]", 0xffffffff},
+  ASSERT_EXAMPLES(
+      32, {"ld.global.nc.s8 %d, [table+7]", 0xffffffff},
       {"mov.u64 %r0, table; add.s64 %r0, %r0, 6; ld.v2.u8 {%r1, %d}, [%r0+-4]", 4},
       {"ld.const.u32 %d, [fixed]", 70000},
       {"st.local.v2.u32 [own+8], {1, 2}; ld.local.u32 %d, [own+12]", 2},
       {"st.shared.u32 [next], 6; cvta.shared.u64 %r0, next; ld.u32 %d, [%r0]", 6},
       {"st.local.u32 [own], 40; cvta.local.u64 %r0, own;"
        "{ .param .b64 a; .param .b32 b; .param .b32 c; st.param.b64 [a], %r0; st.param.b32 [b], 2;"
-       "  call.uni (c), add_to, (a, b); ld.param.b32 %d, [c]; } mov.b32 %r0, 0", 42});
+       "  call.uni (c), add_to, (a, b); ld.param.b32 %d, [c]; } mov.b32 %r0, 0",
+       42});
 }
 
 static void test_shuffles_and_barriers(void **state) {
@@ -191,7 +173,8 @@ static void test_shuffles_and_barriers(void **state) {
       {"shfl.sync.up.b32 %r0|%p0, %tid.x, 2, 0, -1; selp.b32 %d, 7, 8, %p0", 8, 7},
       {"shfl.sync.idx.b32 %d, %tid.x, 2, 0x181f, -1", 34, 58},
       {"mad.lo.u32 %r0, %tid.x, 4, all; st.shared.u32 [%r0], %tid.x; bar.sync 0;"
-       "mad.lo.s32 %r0, %tid.x, -4, all; ld.shared.u32 %d, [%r0+252]", 30, 0},
+       "mad.lo.s32 %r0, %tid.x, -4, all; ld.shared.u32 %d, [%r0+252]",
+       30, 0},
   };
   for (int i = 0; i < COUNT_OF(examples); i++) {
     uint64_t results[MAX_THREADS] = {0};

@@ -20,10 +20,17 @@ static const struct {
   long double (*exact)(long double);
   int single_ulp, double_ulp;
 } functions[] = {
-    {"exp2(x)", exp2l, 2, 1}, {"exp(x)", expl, 2, 1},   {"log2(x)", log2l, 1, 1},
-    {"log(x)", logl, 1, 1},   {"sin(x)", sinl, 2, 2},   {"cos(x)", cosl, 2, 2},
-    {"tanh(x)", tanhl, 2, 1}, {"erf(x)", erfl, 2, 2},   {"sqrt(x)", sqrtl, 0, 0},
-    {"rint(x)", rintl, 0, 0}, {"pow(fabs(x), x)", power_of_self, 4, 2},
+    {"exp2(x)", exp2l, 2, 1},
+    {"exp(x)", expl, 2, 1},
+    {"log2(x)", log2l, 1, 1},
+    {"log(x)", logl, 1, 1},
+    {"sin(x)", sinl, 2, 2},
+    {"cos(x)", cosl, 2, 2},
+    {"tanh(x)", tanhl, 2, 1},
+    {"erf(x)", erfl, 2, 2},
+    {"sqrt(x)", sqrtl, 0, 0},
+    {"rint(x)", rintl, 0, 0},
+    {"pow(fabs(x), x)", power_of_self, 4, 2},
 };
 
 // Special values, then half of the rest near 1 and half of any size.
@@ -38,8 +45,10 @@ static uint64_t argument(PtxType type, int i) {
 static void assert_close(int function, PtxType type, uint64_t in, uint64_t out) {
   double x = ptx_float_value(type, in), got = ptx_float_value(type, out);
   uint64_t want = ptx_float_bits(type, functions[function].exact(x), ROUND_NEAREST);
-  uint64_t allowed = type == PTX_F32 ? functions[function].single_ulp : functions[function].double_ulp;
-  if (isnan(ptx_float_value(type, want)) ? !isnan(got) : (out > want ? out - want : want - out) > allowed)
+  uint64_t allowed =
+      type == PTX_F32 ? functions[function].single_ulp : functions[function].double_ulp;
+  if (isnan(ptx_float_value(type, want)) ? !isnan(got)
+                                         : (out > want ? out - want : want - out) > allowed)
     fail_msg("%s in f%d at %a gives %a, not %a", functions[function].call, ptx_bits(type), x, got,
              ptx_float_value(type, want));
 }
@@ -65,7 +74,9 @@ static void check_functions(PtxType type) {
   for (int f = 0; f < COUNT_OF(functions); f++) {
     for (int i = 0; i < COUNT; i++) cells[i] = argument(type, i);
     const PtxFunction *kernel = ptx_find_kernel(module, cuda_entry_name(&arena, f));
-    if (!ptx_launch(&(PtxLaunch){module, kernel, {BLOCKS, 1, THREADS}, (void *[]){&cells}, &buffer, 1}, &arena, &err))
+    if (!ptx_launch(
+            &(PtxLaunch){module, kernel, {BLOCKS, 1, THREADS}, (void *[]){&cells}, &buffer, 1},
+            &arena, &err))
       fail_msg("%s: %s", functions[f].call, err.message);
     for (int i = 0; i < COUNT; i++) assert_close(f, type, argument(type, i), cells[i]);
   }
@@ -87,7 +98,8 @@ static void test_a_bad_source_comes_with_the_log(void **state) {
   Error err;
   if (!nvrtc_load(&err)) skip();
   Arena arena = {0};
-  assert_false(nvrtc_compile("int x = no_such_name;", (ImageKind){true, 90}, &arena, &(Image){0}, &err));
+  assert_false(
+      nvrtc_compile("int x = no_such_name;", (ImageKind){true, 90}, &arena, &(Image){0}, &err));
   assert_int_equal(err.kind, ERROR_MALFORMED);
   assert_non_null(strstr(err.message, "no_such_name"));
   arena_free(&arena);

@@ -54,6 +54,12 @@ use_faults() {
   ASSAY=$(cd "$ROOT" && realpath "$BUILD/faulty/$1/assay")
 }
 
+# Usage: skip REASON. Ends the test, which then counts as neither passed nor failed.
+skip() {
+  echo "$1"
+  exit 77
+}
+
 run_tests() {
   local name folder status failed=0
   for name in $(compgen -A function "${ONLY:-test_}"); do
@@ -66,6 +72,8 @@ run_tests() {
     status=$?
     if ((status == 0)); then
       echo "ok - $name"
+    elif ((status == 77)); then
+      echo "ok - $name # SKIP $(tail -n 1 "$folder.log")"
     else
       echo "not ok - $name"
       sed 's/^/# /' "$folder.log"

@@ -17,30 +17,30 @@ typedef struct CUstream_st *CudaStream;
 typedef unsigned long long CudaAddress;
 typedef unsigned CudaStatus, CudaAttribute;
 
-#define DRIVER_FUNCTIONS(X)                                                                      \
-  X(init, cuInit, unsigned)                                                                      \
-  X(error_name, cuGetErrorName, CudaStatus, const char **)                                       \
-  X(version, cuDriverGetVersion, int *)                                                          \
-  X(device_count, cuDeviceGetCount, int *)                                                       \
-  X(device, cuDeviceGet, int *, int)                                                             \
-  X(device_name, cuDeviceGetName, char *, int, int)                                              \
-  X(attribute, cuDeviceGetAttribute, int *, CudaAttribute, int)                                  \
-  X(retain_context, cuDevicePrimaryCtxRetain, CudaContext *, int)                                \
-  X(set_context, cuCtxSetCurrent, CudaContext)                                                   \
-  X(allocate, cuMemAlloc_v2, CudaAddress *, size_t)                                              \
-  X(release, cuMemFree_v2, CudaAddress)                                                          \
-  X(fill, cuMemsetD8_v2, CudaAddress, unsigned char, size_t)                                     \
-  X(upload, cuMemcpyHtoD_v2, CudaAddress, const void *, size_t)                                  \
-  X(download, cuMemcpyDtoH_v2, void *, CudaAddress, size_t)                                      \
-  X(copy, cuMemcpyDtoD_v2, CudaAddress, CudaAddress, size_t)                                     \
-  X(load_module, cuModuleLoadData, CudaModule *, const void *)                                   \
-  X(unload_module, cuModuleUnload, CudaModule)                                                   \
-  X(function, cuModuleGetFunction, CudaFunction *, CudaModule, const char *)                     \
-  X(launch, cuLaunchKernel, CudaFunction, unsigned, unsigned, unsigned, unsigned, unsigned,      \
-    unsigned, unsigned, CudaStream, void **, void **)                                            \
-  X(create_event, cuEventCreate, CudaEvent *, unsigned)                                          \
-  X(record_event, cuEventRecord, CudaEvent, CudaStream)                                          \
-  X(await_event, cuEventSynchronize, CudaEvent)                                                  \
+#define DRIVER_FUNCTIONS(X)                                                                 \
+  X(init, cuInit, unsigned)                                                                 \
+  X(error_name, cuGetErrorName, CudaStatus, const char **)                                  \
+  X(version, cuDriverGetVersion, int *)                                                     \
+  X(device_count, cuDeviceGetCount, int *)                                                  \
+  X(device, cuDeviceGet, int *, int)                                                        \
+  X(device_name, cuDeviceGetName, char *, int, int)                                         \
+  X(attribute, cuDeviceGetAttribute, int *, CudaAttribute, int)                             \
+  X(retain_context, cuDevicePrimaryCtxRetain, CudaContext *, int)                           \
+  X(set_context, cuCtxSetCurrent, CudaContext)                                              \
+  X(allocate, cuMemAlloc_v2, CudaAddress *, size_t)                                         \
+  X(release, cuMemFree_v2, CudaAddress)                                                     \
+  X(fill, cuMemsetD8_v2, CudaAddress, unsigned char, size_t)                                \
+  X(upload, cuMemcpyHtoD_v2, CudaAddress, const void *, size_t)                             \
+  X(download, cuMemcpyDtoH_v2, void *, CudaAddress, size_t)                                 \
+  X(copy, cuMemcpyDtoD_v2, CudaAddress, CudaAddress, size_t)                                \
+  X(load_module, cuModuleLoadData, CudaModule *, const void *)                              \
+  X(unload_module, cuModuleUnload, CudaModule)                                              \
+  X(function, cuModuleGetFunction, CudaFunction *, CudaModule, const char *)                \
+  X(launch, cuLaunchKernel, CudaFunction, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, unsigned, CudaStream, void **, void **)                                       \
+  X(create_event, cuEventCreate, CudaEvent *, unsigned)                                     \
+  X(record_event, cuEventRecord, CudaEvent, CudaStream)                                     \
+  X(await_event, cuEventSynchronize, CudaEvent)                                             \
   X(elapsed, cuEventElapsedTime, float *, CudaEvent, CudaEvent)
 
 #define DRIVER_CONSTANTS(X) /* our name, the header's, value */       \

@@ -5,7 +5,8 @@
 
 // A list of functions gives each as X(field, symbol, parameters...). All return an int status. The
 // symbol is the one that the library exports, which often has a suffix that its header hides.
-#define LIBRARY_FIELD(field, symbol, ...) int (*field)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
+#define LIBRARY_FIELD(field, symbol, ...) \
+  int (*field)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
 #define LIBRARY_SYMBOL(field, symbol, ...) #symbol,
 
 // Opens the first of `files` that loads, and fills `table`, a struct of LIBRARY_FIELDs, with its

@@ -78,7 +78,8 @@ static bool load_file(const Request *r, const FileHeader *file, size_t size, Err
   }
   Module *module = malloc(sizeof *module);
   if (!module) return out_of_memory(err);
-  *module = (Module){r->loader, r->loader->open((Image){(char *)file + start, size - start}, err), 1};
+  *module =
+      (Module){r->loader, r->loader->open((Image){(char *)file + start, size - start}, err), 1};
   if (!module->module) {
     free(module);
     return false;

@@ -1,8 +1,6 @@
 #include "engine/backends/cuda/nvrtc.h"
 
-static struct {
-  NVRTC_FUNCTIONS(LIBRARY_FIELD)
-} nvrtc;
+static struct { NVRTC_FUNCTIONS(LIBRARY_FIELD) } nvrtc;
 static int major_version, minor_version;
 
 bool nvrtc_load(Error *err) {

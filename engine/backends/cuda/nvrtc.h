@@ -6,17 +6,17 @@
 
 // What we use of nvrtc.h. A test holds these to that header.
 typedef struct NvrtcProgram *NvrtcHandle;
-#define NVRTC_FUNCTIONS(X)                                                                  \
-  X(version, nvrtcVersion, int *, int *)                                                    \
-  X(create, nvrtcCreateProgram, NvrtcHandle *, const char *, const char *, int,             \
-    const char *const *, const char *const *)                                               \
-  X(destroy, nvrtcDestroyProgram, NvrtcHandle *)                                            \
-  X(compile, nvrtcCompileProgram, NvrtcHandle, int, const char *const *)                    \
-  X(log_size, nvrtcGetProgramLogSize, NvrtcHandle, size_t *)                                \
-  X(log, nvrtcGetProgramLog, NvrtcHandle, char *)                                           \
-  X(ptx_size, nvrtcGetPTXSize, NvrtcHandle, size_t *)                                       \
-  X(ptx, nvrtcGetPTX, NvrtcHandle, char *)                                                  \
-  X(cubin_size, nvrtcGetCUBINSize, NvrtcHandle, size_t *)                                   \
+#define NVRTC_FUNCTIONS(X)                                                      \
+  X(version, nvrtcVersion, int *, int *)                                        \
+  X(create, nvrtcCreateProgram, NvrtcHandle *, const char *, const char *, int, \
+    const char *const *, const char *const *)                                   \
+  X(destroy, nvrtcDestroyProgram, NvrtcHandle *)                                \
+  X(compile, nvrtcCompileProgram, NvrtcHandle, int, const char *const *)        \
+  X(log_size, nvrtcGetProgramLogSize, NvrtcHandle, size_t *)                    \
+  X(log, nvrtcGetProgramLog, NvrtcHandle, char *)                               \
+  X(ptx_size, nvrtcGetPTXSize, NvrtcHandle, size_t *)                           \
+  X(ptx, nvrtcGetPTX, NvrtcHandle, char *)                                      \
+  X(cubin_size, nvrtcGetCUBINSize, NvrtcHandle, size_t *)                       \
   X(cubin, nvrtcGetCUBIN, NvrtcHandle, char *)
 
 enum { NV_RTC_OUT_OF_MEMORY = 1, NV_RTC_COMPILATION = 6 };

@@ -112,7 +112,8 @@ static void *open_module(Image image, Error *err) {
 static void *find_kernel(void *module, const char *name, Error *err) {
   const Driver *driver = driver_start(err);
   CudaFunction function = NULL;
-  bool ok = driver && driver_check(driver->function(&function, module, name), "loading a kernel", err);
+  bool ok =
+      driver && driver_check(driver->function(&function, module, name), "loading a kernel", err);
   return ok ? function : NULL;
 }
 
@@ -159,5 +160,10 @@ static bool launch_kernel(const Launch *launch, Error *err) {
 
 static const Memory gpu_memory = {allocate, release, discard, upload, download, copy, check_guards};
 
-const Backend cuda_backend = {.name = "cuda", .memory = &gpu_memory, .describe = describe,
-  .render = cuda_render, .compile = compile, .unload = modules_unload, .launch = launch_kernel};
+const Backend cuda_backend = {.name = "cuda",
+                              .memory = &gpu_memory,
+                              .describe = describe,
+                              .render = cuda_render,
+                              .compile = compile,
+                              .unload = modules_unload,
+                              .launch = launch_kernel};

@@ -49,7 +49,8 @@ int cublasGemmEx(CublasHandle handle, unsigned transpose_a, unsigned transpose_b
       for (int i = 0; i < k; i++)
         sum += scalar_load(dtype, a, row + i * a_stride).f *
                scalar_load(dtype, b, i + column * b_stride).f;
-      scalar_store(dtype, c, row + column * c_stride, scalar_round(dtype, *(const float *)alpha * sum));
+      scalar_store(dtype, c, row + column * c_stride,
+                   scalar_round(dtype, *(const float *)alpha * sum));
     }
   }
   return 0;

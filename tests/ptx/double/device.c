@@ -53,7 +53,8 @@ int cuInit(unsigned flags) {
 
 int cuGetErrorName(CudaStatus status, const char **name) {
   switch (status) {
-#define X(spelling, value) case value: *name = "CUDA_ERROR_" #spelling; return 0;
+#define X(spelling, value) \
+  case value: *name = "CUDA_ERROR_" #spelling; return 0;
     DOUBLE_STATUSES(X)
 #undef X
   default: *name = NULL; return DOUBLE_INVALID_VALUE;
@@ -87,7 +88,9 @@ int cuDeviceGetName(char *name, int room, int device) {
 int cuDeviceGetAttribute(int *value, CudaAttribute attribute, int device) {
   ENTER(NEEDS_INIT);
   int architecture = double_injects("old-device") ? 75 : 90;
-  *value = attribute == NV_MAJOR ? architecture / 10 : attribute == NV_MINOR ? architecture % 10 : 0;
+  *value = attribute == NV_MAJOR   ? architecture / 10
+           : attribute == NV_MINOR ? architecture % 10
+                                   : 0;
   return device ? DOUBLE_INVALID_VALUE : 0;
 }
 

@@ -1,5 +1,5 @@
-// A test double of libcuda, and of the one cuBLAS call that we make. It is no GPU: it says so in its
-// name, and has no multiprocessors. Launches run on the PTX emulator.
+// A test double of libcuda, and of the one cuBLAS call that we make. It is no GPU: it says so in
+// its name, and has no multiprocessors. Launches run on the PTX emulator.
 //
 // $CUDA_DOUBLE_FAULT makes it misbehave. It is NAME, or NAME@N for the Nth chance in each process.
 //   a driver function's symbol   that call fails
@@ -25,10 +25,10 @@ typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Needs;
 
 // Logs a call, and gives the status that it must fail with, or 0.
 int double_enter(const char *function, Needs needs);
-#define ENTER(needs)                                \
-  do {                                              \
-    int refusal = double_enter(__func__, needs);    \
-    if (refusal) return refusal;                    \
+#define ENTER(needs)                             \
+  do {                                           \
+    int refusal = double_enter(__func__, needs); \
+    if (refusal) return refusal;                 \
   } while (0)
 
 bool double_injects(const char *fault);

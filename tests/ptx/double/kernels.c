@@ -90,9 +90,11 @@ static void run(PtxLaunch *launch) {
   Arena scratch = {0};
   Error err = {.message = "an injected fault"};
   launch->buffers = double_allocations(&launch->buffer_count);
-  if (double_injects("sticky") || (!double_injects("idle") && !ptx_launch(launch, &scratch, &err))) {
+  if (double_injects("sticky") ||
+      (!double_injects("idle") && !ptx_launch(launch, &scratch, &err))) {
     fprintf(stderr, "the double of libcuda: %s\n", err.message);
-    double_lose_context(err.kind == ERROR_UNSUPPORTED ? DOUBLE_NOT_SUPPORTED : DOUBLE_ILLEGAL_ADDRESS);
+    double_lose_context(err.kind == ERROR_UNSUPPORTED ? DOUBLE_NOT_SUPPORTED
+                                                      : DOUBLE_ILLEGAL_ADDRESS);
   }
   arena_free(&scratch);
   if (double_injects("underrun")) store_outside(*(CudaAddress *)launch->arguments[0], true);
@@ -110,7 +112,7 @@ int cuLaunchKernel(CudaFunction function, unsigned grid_x, unsigned grid_y, unsi
     return DOUBLE_NOT_SUPPORTED;
   if (function->kernel->most_threads && block_x > function->kernel->most_threads)
     return DOUBLE_LAUNCH_OUT_OF_RESOURCES;
-  run(&(PtxLaunch){function->module, function->kernel, {grid_x, grid_y, block_x},
-                   .arguments = arguments});
+  run(&(PtxLaunch){
+      function->module, function->kernel, {grid_x, grid_y, block_x}, .arguments = arguments});
   return 0;
 }

@@ -68,5 +68,10 @@ static bool launch_kernel(const Launch *launch, Error *err) {
                     launch->scratch, err);
 }
 
-const Backend cuda_ptx_backend = {.name = "cuda-ptx", .memory = &host_memory, .describe = describe,
-  .render = cuda_render, .compile = compile, .unload = modules_unload, .launch = launch_kernel};
+const Backend cuda_ptx_backend = {.name = "cuda-ptx",
+                                  .memory = &tracked_host_memory,
+                                  .describe = describe,
+                                  .render = cuda_render,
+                                  .compile = compile,
+                                  .unload = modules_unload,
+                                  .launch = launch_kernel};

@@ -49,9 +49,9 @@ static void apply_modifier(PtxInstr *instr, const char *name) {
   static const struct {
     const char *name;
     unsigned bit;
-  } flags[] = {{"ftz", MOD_FTZ},   {"sat", MOD_SAT},       {"cc", MOD_CC},   {"hi", MOD_HI},
-               {"wide", MOD_WIDE}, {"approx", MOD_APPROX}, {"NaN", MOD_NAN}, {"l", MOD_LEFT},
-               {"to", MOD_TO},     {"clamp", MOD_CLAMP},   {"up", MOD_UP},   {"down", MOD_DOWN},
+  } flags[] = {{"ftz", MOD_FTZ},       {"sat", MOD_SAT},       {"cc", MOD_CC},   {"hi", MOD_HI},
+               {"wide", MOD_WIDE},     {"approx", MOD_APPROX}, {"NaN", MOD_NAN}, {"l", MOD_LEFT},
+               {"to", MOD_TO},         {"clamp", MOD_CLAMP},   {"up", MOD_UP},   {"down", MOD_DOWN},
                {"bfly", MOD_BUTTERFLY}};
   for (int i = 0; i < COUNT_OF(flags); i++)
     if (strcmp(name, flags[i].name) == 0) instr->modifiers |= flags[i].bit;
@@ -98,23 +98,58 @@ static bool is_packing(int parts) { return parts == 1 || parts == 2 || parts == 
 
 bool ptx_operands_fit(const PtxInstr *instr) {
   switch (instr->op) {
-  case PTX_ABS: case PTX_NEG: case PTX_NOT: case PTX_CLZ: case PTX_POPC: case PTX_BREV:
-  case PTX_RCP: case PTX_SQRT: case PTX_RSQRT: case PTX_EX2: case PTX_LG2: case PTX_SIN:
-  case PTX_COS: case PTX_TANH: case PTX_CVT: case PTX_CVTA: return has(instr, 1, 1);
-  case PTX_ADD: case PTX_SUB: case PTX_MUL: case PTX_DIV: case PTX_MIN: case PTX_MAX:
-  case PTX_ADDC: case PTX_SUBC: case PTX_REM: case PTX_AND: case PTX_OR: case PTX_XOR:
-  case PTX_SHL: case PTX_SHR: case PTX_COPYSIGN: case PTX_SETP: return has(instr, 1, 2);
-  case PTX_MAD: case PTX_MADC: case PTX_SHF: case PTX_BFE: case PTX_PRMT: case PTX_FMA:
+  case PTX_ABS:
+  case PTX_NEG:
+  case PTX_NOT:
+  case PTX_CLZ:
+  case PTX_POPC:
+  case PTX_BREV:
+  case PTX_RCP:
+  case PTX_SQRT:
+  case PTX_RSQRT:
+  case PTX_EX2:
+  case PTX_LG2:
+  case PTX_SIN:
+  case PTX_COS:
+  case PTX_TANH:
+  case PTX_CVT:
+  case PTX_CVTA: return has(instr, 1, 1);
+  case PTX_ADD:
+  case PTX_SUB:
+  case PTX_MUL:
+  case PTX_DIV:
+  case PTX_MIN:
+  case PTX_MAX:
+  case PTX_ADDC:
+  case PTX_SUBC:
+  case PTX_REM:
+  case PTX_AND:
+  case PTX_OR:
+  case PTX_XOR:
+  case PTX_SHL:
+  case PTX_SHR:
+  case PTX_COPYSIGN:
+  case PTX_SETP: return has(instr, 1, 2);
+  case PTX_MAD:
+  case PTX_MADC:
+  case PTX_SHF:
+  case PTX_BFE:
+  case PTX_PRMT:
+  case PTX_FMA:
   case PTX_SELP: return has(instr, 1, 3);
   case PTX_BFI: return has(instr, 1, 4);
   case PTX_MOV:
     return is_packing(instr->count - 1) &&
            (has(instr, 1, instr->count - 1) || has(instr, instr->count - 1, 1));
-  case PTX_LD: case PTX_LDU: return has(instr, instr->lanes, 1);
+  case PTX_LD:
+  case PTX_LDU: return has(instr, instr->lanes, 1);
   case PTX_ST: return has(instr, 0, 1 + instr->lanes);
-  case PTX_BRA: case PTX_RET: case PTX_TRAP: return has(instr, 0, 0);
+  case PTX_BRA:
+  case PTX_RET:
+  case PTX_TRAP: return has(instr, 0, 0);
   case PTX_CALL: return instr->callee != NULL;
-  case PTX_BAR: case PTX_BARRIER:
+  case PTX_BAR:
+  case PTX_BARRIER:
     return has(instr, 0, 1) && !instr->operands[0].reg && !instr->operands[0].constant;
   case PTX_SHFL: return has(instr, 1, 4) || has(instr, 2, 4);
   case PTX_MMA: return has(instr, 4, 10);

@@ -5,7 +5,7 @@
 
 #include "engine/backends/cuda/ptx/thread.h"
 
-enum { MAX_NESTING = 8, FRAME_ROOM = FIBER_STACK_BYTES - (64 << 10), POISON_BYTE = 0xA5 };
+enum { MAX_NESTING = 8, FRAME_ROOM = FIBER_STACK_BYTES - FIBER_STACK_RESERVE, POISON_BYTE = 0xA5 };
 
 static size_t frame_words(const PtxFunction *function) {
   return function->register_count + function->frame_bytes / sizeof(uint64_t);
@@ -40,7 +40,8 @@ static void call(PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr
   const PtxFunction *callee = instr->callee;
   uint64_t words[frame_words(callee)];
   PtxFrame inner = frame_open(callee, words, frame);
-  for (int i = callee->result_count; i < instr->count; i++) pass_parameter(thread, &inner, instr, i);
+  for (int i = callee->result_count; i < instr->count; i++)
+    pass_parameter(thread, &inner, instr, i);
   execute(thread, &inner);
   for (int i = 0; i < callee->result_count; i++) pass_parameter(thread, &inner, instr, i);
 }
@@ -78,13 +79,15 @@ static void execute(PtxThread *thread, const PtxFrame *frame) {
     if (!(ptx_read(frame, instr->guard) & 1)) continue;
     switch (instr->op) {
     case PTX_MOV: move(frame, instr); break;
-    case PTX_LD: case PTX_LDU: ptx_load(thread, frame, instr); break;
+    case PTX_LD:
+    case PTX_LDU: ptx_load(thread, frame, instr); break;
     case PTX_ST: ptx_store(thread, frame, instr); break;
     case PTX_BRA: next = instr->target; break;
     case PTX_CALL: call(thread, frame, instr); break;
     case PTX_RET: return;
     case PTX_TRAP: fiber_fail(thread->fiber, ERROR_MALFORMED, "the kernel trapped");
-    case PTX_BAR: case PTX_BARRIER: fiber_barrier(thread->fiber, instr->line); break;
+    case PTX_BAR:
+    case PTX_BARRIER: fiber_barrier(thread->fiber, instr->line); break;
     case PTX_SHFL: ptx_shuffle(thread, frame, instr); break;
     case PTX_MMA: ptx_mma(thread, frame, instr); break;
     default: frame->registers[instr->operands[0].reg] = compute(thread, frame, instr);
@@ -103,12 +106,16 @@ static void run_thread(Fiber *self, ThreadPlace place, void *context) {
   PtxThread thread = {launch->module, job->shared_offsets, self, .carry = false};
   uint64_t words[frame_words(launch->kernel)];
   PtxFrame frame = frame_open(launch->kernel, words, NULL);
-  const uint64_t special[REG_FIRST_DECLARED] = {
-      [REG_TID] = place.thread,
-      [REG_NTID] = launch->shape.threads, 1, 1,
-      [REG_CTAID] = place.block_x, place.block_y,
-      [REG_NCTAID] = launch->shape.grid_x, launch->shape.grid_y, 1,
-      [REG_LANEID] = place.thread % WARP_LANES};
+  const uint64_t special[REG_FIRST_DECLARED] = {[REG_TID] = place.thread,
+                                                [REG_NTID] = launch->shape.threads,
+                                                1,
+                                                1,
+                                                [REG_CTAID] = place.block_x,
+                                                place.block_y,
+                                                [REG_NCTAID] = launch->shape.grid_x,
+                                                launch->shape.grid_y,
+                                                1,
+                                                [REG_LANEID] = place.thread % WARP_LANES};
   memcpy(words, special, sizeof special);
   for (int i = 0; i < launch->kernel->parameters.count; i++) {
     const PtxVariable *own = parameter(&thread, launch->kernel, i);
@@ -119,13 +126,14 @@ static void run_thread(Fiber *self, ThreadPlace place, void *context) {
 
 static bool is_supported(const PtxFunction *function, int depth, size_t stack, Error *err) {
   if (function->unknown)
-    return error_set(err, ERROR_UNSUPPORTED, "the PTX emulator does not know %s", function->unknown);
+    return error_set(err, ERROR_UNSUPPORTED, "the PTX emulator does not know %s",
+                     function->unknown);
   stack += frame_words(function) * sizeof(uint64_t);
-  const char *trouble = !function->has_body                ? "is external"
-                        : depth > MAX_NESTING           ? "is called too deeply"
+  const char *trouble = !function->has_body               ? "is external"
+                        : depth > MAX_NESTING             ? "is called too deeply"
                         : depth && function->shared.count ? "names shared memory, but is no kernel"
-                        : stack > FRAME_ROOM               ? "has too many registers and locals"
-                                                           : NULL;
+                        : stack > FRAME_ROOM              ? "has too many registers and locals"
+                                                          : NULL;
   if (trouble)
     return error_set(err, ERROR_UNSUPPORTED, "the PTX emulator cannot run %s, which %s",
                      function->name, trouble);

@@ -45,17 +45,17 @@ static uint64_t finished(const PtxInstr *instr, long double value, PtxRounding r
 }
 
 // Volatile keeps the arithmetic between the two changes of the rounding mode.
-#define DEFINE_IEEE(name, type, fused, root)                        \
-  static double name(PtxOp op, const double *x) {                   \
-    volatile type a = (type)x[0], b = (type)x[1], c = (type)x[2];   \
-    volatile type result = op == PTX_ADD    ? a + b                 \
-                           : op == PTX_SUB  ? a - b                 \
-                           : op == PTX_MUL  ? a * b                 \
-                           : op == PTX_DIV  ? a / b                 \
-                           : op == PTX_RCP  ? 1 / a                 \
-                           : op == PTX_SQRT ? root(a)               \
-                                            : fused(a, b, c);       \
-    return result;                                                  \
+#define DEFINE_IEEE(name, type, fused, root)                      \
+  static double name(PtxOp op, const double *x) {                 \
+    volatile type a = (type)x[0], b = (type)x[1], c = (type)x[2]; \
+    volatile type result = op == PTX_ADD    ? a + b               \
+                           : op == PTX_SUB  ? a - b               \
+                           : op == PTX_MUL  ? a * b               \
+                           : op == PTX_DIV  ? a / b               \
+                           : op == PTX_RCP  ? 1 / a               \
+                           : op == PTX_SQRT ? root(a)             \
+                                            : fused(a, b, c);     \
+    return result;                                                \
   }
 DEFINE_IEEE(ieee_single, float, fmaf, sqrtf)
 DEFINE_IEEE(ieee_double, double, fma, sqrt)
@@ -77,7 +77,8 @@ static double extreme(const PtxInstr *instr, double a, double b) {
 
 static double evaluate(const PtxInstr *instr, const double *x) {
   switch (instr->op) {
-  case PTX_MIN: case PTX_MAX: return extreme(instr, x[0], x[1]);
+  case PTX_MIN:
+  case PTX_MAX: return extreme(instr, x[0], x[1]);
   case PTX_RSQRT: return 1 / sqrt(x[0]);
   case PTX_EX2: return exp2(x[0]);
   case PTX_LG2: return log2(x[0]);

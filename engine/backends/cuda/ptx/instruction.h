@@ -60,59 +60,59 @@ static inline uint64_t ptx_extend(PtxType type, uint64_t bits) {
 // Each spelling lists the modifiers that the op may have. Any other makes it unknown.
 #define ROUNDINGS "rn rz rm rp "
 #define SPACES "global shared shared::cta local param const "
-#define PTX_OPS(X) /* name, spelling, kinds of its first type, modifiers */             \
-  X(ADD, "add", TYPE_NUMBER, ROUNDINGS "ftz sat cc")                                    \
-  X(SUB, "sub", TYPE_NUMBER, ROUNDINGS "ftz sat cc")                                    \
-  X(MUL, "mul", TYPE_NUMBER, ROUNDINGS "ftz sat lo hi wide")                            \
-  X(MAD, "mad", TYPE_NUMBER, ROUNDINGS "ftz lo hi wide cc")                             \
-  X(DIV, "div", TYPE_NUMBER, ROUNDINGS "ftz approx full")                               \
-  X(ABS, "abs", TYPE_NUMBER, "ftz")                                                     \
-  X(NEG, "neg", TYPE_NUMBER, "ftz")                                                     \
-  X(MIN, "min", TYPE_NUMBER, "ftz NaN")                                                 \
-  X(MAX, "max", TYPE_NUMBER, "ftz NaN")                                                 \
-  X(ADDC, "addc", TYPE_WHOLE, "cc")                                                     \
-  X(SUBC, "subc", TYPE_WHOLE, "cc")                                                     \
-  X(MADC, "madc", TYPE_WHOLE, "lo hi cc")                                               \
-  X(REM, "rem", TYPE_WHOLE, "")                                                         \
-  X(AND, "and", TYPE_BITS, "")                                                          \
-  X(OR, "or", TYPE_BITS, "")                                                            \
-  X(XOR, "xor", TYPE_BITS, "")                                                          \
-  X(NOT, "not", TYPE_BITS, "")                                                          \
-  X(SHL, "shl", TYPE_BITS, "")                                                          \
-  X(SHR, "shr", TYPE_BITS | TYPE_WHOLE, "")                                             \
-  X(SHF, "shf", TYPE_BITS, "l r clamp wrap")                                            \
-  X(CLZ, "clz", TYPE_BITS, "")                                                          \
-  X(POPC, "popc", TYPE_BITS, "")                                                        \
-  X(BREV, "brev", TYPE_BITS, "")                                                        \
-  X(BFE, "bfe", TYPE_WHOLE, "")                                                         \
-  X(BFI, "bfi", TYPE_BITS, "")                                                          \
-  X(PRMT, "prmt", TYPE_BITS, "")                                                        \
-  X(FMA, "fma", TYPE_FLOAT, ROUNDINGS "ftz sat")                                        \
-  X(RCP, "rcp", TYPE_FLOAT, ROUNDINGS "ftz approx")                                     \
-  X(SQRT, "sqrt", TYPE_FLOAT, ROUNDINGS "ftz approx")                                   \
-  X(RSQRT, "rsqrt", TYPE_FLOAT, "ftz approx")                                           \
-  X(EX2, "ex2", TYPE_FLOAT, "ftz approx")                                               \
-  X(LG2, "lg2", TYPE_FLOAT, "ftz approx")                                               \
-  X(SIN, "sin", TYPE_FLOAT, "ftz approx")                                               \
-  X(COS, "cos", TYPE_FLOAT, "ftz approx")                                               \
-  X(TANH, "tanh", TYPE_FLOAT, "approx")                                                 \
-  X(COPYSIGN, "copysign", TYPE_FLOAT, "")                                               \
-  X(SETP, "setp", TYPE_BITS | TYPE_NUMBER,                                              \
-    "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan ftz")                \
-  X(SELP, "selp", TYPE_BITS | TYPE_NUMBER, "")                                          \
-  X(CVT, "cvt", TYPE_NUMBER | TYPE_HALF, ROUNDINGS "rni rzi rmi rpi ftz sat")           \
-  X(MOV, "mov", TYPE_ANY, "")                                                           \
-  X(CVTA, "cvta", TYPE_UNSIGNED, SPACES "to")                                           \
-  X(LD, "ld", TYPE_ANY, SPACES "v2 v4 nc volatile")                                     \
-  X(LDU, "ldu", TYPE_ANY, "global v2 v4")                                               \
-  X(ST, "st", TYPE_ANY, SPACES "v2 v4 volatile")                                        \
-  X(BRA, "bra", 0, "uni")                                                               \
-  X(CALL, "call", 0, "uni")                                                             \
-  X(RET, "ret", 0, "uni")                                                               \
-  X(TRAP, "trap", 0, "")                                                                \
-  X(BAR, "bar", 0, "sync cta")                                                          \
-  X(BARRIER, "barrier", 0, "sync cta aligned")                                          \
-  X(SHFL, "shfl", TYPE_BITS, "sync up down bfly idx")                                   \
+#define PTX_OPS(X) /* name, spelling, kinds of its first type, modifiers */   \
+  X(ADD, "add", TYPE_NUMBER, ROUNDINGS "ftz sat cc")                          \
+  X(SUB, "sub", TYPE_NUMBER, ROUNDINGS "ftz sat cc")                          \
+  X(MUL, "mul", TYPE_NUMBER, ROUNDINGS "ftz sat lo hi wide")                  \
+  X(MAD, "mad", TYPE_NUMBER, ROUNDINGS "ftz lo hi wide cc")                   \
+  X(DIV, "div", TYPE_NUMBER, ROUNDINGS "ftz approx full")                     \
+  X(ABS, "abs", TYPE_NUMBER, "ftz")                                           \
+  X(NEG, "neg", TYPE_NUMBER, "ftz")                                           \
+  X(MIN, "min", TYPE_NUMBER, "ftz NaN")                                       \
+  X(MAX, "max", TYPE_NUMBER, "ftz NaN")                                       \
+  X(ADDC, "addc", TYPE_WHOLE, "cc")                                           \
+  X(SUBC, "subc", TYPE_WHOLE, "cc")                                           \
+  X(MADC, "madc", TYPE_WHOLE, "lo hi cc")                                     \
+  X(REM, "rem", TYPE_WHOLE, "")                                               \
+  X(AND, "and", TYPE_BITS, "")                                                \
+  X(OR, "or", TYPE_BITS, "")                                                  \
+  X(XOR, "xor", TYPE_BITS, "")                                                \
+  X(NOT, "not", TYPE_BITS, "")                                                \
+  X(SHL, "shl", TYPE_BITS, "")                                                \
+  X(SHR, "shr", TYPE_BITS | TYPE_WHOLE, "")                                   \
+  X(SHF, "shf", TYPE_BITS, "l r clamp wrap")                                  \
+  X(CLZ, "clz", TYPE_BITS, "")                                                \
+  X(POPC, "popc", TYPE_BITS, "")                                              \
+  X(BREV, "brev", TYPE_BITS, "")                                              \
+  X(BFE, "bfe", TYPE_WHOLE, "")                                               \
+  X(BFI, "bfi", TYPE_BITS, "")                                                \
+  X(PRMT, "prmt", TYPE_BITS, "")                                              \
+  X(FMA, "fma", TYPE_FLOAT, ROUNDINGS "ftz sat")                              \
+  X(RCP, "rcp", TYPE_FLOAT, ROUNDINGS "ftz approx")                           \
+  X(SQRT, "sqrt", TYPE_FLOAT, ROUNDINGS "ftz approx")                         \
+  X(RSQRT, "rsqrt", TYPE_FLOAT, "ftz approx")                                 \
+  X(EX2, "ex2", TYPE_FLOAT, "ftz approx")                                     \
+  X(LG2, "lg2", TYPE_FLOAT, "ftz approx")                                     \
+  X(SIN, "sin", TYPE_FLOAT, "ftz approx")                                     \
+  X(COS, "cos", TYPE_FLOAT, "ftz approx")                                     \
+  X(TANH, "tanh", TYPE_FLOAT, "approx")                                       \
+  X(COPYSIGN, "copysign", TYPE_FLOAT, "")                                     \
+  X(SETP, "setp", TYPE_BITS | TYPE_NUMBER,                                    \
+    "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan ftz")      \
+  X(SELP, "selp", TYPE_BITS | TYPE_NUMBER, "")                                \
+  X(CVT, "cvt", TYPE_NUMBER | TYPE_HALF, ROUNDINGS "rni rzi rmi rpi ftz sat") \
+  X(MOV, "mov", TYPE_ANY, "")                                                 \
+  X(CVTA, "cvta", TYPE_UNSIGNED, SPACES "to")                                 \
+  X(LD, "ld", TYPE_ANY, SPACES "v2 v4 nc volatile")                           \
+  X(LDU, "ldu", TYPE_ANY, "global v2 v4")                                     \
+  X(ST, "st", TYPE_ANY, SPACES "v2 v4 volatile")                              \
+  X(BRA, "bra", 0, "uni")                                                     \
+  X(CALL, "call", 0, "uni")                                                   \
+  X(RET, "ret", 0, "uni")                                                     \
+  X(TRAP, "trap", 0, "")                                                      \
+  X(BAR, "bar", 0, "sync cta")                                                \
+  X(BARRIER, "barrier", 0, "sync cta aligned")                                \
+  X(SHFL, "shfl", TYPE_BITS, "sync up down bfly idx")                         \
   X(MMA, "mma", TYPE_FLOAT, "sync aligned m16n8k16 row col")
 
 typedef enum {

@@ -77,10 +77,13 @@ uint64_t ptx_integer(const PtxInstr *instr, const uint64_t *source, bool *carry)
   Exact a = value_of(instr->type, source[0]), b = value_of(instr->type, source[1]);
   uint32_t shift = (uint32_t)source[1];
   switch (instr->op) {
-  case PTX_ADD: case PTX_ADDC: case PTX_SUB: case PTX_SUBC:
-    return add(instr, source[0], source[1], carry);
+  case PTX_ADD:
+  case PTX_ADDC:
+  case PTX_SUB:
+  case PTX_SUBC: return add(instr, source[0], source[1], carry);
   case PTX_MUL: return product(instr, a, b);
-  case PTX_MAD: case PTX_MADC: return add(instr, product(instr, a, b), source[2], carry);
+  case PTX_MAD:
+  case PTX_MADC: return add(instr, product(instr, a, b), source[2], carry);
   case PTX_DIV: return b ? (uint64_t)(a / b) : UINT64_MAX;
   case PTX_REM: return b ? (uint64_t)(a % b) : UINT64_MAX;
   case PTX_ABS: return (uint64_t)(a < 0 ? -a : a);

@@ -82,7 +82,8 @@ static int parse_variable(PtxParser *p) {
     ptx_fail(p, "fewer shared variables");
   ptx_advance(p);
   size_t alignment = 0, element = take_attributes(p, &alignment);
-  PtxVariable variable = {ptx_take(p), element, alignment ? alignment : element, .owner = p->function};
+  PtxVariable variable = {ptx_take(p), element, alignment ? alignment : element,
+                          .owner = p->function};
   while (ptx_accept(p, "[")) {
     if (__builtin_mul_overflow(variable.bytes, ptx_take_number(p), &variable.bytes) ||
         variable.bytes > MAX_VARIABLE_BYTES)

@@ -17,7 +17,8 @@ static int source_lane(const PtxInstr *instr, int lane, int step, uint32_t contr
 
 void ptx_shuffle(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr) {
   uint32_t in[4];
-  for (int i = 0; i < 4; i++) in[i] = (uint32_t)ptx_read(frame, instr->operands[instr->results + i]);
+  for (int i = 0; i < 4; i++)
+    in[i] = (uint32_t)ptx_read(frame, instr->operands[instr->results + i]);
   if (in[3] != UINT32_MAX)
     fiber_fail(thread->fiber, ERROR_UNSUPPORTED,
                "the PTX emulator does not know shfl.sync among part of a warp");
