@@ -22,7 +22,6 @@ static AssayStatus status_of(ErrorKind kind) {
   case ERROR_DEVICE_FAULT: return ASSAY_UNAVAILABLE;
   case ERROR_NO_MEMORY: return ASSAY_NO_MEMORY;
   case ERROR_MALFORMED: return ASSAY_MALFORMED;
-  case ERROR_DEVICE_FAULT:
   case ERROR_STRAY_ACCESS: return ASSAY_STRAY_ACCESS;
   case ERROR_NONE: break;
   }
