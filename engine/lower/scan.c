@@ -14,11 +14,8 @@ static const UOp *masked_sums(Pool *pool, const UOp *x, int axis, Op lt_or_le) {
 
 // With OP_LT, each sum leaves out its own element.
 static const UOp *running_sums(Pool *pool, const UOp *x, int axis, Op lt_or_le) {
-  const UOp *n = uop_size(x, axis), *base = x;
-  while (op_is(base->op, IS_VIEW) || base->op == OP_CAST) base = base->src[0];
-  // The masked sum of a constant has a closed form, which blocks would hide.
-  if (!uop_is_const(n) || n->arg.i <= 4 * BLOCK || uop_is_const(base))
-    return masked_sums(pool, x, axis, lt_or_le);
+  const UOp *n = uop_size(x, axis);
+  if (!uop_is_const(n) || n->arg.i <= 2 * BLOCK) return masked_sums(pool, x, axis, lt_or_le);
 
   int64_t blocks = (n->arg.i + BLOCK - 1) / BLOCK;
   const UOp *zero = uop_index(pool, 0), *block = uop_index(pool, BLOCK);

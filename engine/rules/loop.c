@@ -21,18 +21,24 @@ static const UOp *remove_a_range(const Match *m, TermBuild *build) {
   return NULL;
 }
 
-// The sum of `count` copies. The count must be exact in a float dtype, and 0 copies of NaN are 0.
-static const UOp *sum_of_copies(Pool *pool, const UOp *term, const UOp *count) {
-  DType dtype = term->dtype;
-  if (dtype_in(dtype, FLOATS)) {
-    bool is_exact = uop_is_const(count)
-                        ? scalar_round(dtype, count->arg.i).f == (long double)count->arg.i
-                        : count->range.hi <= (Wide)1 << dtype_precision(dtype);
-    if (!is_exact) return NULL;
-  }
-  const UOp *product = uop_binary(pool, OP_MUL, term, uop_cast(pool, count, dtype));
+// 0 copies of NaN are 0.
+static const UOp *multiple(Pool *pool, const UOp *term, const UOp *count) {
+  const UOp *product = uop_binary(pool, OP_MUL, term, uop_cast(pool, count, term->dtype));
   return uop_where(pool, uop_binary(pool, OP_LT, uop_index(pool, 0), count), product,
-                   uop_int(pool, dtype, 0));
+                   uop_int(pool, term->dtype, 0));
+}
+
+// The sum of `count` copies. A count must be exact in a float dtype, so a long one goes in two
+// parts.
+static const UOp *sum_of_copies(Pool *pool, const UOp *term, const UOp *count) {
+  Wide exact = (Wide)1 << dtype_precision(term->dtype);
+  if (!dtype_in(term->dtype, FLOATS) || count->range.hi <= exact)
+    return multiple(pool, term, count);
+  if (count->range.hi > exact * exact) return NULL;
+  count = uop_binary_int(pool, OP_MAX, count, 0);
+  const UOp *low = uop_binary_int(pool, OP_MOD, count, (int64_t)exact);
+  const UOp *most = multiple(pool, term, uop_binary(pool, OP_SUB, count, low));
+  return uop_binary(pool, OP_ADD, most, multiple(pool, term, low));
 }
 
 static const UOp *invariant_sum(Pool *pool, const UOp *term, const UOp *range) {
