@@ -70,12 +70,13 @@ static bool is_emulated(const Decomposer *d, DType dtype) {
   return dtype_in(dtype, HALVES) && d->lacks & decomposition_of_dtype(dtype);
 }
 
+// Halves have no mulacc, so there are two operands at most.
 static const UOp *computed_in_f32(const Decomposer *d, const UOp *node, const UOp *const *src) {
   Pool *pool = d->pool;
   DType from = uop_operand_dtype(node), to = node->dtype;
-  const UOp *operands[3] = {0};
-  for (int i = 0; i < node->count; i++)
-    operands[i] = is_emulated(d, from) ? widen(pool, from, src[i]) : src[i];
+  const UOp *operands[] = {src[0], src[node->count - 1]};
+  for (int i = 0; is_emulated(d, from) && i < COUNT_OF(operands); i++)
+    operands[i] = widen(pool, from, operands[i]);
   const UOp *result = node->op == OP_CAST ? operands[0] : uop_rebuild(pool, node, operands);
   return is_emulated(d, to) ? round_to_half(pool, to, ready_to_round(pool, to, result))
                             : CAST(result, to);

@@ -70,7 +70,7 @@ static Fixed half_turns(Pool *pool, const UOp *x) {
   const UOp *top = CAST(SHR(bits, dtype_bits(dtype) - 32), DT_U32);
   Fixed window = window_at(pool, dtype, SUB(SHR(top, top_fraction_bits), exponent_bias(dtype)));
   Fixed product = {.count = window.count};
-  for (int i = 0; i < product.count; i++) product.words[i] = U32(0);
+  for (int i = 0; i < MOST_WORDS; i++) product.words[i] = U32(0);
   if (dtype == DT_F64) add_multiple(pool, &product, &window, CAST(bits, DT_U32), 0);
   add_multiple(pool, &product, &window, OR(AND(top, implicit_one - 1), implicit_one),
                dtype == DT_F64);
@@ -80,12 +80,12 @@ static Fixed half_turns(Pool *pool, const UOp *x) {
 // How far it is to the nearest whole number. Four digits of half the float's width convert exactly.
 static Twofold distance_to_whole(Pool *pool, DType dtype, Fixed x) {
   const UOp *complement = NEG(AND(SHR(x.words[0], 30), 1));
-  for (int i = 0; i < x.count; i++) x.words[i] = XOR(x.words[i], complement);
-  x.words[0] = AND(x.words[0], INT32_MAX);
   int width = dtype_bits(dtype) / 2;
   Twofold sum = {0};
   for (int end = 4 * width; end; end -= width) {
-    const UOp *digit = AND(SHR(x.words[(end - 1) / 32], end % 32), ldexp(1, width) - 1);
+    const UOp *word = XOR(x.words[(end - 1) / 32], complement);
+    int kept = end == width ? width - 1 : width; // all but the units bit
+    const UOp *digit = AND(SHR(word, end % 32), ldexp(1, kept) - 1);
     Twofold term = twofold_of(pool, MUL(CAST(digit, dtype), ldexp(1, 1 - end)));
     sum = sum.high ? twofold_add(pool, term, sum) : term;
   }
