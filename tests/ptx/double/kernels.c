@@ -31,6 +31,8 @@ static const char *ptx_in_cubin(const char *cubin, Arena *arena) {
     const char *lines = cubin + s->sh_offset; // each ends in a NUL
     char *text = arena_alloc(arena, s->sh_size + 1, 1);
     for (size_t i = 0; i < s->sh_size; i++) text[i] = lines[i] ? lines[i] : '\n';
+    char *debug_data = strstr(text, "\n.section");
+    if (debug_data) *debug_data = '\0';
     return text;
   }
   return NULL;
