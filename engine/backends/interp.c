@@ -323,6 +323,7 @@ static bool describe(Target *target, Error *err) {
                      .calls_host = true,
                      .most_local_threads = 1024,
                      .most_shared_bytes = 512 << 10,
+                     .moves_narrow_vectors = true,
                      .has_warps = true,
                      .tensor_core = &cuda_tensor_core};
   return true;

@@ -15,6 +15,7 @@ typedef struct {
   Pool *pool;
   const UOp *ranges[MAX_RANGES];
   RangeSet written_out;
+  DTypeSet movable;  // in vectors, between memory and registers
   const UOp *vector; // the range whose copies are lanes, or NULL
   int lanes;
   int copy[MAX_RANGES]; // which copy of each written-out range is being made
@@ -62,7 +63,7 @@ static bool op_packs(Op op, DType dtype) {
 // the ends.
 static bool is_contiguous(const Expander *e, const UOp *access, Span *span) {
   Linear index = linear_of(access->src[ACCESS_INDEX]);
-  return dtype_in(access->src[ACCESS_VALUE]->dtype, PACKED) &&
+  return dtype_in(access->src[ACCESS_VALUE]->dtype, e->movable) &&
          !uop_depends_on(access->src[ACCESS_BUFFER], e->vector) &&
          linear_take(&index, e->vector) == 1 && !index.overflowed &&
          !(linear_ranges(&index) & vector_bit(e)) &&
@@ -72,7 +73,7 @@ static bool is_contiguous(const Expander *e, const UOp *access, Span *span) {
 static bool packs(const Expander *e, const UOp *node) {
   if (!(node->ranges & vector_bit(e)) || node->addresses) return false;
   if (node->op == OP_LOAD) return is_contiguous(e, node, &(Span){0});
-  if (node->op == OP_REDUCE) return dtype_in(node->dtype, PACKED);
+  if (node->op == OP_REDUCE || node->op == OP_TILE_PRODUCT) return dtype_in(node->dtype, PACKED);
   if (!op_is(node->op, IS_ALU)) return false;
   DType from = uop_operand_dtype(node);
   if (node->op == OP_CAST)
@@ -103,6 +104,13 @@ static const UOp *vector_access(Expander *e, const UOp *access, const Span *span
   return uop_make(e->pool, access->op, DT_VOID, 0, src, is_whole ? ACCESS_FIRST_LANE : 6);
 }
 
+// `sum` is NULL for the first of a chain.
+static const UOp *wmma(Expander *e, const UOp *product, const UOp *sum) {
+  const UOp *a = scalar(e, product->src[0]), *b = scalar(e, product->src[1]);
+  if (!sum) sum = UOP(e->pool, OP_SPLAT, e->lanes, uop_int(e->pool, product->dtype, 0));
+  return uop_make(e->pool, OP_WMMA, product->dtype, product->arg.i, (const UOp *[]){a, b, sum}, 3);
+}
+
 // A reduction's partial results, one for each copy of `distinct`.
 typedef struct {
   RangeSet distinct, partial, unrolled; // partial: the distinct ranges that it closes itself
@@ -116,7 +124,9 @@ static const UOp *accumulate(Expander *e, const UOp *reduce, const Accumulators 
                                              *term = reduce->src[0];
   for (int copy = 0; copy < count_copies(e, a->unrolled); copy++) {
     select_copy(e, a->unrolled, copy);
-    if (sum && term->op == OP_PRODUCT && reduce_op(reduce) == OP_ADD) {
+    if (term->op == OP_TILE_PRODUCT) {
+      sum = wmma(e, term, sum);
+    } else if (sum && term->op == OP_PRODUCT && reduce_op(reduce) == OP_ADD) {
       const UOp *left = expand(e, term->src[0]);
       sum = UOP(e->pool, OP_MULACC, 0, left, expand(e, term->src[1]), sum);
     } else {
@@ -265,6 +275,7 @@ static const UOp *make_vector(Expander *e, const UOp *node) {
   }
   Span span;
   if (node->op == OP_LOAD && is_contiguous(e, node, &span)) return vector_access(e, node, &span);
+  if (node->op == OP_TILE_PRODUCT) return wmma(e, node, NULL);
   return node->op == OP_REDUCE ? reduction(e, node) : over_sources(e, node, vector);
 }
 
@@ -288,7 +299,8 @@ static const UOp *vector(Expander *e, const UOp *node) {
 
 const UOp *kernel_expand(Pool *pool, const Target *target, const UOp *root) {
   NodeMap empty = {.arena = &pool->scratch};
-  Expander e = {pool, .scalars = empty, .vectors = empty, .accumulators = empty};
+  Expander e = {pool, .scalars = empty, .vectors = empty, .accumulators = empty,
+                .movable = target->moves_narrow_vectors ? INTEGERS | FLOATS : PACKED};
   UOpList nodes = uop_sorted(pool, root);
   for (int i = 0; i < nodes.count; i++) {
     const UOp *node = nodes.items[i];

@@ -38,7 +38,9 @@ static const UOp *scalarise(void *pool, const UOp *node, const UOp *const *src) 
 static bool is_native(const Target *target, const UOp *node) {
   const UOp *value = node->op == OP_STORE ? node->src[ACCESS_VALUE] : node;
   bool is_mask = node->dtype == DT_BOOL && node->op != OP_LOAD;
-  return value->lanes == 1 || (target->vector_bytes && (is_mask || dtype_bytes(value->dtype) >= 4));
+  return value->lanes == 1 ||
+         (target->vector_bytes && (is_mask || dtype_bytes(value->dtype) >= 4 ||
+                                   (target->moves_narrow_vectors && value->dtype != DT_BOOL)));
 }
 
 const UOp *kernel_scalarise(Pool *pool, const Target *target, const UOp *root) {

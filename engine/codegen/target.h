@@ -6,6 +6,7 @@
 typedef struct {
   int vector_bytes; // of a register; with 0, lanes are written out as scalars
   int vector_registers;
+  bool moves_narrow_vectors; // loads and stores vectors of 8- and 16-bit numbers too
   bool has_threads;
   bool calls_host;        // whether a kernel can call a function of this process
   int most_local_threads; // of a work group; 0 when there are none

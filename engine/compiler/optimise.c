@@ -42,7 +42,8 @@ bool program_optimise(Program *p, Error *err) {
     if (is_open) choose_actions(p, &nest, i);
     lists[i] = nest.applied;
     // Simplified again, so that the expansion sees which accesses are contiguous.
-    if (nest.applied.count) kernel->root = rewrite(&p->rewriter, PHASE_ALGEBRA, nest_close(&nest));
+    if (nest.applied.count || (is_open && p->target.has_grid))
+      kernel->root = rewrite(&p->rewriter, PHASE_ALGEBRA, nest_close(&nest));
   }
   p->opt_list = actions_text(&pool->arena, lists, count);
   return true;

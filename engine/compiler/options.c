@@ -76,10 +76,14 @@ bool compile_option_set(CompileOptions *options, const char *name, const char *t
   } else if (strcmp(name, "threads") == 0) {
     if (!number_parse(text, 1, MAX_THREADS, &number, err)) return false;
     options->threads = (int)number;
+  } else if (strcmp(name, "tensor-cores") == 0) {
+    options->tensor_cores = strcmp(text, "on") == 0;
+    if (!options->tensor_cores && strcmp(text, "off") != 0)
+      return error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
   } else {
     return error_set(err, ERROR_INVALID,
-                     "the options are math, spec, opt, opt-seed, fuel, disable-rule, decompose "
-                     "and threads");
+                     "the options are math, spec, opt, opt-seed, fuel, disable-rule, decompose, "
+                     "tensor-cores and threads");
   }
   return true;
 }

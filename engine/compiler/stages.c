@@ -68,7 +68,7 @@ static bool expand(Program *p, Error *err) {
 }
 
 static bool decompose(Program *p, Error *err) {
-  unsigned lacks = p->options.decompose | p->target.lacks;
+  unsigned lacks = p->target.lacks;
   for (int i = 0; i < p->plan.kernels.count; i++) {
     Kernel *kernel = &p->plan.kernels.items[i];
     kernel->root = kernel_decompose(&p->rewriter, lacks, kernel->root);
@@ -177,6 +177,9 @@ static bool run_stages(void *context, Error *err) {
   p->rewriter.fuel = p->options.fuel;
   p->rewriter.observer = p->options.observer;
   if (!p->backend->describe(&p->target, err)) return false;
+  p->target.lacks |= p->options.decompose;
+  // Decomposing takes vectors apart, and a fragment cannot be.
+  if (!p->options.tensor_cores || p->target.lacks) p->target.tensor_core = NULL;
   if (p->options.disabled_rules && !rewriter_disable(&p->rewriter, p->options.disabled_rules, err))
     return false;
 

@@ -13,6 +13,7 @@ enum {
   NO_OPT_ONE_IN = 16,
   DECOMPOSE_ONE_IN = 32,
   FUEL_ONE_IN = 16,
+  TENSOR_CORES_ONE_IN = 8,
   THREADS_ONE_IN = 32,
 };
 enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4 };
@@ -79,6 +80,10 @@ static void draw_settings(Dice *dice, Settings *settings) {
     compile->fuel = (int64_t)((amount >> 16) % MOST_SAMPLED_FUEL);
   if (samples(settings, SETTING_THREADS, one_in(dice, THREADS_ONE_IN)))
     compile->threads = 2 + (int)((amount >> 24) % (MOST_SAMPLED_THREADS - 1));
+  if (samples(settings, SETTING_TENSOR_CORES,
+              one_in(dice, TENSOR_CORES_ONE_IN) && compile->opt == OPT_RANDOM &&
+                  !settings->profile))
+    compile->tensor_cores = true;
   settings->given[SETTING_SPEC] = true; // `check` has another default
 }
 

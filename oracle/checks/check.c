@@ -5,7 +5,11 @@
 #include "oracle/checks/trial.h"
 
 Profile check_profile(const Subject *subject, const CheckOptions *options) {
-  return options->profile ? *options->profile : subject->profile(subject, options->compile.math);
+  if (options->profile) return *options->profile;
+  Profile profile = subject->profile(subject, options->compile.math);
+  if (options->compile.tensor_cores && subject_backend(subject))
+    profile.freedoms |= FREEDOM_TENSOR_CORES;
+  return profile;
 }
 
 // Done before any run, so that a graph that the oracle cannot judge costs the subject nothing.

@@ -45,6 +45,7 @@ static const char *setting_text(const Settings *settings, Setting setting, Arena
     return compile->fuel < 0 ? "unlimited" : arena_printf(arena, "%" PRId64, compile->fuel);
   case SETTING_DISABLE_RULE: return compile->disabled_rules ? compile->disabled_rules : "";
   case SETTING_DECOMPOSE: return decompositions_text(compile->decompose, arena);
+  case SETTING_TENSOR_CORES: return compile->tensor_cores ? "on" : "off";
   case SETTING_THREADS: return arena_printf(arena, "%d", compile->threads);
   case SETTING_COUNT: break;
   }
@@ -115,6 +116,10 @@ bool settings_resolve(const Settings *settings, Arena *arena, SubjectList *subje
   if (settings->profile) {
     Profile *profile = ARENA_NEW(arena, Profile, 1);
     if (!profile_load(settings->profile, profile, err)) return false;
+    if (settings->compile.tensor_cores && !(profile->freedoms & FREEDOM_TENSOR_CORES))
+      return error_set(err, ERROR_INVALID,
+                       "--tensor-cores is on, but the profile '%s' lacks the freedom tensor-cores",
+                       settings->profile);
     options->profile = profile;
   }
   return subjects_find(settings->backends, arena, subjects, err);

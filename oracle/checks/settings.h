@@ -5,7 +5,7 @@
 #include "oracle/checks/check.h"
 
 #define SETTINGS(X) /* name, spelling, argument, help */                                     \
-  X(BACKEND, "backend", "A,B", "Where to run: ref, interp, cpu-quick or cpu")                \
+  X(BACKEND, "backend", "A,B", "Where to run: ref, interp, cpu-quick, cpu, cuda-emu...")     \
   X(MATH, "math", "MODE", "strict (the default) or fast")                                    \
   X(PROFILE, "profile", "FILE", "Judge under this profile: a file, strict or fast")          \
   X(SPEC, "spec", "0..4", "How deeply the compiler verifies itself")                         \
@@ -15,6 +15,7 @@
   X(DISABLE_RULE, "disable-rule", "A,B", "Switch these rewrite rules off")                   \
   X(DECOMPOSE, "decompose", "A,B",                                                           \
     "Build these from simpler ops: exp2, log2, sin, pow, f16, bf16, int64; or all, or none") \
+  X(TENSOR_CORES, "tensor-cores", "on|off", "Let f16 and bf16 products use tensor cores")    \
   X(THREADS, "threads", "N", "The most threads that one kernel may use")
 
 typedef enum {

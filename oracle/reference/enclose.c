@@ -7,6 +7,8 @@ enum {
 
 Rounding enclose_rounding(const Walk *walk, const FlatNode *node) {
   unsigned freedoms = walk->program->profile.freedoms | node->freedoms;
+  if (freedoms & FREEDOM_TENSOR_CORES && node->type.dtype != DT_F64 && node->op != GRAPH_PROD)
+    freedoms |= FREEDOM_TRUNCATING_ACCUMULATOR;
   return (Rounding){&encoding_formats[node->type.dtype], freedoms, node->unrounded};
 }
 

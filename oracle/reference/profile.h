@@ -16,7 +16,8 @@
   X(TRUNCATING_ACCUMULATOR, "truncating-accumulator", 9)                               \
   X(MATMUL_TF32, "matmul-tf32", 10)                                                    \
   X(MATMUL_BF16, "matmul-bf16", 11)                                                    \
-  X(ROUND_TOWARD_ZERO, "round-toward-zero", 12)
+  X(ROUND_TOWARD_ZERO, "round-toward-zero", 12)                                        \
+  X(TENSOR_CORES, "tensor-cores", 13) /* a sum in an f32 accumulator may truncate */
 
 enum {
 #define X(name, spelling, bit) FREEDOM_##name = 1 << (bit),

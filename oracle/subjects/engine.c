@@ -30,6 +30,7 @@ static bool engine_prepare(Prepared *prepared, const CompileOptions *options, Er
   Profile profile;
   if (options->opt == OPT_SEARCH) {
     profile = engine_profile(prepared->subject, options->math);
+    if (options->tensor_cores) profile.freedoms |= FREEDOM_TENSOR_CORES;
     judged.accepts = program_is_right, judged.judge = &profile;
   }
   prepared->program = program_compile(prepared->graph, prepared->subject->context, &judged, err);

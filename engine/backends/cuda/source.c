@@ -20,6 +20,8 @@ bool cuda_describe(Target *target, Error *err) {
                      .most_local_threads = CUDA_MOST_THREADS,
                      .most_shared_bytes = CUDA_MOST_SHARED_BYTES,
 
+                     .rewards_tuning = true,
+                     .moves_narrow_vectors = true,
                      .has_grid = true,
                      .has_warps = true,
                      .tensor_core = &cuda_tensor_core};

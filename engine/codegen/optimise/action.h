@@ -20,7 +20,10 @@
   X(THREAD, "thread") /* outermost and shared among CPU threads, in pieces of `amount` */          \
   X(LOCAL, "local")   /* `amount` threads of a work group */                                       \
   X(GROUP, "group")   /* `amount` threads reduce together, through shared memory */                \
-  X(STAGE, "stage")   /* inside the axis, packs what is read of the buffer `amount` */
+  X(SHUFFLE, "shuffle") /* `amount` lanes of a warp reduce together */                             \
+  X(TENSOR, "tensor")   /* tensor cores, with the axis as rows and the axis `amount` as columns */ \
+  X(TILE, "tile")   /* the work group fetches `amount` steps of a reduction into shared memory */  \
+  X(STAGE, "stage") /* inside the axis, packs what is read of the buffer `amount` */
 
 typedef enum {
 #define X(name, spelling) ACTION_##name,

@@ -1,7 +1,6 @@
 // The default for CPUs. It knows no kernel by name: from the strides of the accesses it picks an
 // axis for the lanes, and an axis along which a loaded vector can be used again from its register.
 #include "engine/codegen/optimise/nest.h"
-#include "engine/rules/linear.h"
 #include "engine/uop/walk.h"
 
 enum {
@@ -10,7 +9,6 @@ enum {
   LEAST_REUSE_TO_STAGE = 4,
   LEAST_POINTS_TO_THREAD = 1 << 17,
   MOST_NODES_TO_COPY = 400,
-  IRREGULAR = INT32_MAX, // a stride that is no constant
 };
 
 typedef struct {
@@ -21,12 +19,6 @@ typedef struct {
   bool is_small; // the body, so that copies of it are cheap to compile
 } Tuner;
 
-static int64_t stride_of(const UOp *access, const UOp *range) {
-  Linear index = linear_of(access->src[ACCESS_INDEX]);
-  int64_t stride = linear_take(&index, range);
-  return index.overflowed || linear_ranges(&index) & range_bit(range) ? IRREGULAR : stride;
-}
-
 static int64_t size_of(const UOp *range) { return (int64_t)range_size(range)->range.hi; }
 
 static bool apply(Tuner *t, ActionKind kind, int axis, int64_t amount) {
@@ -35,7 +27,8 @@ static bool apply(Tuner *t, ActionKind kind, int axis, int64_t amount) {
 
 static int count_loads(const Tuner *t, const UOp *range, int64_t stride) {
   int count = 0;
-  for (int i = 0; i < t->loads.count; i++) count += stride_of(t->loads.items[i], range) == stride;
+  for (int i = 0; i < t->loads.count; i++)
+    count += access_stride(t->loads.items[i], range) == stride;
   return count;
 }
 
@@ -112,8 +105,8 @@ static void add_threads(Tuner *t, int threads) {
 static bool gains_by_packing(const Tuner *t, const UOp *load, const UOp *across) {
   if (!uop_depends_on(load, across)) return false;
   bool slides = false;
-  for (int i = 1; i < t->reduce->count; i++) slides |= stride_of(load, t->reduce->src[i]) == 1;
-  return stride_of(load, across) != 1 || !slides;
+  for (int i = 1; i < t->reduce->count; i++) slides |= access_stride(load, t->reduce->src[i]) == 1;
+  return access_stride(load, across) != 1 || !slides;
 }
 
 // A block of accumulators that fills the registers: rows along `reuse`, vectors along `across`.
@@ -161,7 +154,7 @@ void nest_tune_for_cpu(Nest *nest, int threads) {
   Tuner t = survey(nest);
   const UOp *across = NULL, *along = t.reduce ? t.reduce->src[t.reduce->count - 1] : NULL;
   for (int depth = 0; depth < nest->loop_count; depth++)
-    if (stride_of(nest->store, nest->loops[depth]) == 1 &&
+    if (access_stride(nest->store, nest->loops[depth]) == 1 &&
         2 * size_of(nest->loops[depth]) >= t.lanes)
       across = nest->loops[depth];
   const UOp *reuse = across ? reuse_axis(&t, across) : NULL;

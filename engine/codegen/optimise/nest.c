@@ -1,5 +1,6 @@
 #include "engine/codegen/optimise/nest.h"
 
+#include "engine/rules/linear.h"
 #include "engine/uop/walk.h"
 
 bool nest_open(Pool *pool, const Target *target, const UOp *root, Nest *out) {
@@ -26,7 +27,8 @@ int nest_depth_of(const Nest *nest, const UOp *range) {
 int64_t nest_extent(const Nest *nest, RangeKind kind) {
   Wide extent = 1;
   for (int axis = 0; axis < nest->axis_count; axis++)
-    if (nest->axes[axis] && range_kind(nest->axes[axis]) == kind)
+    if (nest->axes[axis] && range_kind(nest->axes[axis]) == kind &&
+        !nest_is_fragment_axis(nest, nest->axes[axis]))
       extent = wide_min(extent * range_size(nest->axes[axis])->range.hi, INT64_MAX);
   return (int64_t)extent;
 }
@@ -34,6 +36,25 @@ int64_t nest_extent(const Nest *nest, RangeKind kind) {
 int64_t nest_copies(const Nest *nest) {
   return nest_extent(nest, RANGE_UPCAST) * nest_extent(nest, RANGE_UNROLL) *
          nest_extent(nest, RANGE_VECTOR);
+}
+
+const UOp *nest_only_reduction(const Nest *nest) {
+  UOpList reductions = uop_find_all(nest->pool, nest->store, OP_REDUCE);
+  return reductions.count == 1 ? reductions.items[0] : NULL;
+}
+
+int64_t access_stride(const UOp *access, const UOp *range) {
+  Linear index = linear_of(access->src[ACCESS_INDEX]);
+  int64_t stride = linear_take(&index, range);
+  return index.overflowed || linear_ranges(&index) & range_bit(range) ? IRREGULAR_STRIDE : stride;
+}
+
+const UOp *reduce_without(Pool *pool, const UOp *reduce, const UOp *range) {
+  const UOp *kept[MAX_RANGES];
+  int count = 0;
+  for (int i = 1; i < reduce->count; i++)
+    if (reduce->src[i] != range) kept[count++] = reduce->src[i];
+  return uop_reduce(pool, reduce_op(reduce), reduce->src[0], kept, count);
 }
 
 // One range giving way to others: `value` stands where it was used, and `parts` where it was
@@ -81,6 +102,19 @@ static int nesting_rank(const UOp *range) {
   return range_kind(range) == RANGE_THREAD ? -1 : (int)range_kind(range);
 }
 
+static void insert_loop(Nest *nest, const UOp *range) {
+  int at = nest->loop_count++;
+  for (; at > 0 && nesting_rank(nest->loops[at - 1]) > nesting_rank(range); at--)
+    nest->loops[at] = nest->loops[at - 1];
+  nest->loops[at] = range;
+}
+
+const UOp *nest_add_loop(Nest *nest, RangeKind kind, int64_t size) {
+  const UOp *range = uop_range(nest->pool, nest->axis_count, kind, uop_index(nest->pool, size));
+  insert_loop(nest, range);
+  return nest->axes[nest->axis_count++] = range;
+}
+
 static void replace_range(Nest *nest, Replacement r) {
   Pool *pool = r.pool = nest->pool;
   nest->store =
@@ -90,13 +124,9 @@ static void replace_range(Nest *nest, Replacement r) {
                                   gate_and(pool, nest->store->src[ACCESS_GATE], r.inside));
 
   const UOp *loops[MAX_RANGES];
-  nest->loop_count = replace_in_list(&r, nest->loops, nest->loop_count, loops);
-  for (int i = 0; i < nest->loop_count; i++) {
-    int at = i;
-    for (; at > 0 && nesting_rank(nest->loops[at - 1]) > nesting_rank(loops[i]); at--)
-      nest->loops[at] = nest->loops[at - 1];
-    nest->loops[at] = loops[i];
-  }
+  int count = replace_in_list(&r, nest->loops, nest->loop_count, loops);
+  nest->loop_count = 0;
+  for (int i = 0; i < count; i++) insert_loop(nest, loops[i]);
   for (int part = 0; part < r.part_count; part++)
     nest->axes[range_number(r.parts[part])] = r.parts[part];
 }
@@ -150,6 +180,19 @@ static const char *split(Nest *nest, const UOp *range, int64_t amount, RangeKind
   return NULL;
 }
 
+const char *nest_cut(Nest *nest, const UOp *range, int64_t amount, RangeKind kind,
+                     const UOp **inner) {
+  if (kind == RANGE_LOCAL && !nest->target->most_local_threads)
+    return "the backend has no work groups";
+  if (kind == RANGE_LOCAL &&
+      amount > nest->target->most_local_threads / nest_extent(nest, RANGE_LOCAL))
+    return "the work group would have too many threads";
+  int next = nest->axis_count;
+  const char *obstacle = split(nest, range, amount, RANGE_SERIAL, kind, false);
+  *inner = nest->axes[nest->axis_count > next ? next : range_number(range)];
+  return obstacle;
+}
+
 static const char *overlap(Nest *nest, const UOp *range, int64_t amount) {
   if (range_size(range)->range.lo < amount) return "the axis may be shorter than one tile";
   UOpList loads = uop_find_all(nest->pool, nest->store, OP_LOAD);
@@ -159,7 +202,7 @@ static const char *overlap(Nest *nest, const UOp *range, int64_t amount) {
   return split(nest, range, amount, RANGE_SERIAL, RANGE_SERIAL, true);
 }
 
-static const char *pad(Nest *nest, const UOp *range, int64_t amount) {
+const char *nest_pad(Nest *nest, const UOp *range, int64_t amount) {
   Pool *pool = nest->pool;
   const UOp *size = range_size(range);
   if (amount < 2 || amount > 1 << 20) return "the amount must be 2 to 2^20";
@@ -219,16 +262,14 @@ static const char *write_out(Nest *nest, const UOp *range, int64_t amount, Range
 }
 
 static const char *add_threads_to_group(Nest *nest, const UOp *range, int64_t amount) {
-  if (!nest->target->most_local_threads) return "the backend has no work groups";
-  if (amount > nest->target->most_local_threads / nest_extent(nest, RANGE_LOCAL))
-    return "the work group would have too many threads";
-  return split(nest, range, amount, RANGE_SERIAL, RANGE_LOCAL, false);
+  return nest_cut(nest, range, amount, RANGE_LOCAL, &range);
 }
 
 static const char *attempt(Nest *nest, Action action) {
   const UOp *range = action.axis < nest->axis_count ? nest->axes[action.axis] : NULL;
   if (!range) return "the kernel has no such axis";
   int depth = nest_depth_of(nest, range);
+  if (nest->is_tiled) return "nothing may follow tiling";
   if (action.kind == ACTION_STAGE) return nest_stage(nest, depth, action.amount);
   if (nest->staged_count) return "only staging may follow staging";
   if (range_kind(range) != RANGE_SERIAL) return "the axis is no longer a plain loop";
@@ -246,11 +287,15 @@ static const char *attempt(Nest *nest, Action action) {
     return only_reduction ? only_reduction : write_out(nest, range, amount, RANGE_UNROLL);
   case ACTION_VECTOR: return write_out(nest, range, amount, RANGE_VECTOR);
   case ACTION_SWAP: return swap(nest, range, action.amount);
-  case ACTION_PAD: return pad(nest, range, amount);
+  case ACTION_PAD: return nest_pad(nest, range, amount);
   case ACTION_THREAD: return only_output ? only_output : thread(nest, range, action.amount);
   case ACTION_LOCAL: return only_output ? only_output : add_threads_to_group(nest, range, amount);
   case ACTION_GROUP:
     return only_reduction ? only_reduction : add_threads_to_group(nest, range, amount);
+  case ACTION_SHUFFLE: return only_reduction ? only_reduction : nest_shuffle(nest, range, amount);
+  case ACTION_TENSOR:
+    return only_output ? only_output : nest_use_tensor_core(nest, range, action.amount);
+  case ACTION_TILE: return only_reduction ? only_reduction : nest_tile(nest, range, amount);
   case ACTION_STAGE:
   case ACTION_KINDS: break;
   }
@@ -269,5 +314,8 @@ const char *nest_apply(Nest *nest, Action action) {
 }
 
 void nest_tune(Nest *nest, int threads) {
-  if (nest->target->rewards_tuning) nest_tune_for_cpu(nest, threads);
+  if (nest->target->has_grid)
+    nest_tune_for_gpu(nest);
+  else if (nest->target->rewards_tuning)
+    nest_tune_for_cpu(nest, threads);
 }

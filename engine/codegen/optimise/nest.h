@@ -13,6 +13,11 @@ typedef struct {
   int depth;
 } Staging;
 
+// The ranges within one product on tensor cores, and that of the results that a lane holds.
+typedef struct {
+  const UOp *rows, *columns, *depth, *elements;
+} FragmentAxes;
+
 // Plain data: a copy of a nest can be optimised apart from it.
 typedef struct {
   Pool *pool;
@@ -25,6 +30,10 @@ typedef struct {
   int axis_count;
   Staging staged[MOST_STAGED];
   int staged_count;
+  const UOp *lanes;      // the local range that shuffles or feeds tensor cores; or NULL
+  FragmentAxes fragment; // all NULL without tensor cores
+  bool is_tiled;
+  RangeSet outside_tiles; // the reduction's loops at each step of which tiles are filled
   ActionList applied;
 } Nest;
 
@@ -40,14 +49,52 @@ int nest_depth_of(const Nest *nest, const UOp *range);
 int64_t nest_extent(const Nest *nest, RangeKind kind);
 int64_t nest_copies(const Nest *nest);
 
+// NULL when the kernel has none, or several.
+const UOp *nest_only_reduction(const Nest *nest);
+
+static inline bool nest_is_fragment_axis(const Nest *nest, const UOp *range) {
+  return range == nest->fragment.rows || range == nest->fragment.columns ||
+         range == nest->fragment.depth;
+}
+
+enum { IRREGULAR_STRIDE = INT32_MAX }; // one that is no constant
+int64_t access_stride(const UOp *access, const UOp *range);
+const UOp *reduce_without(Pool *pool, const UOp *reduce, const UOp *range);
+
+// The steps that actions are made of. Those that return text say why they cannot, or NULL.
+const char *nest_pad(Nest *nest, const UOp *range, int64_t amount);
+const char *nest_cut(Nest *nest, const UOp *range, int64_t amount, RangeKind kind,
+                     const UOp **inner);
+// One more of the output's loops, on which nothing depends yet.
+const UOp *nest_add_loop(Nest *nest, RangeKind kind, int64_t size);
+
 // shared.c: what goes through shared memory. The first two return why they cannot, or NULL.
 const char *nest_stage(Nest *nest, int depth, int64_t slot);
 const char *nest_group_obstacle(const Nest *nest);
-// The whole nest, with staging and a grouped reduction spelled out.
+const UOp *nest_close_grouped(const Nest *nest); // NULL when no reduction is grouped
+const UOp *nest_close_staged(const Nest *nest);
+
+// tile.c
+const char *nest_tile(Nest *nest, const UOp *range, int64_t steps);
+void nest_lower_tiles(Nest *nest);
+
+// warp.c
+const char *nest_shuffle(Nest *nest, const UOp *range, int64_t amount);
+const char *nest_use_tensor_core(Nest *nest, const UOp *rows, int64_t column_axis);
+// The reduction as it is, unless the warp's lanes share it.
+const UOp *nest_reduce_across_lanes(const Nest *nest, const UOp *reduce);
+void nest_lower_warp(Nest *nest);
+static inline const UOp *nest_first_lane(const Nest *nest) {
+  return nest->lanes ? uop_binary_int(nest->pool, OP_LT, nest->lanes, 1)
+                     : uop_bool(nest->pool, true);
+}
+
+// The whole nest, with every action spelled out.
 const UOp *nest_close(const Nest *nest);
 
 // What chooses actions.
 void nest_tune(Nest *nest, int threads); // the default for the nest's target
 void nest_tune_for_cpu(Nest *nest, int threads);
+void nest_tune_for_gpu(Nest *nest);
 // Applies up to `count` random legal actions.
 void nest_apply_random(Nest *nest, uint64_t seed, int count);

@@ -88,7 +88,7 @@ const char *nest_stage(Nest *nest, int depth, int64_t slot) {
   return NULL;
 }
 
-static const UOp *close_staged(const Nest *nest) {
+const UOp *nest_close_staged(const Nest *nest) {
   Pool *pool = nest->pool;
   const UOp *fills[MOST_STAGED];
   NodeMap packed = {.arena = &pool->scratch};
@@ -117,7 +117,8 @@ static Layout grouped_ranges(const Nest *nest) {
   Layout grouped = {.elements = 1};
   for (int axis = 0; axis < nest->axis_count; axis++) {
     const UOp *range = nest->axes[axis];
-    if (range && range_kind(range) == RANGE_LOCAL && nest_depth_of(nest, range) < 0)
+    if (range && range_kind(range) == RANGE_LOCAL && nest_depth_of(nest, range) < 0 &&
+        range != nest->lanes)
       lay_out(&grouped, range);
   }
   return grouped;
@@ -128,7 +129,7 @@ static Layout partials_layout(const Nest *nest, const UOp *reduce, const UOp *gr
   Layout layout = {.elements = 1};
   for (int depth = 0; depth < nest->loop_count; depth++) {
     const UOp *range = nest->loops[depth];
-    if (range_kind(range) == RANGE_LOCAL ||
+    if ((range_kind(range) == RANGE_LOCAL && range != nest->lanes) ||
         (range_is_written_out(range) && uop_depends_on(reduce, range)))
       lay_out(&layout, range);
   }
@@ -140,9 +141,9 @@ const char *nest_group_obstacle(const Nest *nest) {
   Layout grouped = grouped_ranges(nest);
   if (!grouped.count) return NULL;
   if (grouped.count > 1) return "a reduction is grouped already";
-  UOpList reductions = uop_find_all(nest->pool, nest->store, OP_REDUCE);
-  if (reductions.count > 1) return "the kernel has more than one reduction";
-  const UOp *reduce = reductions.items[0];
+  if (nest->fragment.rows) return "tensor cores compute the reduction";
+  const UOp *reduce = nest_only_reduction(nest);
+  if (!reduce) return "the kernel has more than one reduction";
   int64_t bytes =
       partials_layout(nest, reduce, grouped.ranges[0]).elements * dtype_bytes(reduce->dtype);
   return bytes > nest->target->most_shared_bytes
@@ -151,20 +152,21 @@ const char *nest_group_obstacle(const Nest *nest) {
 }
 
 // Each thread reduces its share into shared memory. After a barrier, the first combines the shares.
-static const UOp *close_grouped(const Nest *nest, const UOp *grouped) {
+const UOp *nest_close_grouped(const Nest *nest) {
   Pool *pool = nest->pool;
-  const UOp *reduce = uop_find_all(pool, nest->store, OP_REDUCE).items[0], *own[MAX_RANGES];
-  int own_count = 0, outer = 0;
-  for (int i = 1; i < reduce->count; i++)
-    if (reduce->src[i] != grouped) own[own_count++] = reduce->src[i];
+  const UOp *grouped = grouped_ranges(nest).ranges[0];
+  if (!grouped) return NULL;
+  const UOp *reduce = nest_only_reduction(nest);
+  int outer = 0;
   while (outer < nest->loop_count && !range_is_written_out(nest->loops[outer])) outer++;
 
   Layout layout = partials_layout(nest, reduce, grouped);
   const UOp *buffer =
       uop_buffer(pool, SPACE_SHARED, 0, reduce->dtype, uop_index(pool, layout.elements));
-  const UOp *share = uop_reduce(pool, reduce_op(reduce), reduce->src[0], own, own_count);
-  const UOp *publish =
-      uop_store(pool, fresh_inside(nest, buffer, outer), index_in(pool, &layout), share, NULL);
+  const UOp *share = reduce_without(pool, reduce, grouped);
+  if (nest->lanes) share = nest_reduce_across_lanes(nest, share);
+  const UOp *publish = uop_store(pool, fresh_inside(nest, buffer, outer), index_in(pool, &layout),
+                                 share, nest_first_lane(nest));
   for (int i = layout.count - 1; i >= 0; i--)
     if (range_is_written_out(layout.ranges[i]))
       publish = uop_loops(pool, publish, &layout.ranges[i], 1);
@@ -181,9 +183,4 @@ static const UOp *close_grouped(const Nest *nest, const UOp *grouped) {
   return uop_loops(pool,
                    uop_loops(pool, UOP(pool, OP_GROUP, 0, publish, barrier, by_first), &grouped, 1),
                    nest->loops, outer);
-}
-
-const UOp *nest_close(const Nest *nest) {
-  Layout grouped = grouped_ranges(nest);
-  return grouped.count ? close_grouped(nest, grouped.ranges[0]) : close_staged(nest);
 }

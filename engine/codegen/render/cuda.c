@@ -197,6 +197,16 @@ static void write_local_range(Writer *w, int position, const char *name, const c
        digits(w, most_points(w->kernel, RANGE_LOCAL, position)), size);
 }
 
+// Work groups in a plain loop run in one block, where each must end before the next begins.
+static bool ends_repeated_work_group(const LinearKernel *kernel, int end) {
+  int begin = kernel->instrs[end].partner;
+  if (!instr_opens(&kernel->instrs[begin], RANGE_LOCAL)) return false;
+  for (int i = begin - 1; i >= 0; i--)
+    if (kernel->instrs[i].op == OP_RANGE && kernel->instrs[i].partner > end)
+      return instr_opens(&kernel->instrs[i], RANGE_SERIAL);
+  return false;
+}
+
 static void write_shuffle(Writer *w, const UOp *node, const char *name, const char *value) {
   const char *bits = dtype_bytes(node->dtype) == 8 ? "u64" : "u32", *to_bits = "", *from_bits = "";
   if (node->dtype == DT_F32 || node->dtype == DT_F64) {
@@ -215,6 +225,10 @@ bool cuda_write_instr(Writer *w, int position, const char *name, const char *con
     if (instr_opens(instr, RANGE_GLOBAL)) write_global_range(w, position, name, x[0]);
     if (instr_opens(instr, RANGE_LOCAL)) write_local_range(w, position, name, x[0]);
     return instr_opens(instr, RANGE_GLOBAL) || instr_opens(instr, RANGE_LOCAL);
+  case OP_END:
+    if (!ends_repeated_work_group(w->kernel, position)) return false;
+    LINE(w, "} __syncthreads();", NULL);
+    return true;
   case OP_BUFFER:
     if (buffer_space(node) != SPACE_SHARED) return false;
     LINE(w, "__shared__ __align__($0) $1 $2[$3];",
@@ -235,7 +249,7 @@ bool cuda_write_instr(Writer *w, int position, const char *name, const char *con
     LINE(w, "$0 $1 = $2;", type_of(w, node), name, lane_of(w, x[0], (int)node->arg.i));
     return true;
   default:
-    if (instr->op == OP_END || node->lanes == 1) return false;
+    if (node->lanes == 1) return false;
     write_vector(w, node, name, x);
     return true;
   }
