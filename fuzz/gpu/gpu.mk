@@ -8,5 +8,8 @@ $(BUILD)/relocatable/assay: $(call objects,$(CLI)) $(LIBRARIES)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -s -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' $^ $(LDLIBS) -o $@
 
-dist: $(BUILD)/relocatable/assay
-	scripts/pack-dist $< $(BUILD)/assay-dist.tar.gz
+$(BUILD)/assay-dist.tar.gz: $(BUILD)/relocatable/assay scripts/pack-dist \
+  $(shell find docs regress/cases -type f)
+	scripts/pack-dist $< $@
+
+dist run-tests: $(BUILD)/assay-dist.tar.gz

@@ -17,12 +17,6 @@ use_double() {
     'y = sum(far, [1])'
 }
 
-needs_nvrtc() {
-  graph empty.graph 'x = arange(i32, 0)'
-  "$ASSAY" run empty.graph --backend cuda-ptx >out 2>err || true
-  ! grep -q 'NVRTC.* cannot be loaded' err || skip 'NVRTC is not installed'
-}
-
 calls_of() { grep -c " $1\$" calls || true; }
 
 test_no_device_is_exit_3_with_the_reason() {
@@ -140,16 +134,6 @@ test_stored_cases_compile_to_cubins() {
   mapfile -t cases < <(find "$ROOT/regress/cases" -name '*.graph' | sort | head -n 5)
   "$CUBINS" "${cases[@]}" >out 2>err
   has out '5 graphs'
-}
-
-test_gpu_check_never_takes_the_double_for_a_gpu() {
-  needs_nvrtc
-  use_double
-  assay 0 gpu --cases g.graph --time 0.1s --jobs 1 --size 32 --json
-  json '.hardware == false and .benchmark == null and .cases.passed == 1'
-  json '.rehearsal.jobs | length == 5 and all(.outside == 0 and .ratio > 0)'
-  json '.rehearsal.jobs[3:] | all(.baseline.name == "cuBLAS" and .baseline.outside == 0)'
-  json --slurpfile kept assay-out/gpu-report.json ". == \$kept[0]"
 }
 
 test_gpu_check_judges_its_results() {

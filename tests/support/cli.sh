@@ -60,6 +60,12 @@ skip() {
   exit 77
 }
 
+needs_nvrtc() {
+  graph empty.graph 'x = arange(i32, 0)'
+  "$ASSAY" run empty.graph --backend cuda-ptx >out 2>err || true
+  ! grep -q 'NVRTC.* cannot be loaded' err || skip 'NVRTC is not installed'
+}
+
 run_tests() {
   local name folder status failed=0
   for name in $(compgen -A function "${ONLY:-test_}"); do
