@@ -47,7 +47,7 @@ static bool start_worker(Campaign *campaign, int job) {
 
 static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t seed,
                          const char *text) {
-  Plan plan = plan_draw(campaign->options->planner, seed);
+  CampaignPlan plan = plan_draw(campaign->options->planner, seed);
   return findings_add(&campaign->result->findings, failure, &plan.settings, seed, text,
                       campaign->err);
 }
@@ -56,7 +56,7 @@ static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t se
 static bool keep_deadly_graph(Campaign *campaign, Desk *desk, Failure *failure) {
   const Planner *planner = campaign->options->planner;
   int64_t index = desk->next++;
-  Plan plan = plan_draw(planner, plan_seed(campaign->board->seed, index));
+  CampaignPlan plan = plan_draw(planner, plan_seed(campaign->board->seed, index));
   totals_add_verdict(&desk->totals, VERDICT_FAIL, plan.seed);
   if (desk->activity.phase == PHASE_GENERATING) {
     failure_explain(failure,

@@ -32,7 +32,7 @@ bool libfuzzer_prepare(Board *board, const Planner *planner, const char *folder,
 static void seed_corpus(Worker *worker, const char *corpus, Arena *arena) {
   for (int i = 0; i < SEED_GRAPHS; i++) {
     activity_enter(&worker->desk->activity, PHASE_GENERATING, "", "");
-    Plan plan = plan_draw(worker->planner, plan_seed(worker->board->seed, i));
+    CampaignPlan plan = plan_draw(worker->planner, plan_seed(worker->board->seed, i));
     const char *path = arena_printf(arena, "%s/%016" PRIx64 ".graph", corpus, plan.seed);
     if (access(path, F_OK) == 0) continue;
     Graph *graph = plan_generate(worker->planner, &plan, NULL);

@@ -87,9 +87,9 @@ static void draw_settings(Dice *dice, Settings *settings) {
   settings->given[SETTING_SPEC] = true; // `check` has another default
 }
 
-Plan plan_draw(const Planner *planner, uint64_t seed) {
+CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   Dice dice = {.seed = seed};
-  Plan plan = {seed, planner->pinned, .options.profile = planner->profile};
+  CampaignPlan plan = {seed, planner->pinned, .options.profile = planner->profile};
   draw_settings(&dice, &plan.settings);
   plan.options.compile = plan.settings.compile;
   Extras *extras = &plan.options.extras;
@@ -99,7 +99,7 @@ Plan plan_draw(const Planner *planner, uint64_t seed) {
   return plan;
 }
 
-Graph *plan_generate(const Planner *planner, const Plan *plan, Reference **reference) {
+Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference **reference) {
   GenerateOptions options = planner->generate;
   Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   options.profile.freedoms = judged.freedoms;

@@ -17,14 +17,14 @@ typedef struct {
   uint64_t seed;
   Settings settings;
   CheckOptions options;
-} Plan;
+} CampaignPlan;
 
 // `generate->profile` only narrows the dtypes and ops. The rest is the subjects'.
 bool planner_init(Planner *planner, const Settings *pinned, const GenerateOptions *generate,
                   Arena *arena, Error *err);
 
 uint64_t plan_seed(uint64_t campaign_seed, int64_t index);
-Plan plan_draw(const Planner *planner, uint64_t seed);
+CampaignPlan plan_draw(const Planner *planner, uint64_t seed);
 
 // `reference` may be NULL. Otherwise it receives one under the first subject's profile.
-Graph *plan_generate(const Planner *planner, const Plan *plan, Reference **reference);
+Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference **reference);

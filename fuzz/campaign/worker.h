@@ -55,7 +55,7 @@ typedef struct {
 
 // A graph, and the work that is already done on it.
 typedef struct {
-  Plan plan;
+  CampaignPlan plan;
   Graph *graph;
   Reference *reference;             // has accepted the graph, under the first subject's profile
   Prepared *prepared[MAX_SUBJECTS]; // each may be NULL

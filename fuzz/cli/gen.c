@@ -19,7 +19,7 @@ static bool write_graphs(Cli *cli, const Request *request, const Planner *planne
   int64_t ops = 0;
   bool written = true;
   for (uint64_t i = request->first; written && i < request->first + request->count; i++) {
-    Plan plan = plan_draw(planner, plan_seed(request->seed, (int64_t)i));
+    CampaignPlan plan = plan_draw(planner, plan_seed(request->seed, (int64_t)i));
     Graph *graph = plan_generate(planner, &plan, NULL);
     ops += graph_live_ops(graph);
     if (request->folder) {

@@ -52,7 +52,7 @@ static bool is_small(const Graph *graph, const Reference *reference) {
 }
 
 // A finding runs with the options that it stores, and every check, as under `assay check`.
-static void examine_alone(Graph *graph, Plan plan) {
+static void examine_alone(Graph *graph, CampaignPlan plan) {
   SubjectList subjects = planner.subjects;
   if (graph->comment && strncmp(graph->comment, "finding ", strlen("finding ")) == 0) {
     Error err;

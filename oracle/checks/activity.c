@@ -8,7 +8,7 @@ static void copy_text(char *to, size_t size, const char *text) {
   to[length] = '\0';
 }
 
-void activity_enter(Activity *activity, Phase phase, const char *backend,
+void activity_enter(Activity *activity, ActivityPhase phase, const char *backend,
                     const char *circumstance) {
   if (!activity) return;
   activity->phase = phase;

@@ -12,14 +12,15 @@ typedef enum {
   PHASE_LOADING,
   PHASE_INTERPRETING,
   PHASE_RUNNING,
-} Phase;
+} ActivityPhase;
 
 typedef struct {
   _Atomic uint64_t steps;
-  Phase phase;
+  ActivityPhase phase;
   char backend[128];
   char circumstance[256]; // the variant or the binding; or empty
 } Activity;
 
 // `activity` may be NULL, when nobody watches.
-void activity_enter(Activity *activity, Phase phase, const char *backend, const char *circumstance);
+void activity_enter(Activity *activity, ActivityPhase phase, const char *backend,
+                    const char *circumstance);

@@ -36,7 +36,7 @@ bool trial_merge(Trial *trial, const Trial *branch, CheckKind check, int64_t *pa
   return outcome->verdict == VERDICT_PASS;
 }
 
-void trial_enter(const Trial *trial, Phase phase) {
+void trial_enter(const Trial *trial, ActivityPhase phase) {
   activity_enter(trial->options->activity, phase, trial->subject->name, trial->circumstance);
 }
 

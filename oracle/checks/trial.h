@@ -27,7 +27,7 @@ Trial trial_branch(const Trial *parent, Arena *arena, Outcome *outcome);
 // could not run counts as skipped, and one that passed is added to `passes`.
 bool trial_merge(Trial *trial, const Trial *branch, CheckKind check, int64_t *passes);
 
-void trial_enter(const Trial *trial, Phase phase);
+void trial_enter(const Trial *trial, ActivityPhase phase);
 const char *trial_name(const Trial *trial, ValueId value);
 ValueId trial_origin(const Trial *trial, ValueId value);
 
