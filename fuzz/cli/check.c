@@ -1,7 +1,5 @@
 // assay check: puts each graph file through every check on each backend.
-#include <fts.h>
 #include <limits.h>
-#include <string.h>
 
 #include "engine/graph/build.h"
 #include "fuzz/cli/commands.h"
@@ -27,31 +25,6 @@ typedef struct {
   Tally tally;
   json_t *object, *failures;
 } Case;
-
-static int compare_names(const FTSENT **a, const FTSENT **b) {
-  return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-// A path that is named counts whatever it is. In a folder only the visible .graph files do.
-static bool gather_files(Cli *cli, const char *root, TextList *files, Error *err) {
-  int before = files->count;
-  FTS *walk = fts_open((char *[]){(char *)root, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
-  if (!walk) return error_set(err, ERROR_INVALID, "cannot read '%s'", root);
-  for (FTSENT *entry; (entry = fts_read(walk));) {
-    const char *suffix = strrchr(entry->fts_name, '.');
-    int kind = entry->fts_info;
-    bool named = entry->fts_level == FTS_ROOTLEVEL;
-    if (!named && entry->fts_name[0] == '.') {
-      fts_set(walk, entry, FTS_SKIP);
-    } else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC &&
-               (named || kind == FTS_DNR || (suffix && strcasecmp(suffix, ".graph") == 0))) {
-      LIST_PUSH(&cli->arena, files, arena_printf(&cli->arena, "%s", entry->fts_path));
-    }
-  }
-  fts_close(walk);
-  return files->count > before ||
-         error_set(err, ERROR_INVALID, "there is no .graph file in %s", root);
-}
 
 static void record_failure(Checker *checker, Case *this, const Failure *failure) {
   Cli *cli = checker->cli;
@@ -143,12 +116,14 @@ static Status sum_up(Checker *checker) {
   return count[VERDICT_UNSUPPORTED] ? STATUS_UNAVAILABLE : STATUS_OK;
 }
 
-Status command_check(Cli *cli) {
+static Status check(Cli *cli, bool *for_git) {
   Checker checker = {cli, settings_default(), .timeout = 120};
   checker.settings.backends = "interp,cpu-quick";
   checker.settings.compile.spec = SPEC_ROUND_TRIP;
   Flag flags[] = {{"timeout", "T", "One step that takes this long has hung (2m)", flag_duration,
                    .target = &checker.timeout},
+                  {"git-bisect", NULL, "Exit as `git bisect run` wants: 0, 1, or 125 to skip",
+                   flag_switch, .target = for_git},
                   {0}};
   Usage usage = {"PATH...",
                  .min_paths = 1,
@@ -165,7 +140,7 @@ Status command_check(Cli *cli) {
   bool ready = cli_parse(cli, &usage, &err) &&
                settings_resolve(&checker.settings, &cli->arena, &subjects, &options, &err);
   for (int i = 0; ready && i < cli->paths.count; i++)
-    ready = gather_files(cli, cli->paths.items[i], &files, &err);
+    ready = gather_graph_files(cli, cli->paths.items[i], &files, &err);
   if (!ready) return cli_fail(cli, NULL, &err);
 
   checker.cases = json_array();
@@ -173,4 +148,10 @@ Status command_check(Cli *cli) {
   Status status = sum_up(&checker);
   json_decref(checker.cases);
   return status;
+}
+
+Status command_check(Cli *cli) {
+  bool for_git = false;
+  Status status = check(cli, &for_git);
+  return for_git && status > STATUS_FINDING ? STATUS_GIT_SKIP : status;
 }

@@ -23,6 +23,11 @@ bool flag_text(Cli *cli, const Flag *flag, const char *text, Error *err) {
   return *text || error_set(err, ERROR_INVALID, "the value is empty");
 }
 
+bool flag_switch(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  (void)cli, (void)text, (void)err;
+  return *(bool *)flag->target = true;
+}
+
 bool flag_list(Cli *cli, const Flag *flag, const char *text, Error *err) {
   (void)err;
   LIST_PUSH(&cli->arena, (TextList *)flag->target, text);

@@ -4,7 +4,13 @@
 #include "fuzz/generate/generate.h"
 #include "oracle/checks/settings.h"
 
-typedef enum { STATUS_OK, STATUS_FINDING, STATUS_USAGE, STATUS_UNAVAILABLE } Status;
+typedef enum {
+  STATUS_OK,
+  STATUS_FINDING,
+  STATUS_USAGE,
+  STATUS_UNAVAILABLE,
+  STATUS_GIT_SKIP = 125
+} Status;
 
 typedef LIST(const char *) TextList;
 
@@ -29,6 +35,7 @@ struct Flag {
 };
 
 bool flag_text(Cli *cli, const Flag *flag, const char *text, Error *err);     // const char *
+bool flag_switch(Cli *cli, const Flag *flag, const char *text, Error *err);   // bool; no argument
 bool flag_list(Cli *cli, const Flag *flag, const char *text, Error *err);     // TextList
 bool flag_number(Cli *cli, const Flag *flag, const char *text, Error *err);   // uint64_t
 bool flag_duration(Cli *cli, const Flag *flag, const char *text, Error *err); // double, seconds

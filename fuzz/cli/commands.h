@@ -10,6 +10,11 @@
   X(show, "Print the program after any stage of the compiler")    \
   X(stats, "Show estimated costs beside counted ones")            \
   X(bench, "Measure the cpu backend beside OpenBLAS and plain C") \
+  X(reduce, "Shrink a failing graph")                             \
+  X(blame, "Name the stage, rule or optimisation at fault")       \
+  X(bisect, "Name the commit at fault")                           \
+  X(diff, "List the graphs that two builds treat differently")    \
+  X(keep, "File a finding as a regression case")                  \
   X(gen, "Write random graphs")                                   \
   X(gpu, "Check and measure the cuda backend on a real GPU")      \
   X(fuzz, "Check random graphs, and keep each distinct finding")

@@ -5,5 +5,5 @@ FAULT_FILES := $(wildcard fuzz/faults/*.faults)
 $(BUILD)/faulty/%/assay: $(call objects,$(CLI)) $(LIBRARIES) $(FAULT_FILES) scripts/plant-faults
 	@rm -rf $(@D)
 	scripts/plant-faults $(@D) $(subst +, ,$*)
-	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(CFLAGS) -O0 $(LDFLAGS) $$(find $(@D) -name '*.c') \
-	  $(filter %.o %.a,$^) $(LDLIBS) -o $@
+	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(CFLAGS) -O0 -Wl,-S -ffile-prefix-map=$(@D)/= \
+	  $(LDFLAGS) $$(find $(@D) -name '*.c') $(filter %.o %.a,$^) $(LDLIBS) -o $@

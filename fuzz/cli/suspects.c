@@ -1,0 +1,97 @@
+#include "fuzz/cli/suspects.h"
+
+#include <string.h>
+
+#include "fuzz/cli/load.h"
+#include "oracle/subjects/accept.h"
+#include "regress/observe.h"
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int signal) { interrupted = signal; }
+
+Interrupt catch_interrupts(void) {
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
+  sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
+  return &interrupted;
+}
+
+static const Flag *joined_flags(Cli *cli, const Flag *first, const Flag *second) {
+  LIST(Flag) flags = {0};
+  for (; first && first->name; first++) LIST_PUSH(&cli->arena, &flags, *first);
+  for (; second->name; second++) LIST_PUSH(&cli->arena, &flags, *second);
+  LIST_PUSH(&cli->arena, &flags, (Flag){0});
+  return flags.items;
+}
+
+Status suspect_load(Cli *cli, Usage usage, Suspect *out) {
+  *out = (Suspect){.settings = settings_default(), .timeout = 20};
+  out->settings.backends = "interp,cpu-quick";
+  out->settings.compile.spec = SPEC_ROUND_TRIP;
+  Flag own[] = {{"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
+                 .target = &out->timeout},
+                {0}};
+  BindingFlags bindings = {0};
+  if (!usage.paths) usage.paths = "FILE", usage.min_paths = usage.max_paths = 1;
+  usage.flags = joined_flags(cli, usage.flags, own);
+  usage.settings = &out->settings;
+  usage.bindings = &bindings;
+  Error err;
+  if (!cli_parse(cli, &usage, &err)) return cli_fail(cli, NULL, &err);
+  out->graph = load_graph(cli, cli->paths.items[0], &bindings, &out->settings, &err);
+  return out->graph ? STATUS_OK : cli_fail(cli, cli->paths.items[0], &err);
+}
+
+bool suspect_settle_elsewhere(Cli *cli, Suspect *suspect, Error *err) {
+  Settings *settings = &suspect->settings;
+  if (!settings->given[SETTING_BACKEND]) settings->backends = settings_default().backends;
+  // A port is a file of each build, so it cannot be found yet.
+  Settings known = *settings;
+  if (backend_is_port(known.backends)) known.backends = "ref";
+  SubjectList subjects;
+  CheckOptions options;
+  if (!settings_resolve(&known, &cli->arena, &subjects, &options, err)) return false;
+  if (subjects.count > 1)
+    return error_set(err, ERROR_INVALID, "%s takes one backend, not %s", cli->name, known.backends);
+  suspect->profile = options.profile;
+  Profile strict = profile_strict();
+  Reference *reference = reference_accept(suspect->graph, &strict, err);
+  reference_free(reference);
+  return reference != NULL;
+}
+
+static bool flag_program(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  // It is removed before each build, so it must not be a file of the user's.
+  const char *framed = arena_printf(&cli->arena, "/%s/", text);
+  if (*text == '/' || strstr(framed, "/../"))
+    return error_set(err, ERROR_INVALID, "'%s' is not a path inside the repository", text);
+  return flag_text(cli, flag, text, err);
+}
+
+static bool flag_on_or_off(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  (void)cli;
+  *(bool *)flag->target = strcmp(text, "on") == 0;
+  return *(bool *)flag->target || strcmp(text, "off") == 0 ||
+         error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
+}
+
+const Flag *project_flags(Cli *cli, const Flag *flags, Project *project) {
+  *project = (Project){".", "make -j\"$(nproc)\"", "build/assay", .caches = true};
+  Flag own[] = {
+      {"repo", "DIR", "The git repository (.)", flag_text, .target = &project->repository},
+      {"build", "COMMAND", "Builds a commit, at the top of its worktree (make)", flag_text,
+       .target = &project->build},
+      {"program", "PATH", "What that makes, which takes `run FILE --out DIR` (build/assay)",
+       flag_program, .target = &project->program},
+      {"cache", "on|off", "Keep each commit's program; off if it needs other built files (on)",
+       flag_on_or_off, .target = &project->caches},
+      {0}};
+  return joined_flags(cli, flags, own);
+}
+
+bool refuse_outcome(const Outcome *outcome, Error *err) {
+  if (outcome->verdict == VERDICT_PASS)
+    return error_set(err, ERROR_INVALID, "the graph does not fail: it passes every check");
+  *err = outcome->error;
+  return false;
+}

@@ -1,0 +1,23 @@
+// What the commands that trace one failure share: their arguments, and stopping on a signal.
+#pragma once
+
+#include "fuzz/cli/cli.h"
+#include "regress/bisect/worktree.h"
+#include "regress/suspect.h"
+
+// Parses the arguments, with `usage` given settings, bindings and --timeout, and loads the first
+// path. The defaults are those of `check`. The caller frees the graph. Reports an error itself.
+Status suspect_load(Cli *cli, Usage usage, Suspect *out);
+
+// For a suspect that another build will run: settles on one backend and the profile, and refuses an
+// invalid graph.
+bool suspect_settle_elsewhere(Cli *cli, Suspect *suspect, Error *err);
+
+// `flags`, followed by --repo, --build, --program and --cache. Gives `project` its defaults.
+const Flag *project_flags(Cli *cli, const Flag *flags, Project *project);
+
+// Turns an outcome that is not a failure into the error that says so. Returns false.
+bool refuse_outcome(const Outcome *outcome, Error *err);
+
+// From here on, SIGINT and SIGTERM only set the flag.
+Interrupt catch_interrupts(void);

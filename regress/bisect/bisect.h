@@ -1,0 +1,39 @@
+// Finds the first commit at which a graph fails, its results drift, or its cost grows. The subject
+// changes from commit to commit, and the oracle stays this build's.
+#pragma once
+
+#include "regress/bisect/worktree.h"
+#include "regress/observe.h"
+
+typedef enum { MARK_GOOD, MARK_BAD, MARK_SKIP } Mark;
+
+typedef struct {
+  const char *commit, *title;
+  Mark mark;
+  const char *reason; // empty for a good one
+  bool was_cached;
+} TestedCommit;
+
+typedef struct {
+  Project project;
+  const char *good, *bad; // revisions
+  int runs;               // a commit is bad if any of this many runs is
+
+  // With either of these, what counts is the change from the good commit, and not the verdict.
+  double most_drift; // ULP; negative for no limit
+  unsigned measures; // a bit for each Measure that may not grow
+
+  void (*progress)(const TestedCommit *step); // or NULL
+} BisectOptions;
+
+typedef struct {
+  LIST(TestedCommit) steps;
+  const TestedCommit *culprit;   // NULL when commits that cannot be tested hide it
+  LIST(const char *) candidates; // then, those that it may be
+} Bisection;
+
+const char *mark_name(Mark mark);
+
+// ERROR_INVALID unless the good end is good and the bad end bad.
+bool bisect_run(const Suspect *suspect, const BisectOptions *options, Arena *arena, Bisection *out,
+                Error *err);

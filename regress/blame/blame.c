@@ -1,0 +1,161 @@
+#include "regress/blame/blame.h"
+
+#include <string.h>
+
+#include "engine/compiler/stages.h"
+#include "regress/tuning.h"
+
+typedef struct {
+  Suspect suspect;
+  Arena *arena;
+  Blame *blame;
+  int stage;    // the first that is wrong
+  Probe wrong;  // of that stage, as far as the search has narrowed it
+  int64_t fuel; // what the stages before it use
+} Search;
+
+static void probe_with_fuel(const Search *search, int64_t fuel, const NodePrints *among,
+                            Probe *out) {
+  Suspect suspect = search->suspect;
+  suspect.settings.compile.fuel = fuel;
+  probe_stage(&suspect, search->stage, among, out);
+}
+
+// Cuts the list after the first optimisation that makes the stage wrong.
+static void search_tweaks(Search *search) {
+  TweakList tweaks = tweaks_of(&search->suspect, search->arena);
+  int right = 0, wrong = tweaks.count;
+  while (wrong - right > 1) {
+    int middle = right + (wrong - right) / 2;
+    Suspect cut = suspect_with_tweaks(&search->suspect, tweaks.items, middle, search->arena);
+    Probe probe;
+    probe_stage(&cut, search->stage, NULL, &probe);
+    if (probe.verdict == PROBE_WRONG)
+      wrong = middle, search->suspect = cut, search->wrong = probe;
+    else
+      right = middle;
+  }
+  if (!wrong) return;
+  Tweak guilty = tweaks.items[wrong - 1];
+  search->blame->kernel = guilty.kernel;
+  guilty.kernel = 0;
+  search->blame->optimisation = tweaks_text(&guilty, 1, search->arena);
+}
+
+// Finds a firing that turns a right result into a wrong one. False when the stage is wrong even
+// with none of its rules.
+static bool search_fuel(Search *search) {
+  int64_t right = search->fuel, wrong = search->wrong.firings;
+  if (wrong <= right) return false;
+  Probe probe;
+  probe_with_fuel(search, right, NULL, &probe);
+  if (probe.verdict != PROBE_RIGHT) return false;
+  while (wrong - right > 1) {
+    int64_t middle = right + (wrong - right) / 2;
+    probe_with_fuel(search, middle, NULL, &probe);
+    *(probe.verdict == PROBE_WRONG ? &wrong : &right) = middle;
+  }
+  probe_with_fuel(search, wrong, NULL, &probe);
+  if (probe.verdict != PROBE_WRONG) return false; // it broke in a rule that had not yet fired
+  search->wrong = probe;
+  search->blame->firing = probe.last;
+
+  // The program just before the firing is right, and still has the nodes that the rule looked at.
+  probe_with_fuel(search, right, &search->blame->firing.matched, &probe);
+  search->blame->escape = probe.escape;
+  return true;
+}
+
+static void blame_ranges(Blame *blame, const char *shows_after) {
+  blame->shows_after = shows_after;
+  blame->stage = "ranges";
+  blame->optimisation = NULL;
+}
+
+static bool blame_memory(Search *search) {
+  Probe memory;
+  probe_memory(&search->suspect, &memory);
+  if (memory.verdict != PROBE_WRONG) return false;
+  search->blame->stage = "runtime";
+  search->blame->evidence = arena_printf(search->arena, "%s", memory.evidence);
+  return true;
+}
+
+static void search_stage(Search *search, const Escape *earlier) {
+  Blame *blame = search->blame;
+  blame->stage = stages[search->stage].name;
+  if (stages[search->stage].run == program_optimise) search_tweaks(search);
+  if (search_fuel(search))
+    blame->optimisation = NULL;
+  else
+    blame->escape = *earlier; // a stage may trust ranges too, as narrowing does
+  blame->evidence = arena_printf(search->arena, "%s", search->wrong.evidence);
+  if (blame->escape.op[0])
+    blame_ranges(blame, blame->stage);
+  else if (stages[search->stage].level == LEVEL_LINEAR) // the first to run in real buffers
+    blame_memory(search);
+}
+
+static bool fails_on_one_thread(Suspect suspect) {
+  suspect.settings.compile.threads = 1;
+  Outcome outcome;
+  suspect_check(&suspect, &outcome);
+  return outcome.verdict == VERDICT_FAIL;
+}
+
+// Every stage is right, so the backend goes wrong with kernels that the interpreter gets right.
+static void blame_backend(Search *search) {
+  const Suspect *suspect = &search->suspect;
+  Blame *blame = search->blame;
+  blame->source = probe_source(suspect, search->arena);
+  if (blame_memory(search)) return;
+  bool needs_threads = suspect->settings.compile.threads > 1 && !fails_on_one_thread(*suspect);
+  blame->stage = needs_threads ? "runtime" : "render";
+  if (needs_threads) blame->evidence = "the same kernels are right on one thread";
+}
+
+static void search_stages(Search *search) {
+  Blame *blame = search->blame;
+  Escape escape = {0};
+  for (; search->stage < stage_count; search->stage++) {
+    probe_stage(&search->suspect, search->stage, NULL, &search->wrong);
+    if (search->wrong.verdict == PROBE_WRONG) {
+      search_stage(search, &escape);
+      return;
+    }
+    if (!escape.op[0]) escape = search->wrong.escape;
+    if (search->wrong.verdict == PROBE_UNKNOWN)
+      blame->unjudged = arena_printf(search->arena, "%s%s%s", blame->unjudged,
+                                     *blame->unjudged ? ", " : "", stages[search->stage].name);
+    search->fuel = search->wrong.firings;
+  }
+  blame->escape = escape;
+  if (escape.op[0]) { // the renderer leaves out guards that ranges make needless
+    blame_ranges(blame, "render");
+  } else if (search->wrong.verdict == PROBE_UNKNOWN) {
+    blame->stage = "unknown";
+    blame->evidence = arena_printf(search->arena, "%s", search->wrong.evidence);
+  } else if (search->suspect.subject.interprets || !suspect_is_plain(&search->suspect)) {
+    blame->stage = "unknown";
+  } else {
+    blame_backend(search);
+  }
+}
+
+// Some checks look at one part of the compiler only.
+static const char *stage_of_check(const Suspect *suspect, const Failure *failure) {
+  if (failure->check == CHECK_EXPECT || strcmp(failure->backend, "ref") == 0) return "reference";
+  if (!subject_backend(&suspect->subject)) return "backend";
+  if (failure->check == CHECK_ESTIMATE) return "estimate";
+  return failure->check == CHECK_SHAPE || failure->check == CHECK_VALIDITY ? stages[0].name : NULL;
+}
+
+void blame_find(const Suspect *suspect, const Failure *failure, Arena *arena, Blame *out) {
+  *out = (Blame){.stage = stage_of_check(suspect, failure),
+                 .evidence = arena_printf(arena, "%s", failure->detail),
+                 .unjudged = ""};
+  if (out->stage) return;
+  Search search = {*suspect, arena, .blame = out};
+  suspect_pin_tweaks(&search.suspect, arena); // or less fuel would lead to other choices
+  search_stages(&search);
+}

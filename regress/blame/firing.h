@@ -1,0 +1,10 @@
+// Describing a rule's firing, and recognising its nodes again.
+#pragma once
+
+#include "engine/rules/rewrite.h"
+#include "regress/blame/probe.h"
+
+void firing_describe(const Firing *firing, FiringReport *out);
+
+// The same for nodes that are alike in all but the width of their indices. `known` remembers them.
+uint64_t node_print(const UOp *node, NodeMap *known);

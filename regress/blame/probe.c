@@ -1,0 +1,221 @@
+#include "regress/blame/probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/evaluate/evaluate.h"
+#include "engine/graph/build.h"
+#include "engine/uop/print.h"
+#include "oracle/checks/compare.h"
+#include "oracle/subjects/accept.h"
+#include "regress/blame/firing.h"
+#include "regress/errand.h"
+
+enum { ESCAPE_DEPTH = 3, MOST_SOURCE_BYTES = 1 << 20, MOST_ROUND_TRIP_BYTES = 1 << 26 };
+
+typedef struct {
+  const Suspect *suspect;
+  int stage;
+  const NodePrints *among;
+} Question;
+
+// One probe, in its child process.
+typedef struct {
+  Question question;
+  Probe *probe;
+  Activity *activity;
+  Arena arena;
+  NodeMap prints;
+  RuleObserver observer;
+  Program *program;
+  Bindings bindings;
+} Inquiry;
+
+static bool conclude(Probe *probe, ProbeVerdict verdict, const char *evidence) {
+  probe->verdict = verdict;
+  snprintf(probe->evidence, sizeof probe->evidence, "%s", evidence);
+  return false;
+}
+
+static bool conclude_from(Probe *probe, const Error *err) {
+  bool is_fault = err->kind == ERROR_MALFORMED || err->kind == ERROR_STRAY_ACCESS ||
+                  err->kind == ERROR_DEVICE_FAULT;
+  return conclude(probe, is_fault ? PROBE_WRONG : PROBE_UNKNOWN, err->message);
+}
+
+static void note_firing(void *context, const Firing *firing) {
+  Inquiry *inquiry = context;
+  inquiry->probe->firings = firing->number;
+  if (firing->number == inquiry->question.suspect->settings.compile.fuel)
+    firing_describe(firing, &inquiry->probe->last);
+}
+
+static bool is_among(Inquiry *inquiry, const UOp *node) {
+  const NodePrints *among = inquiry->question.among;
+  if (!among) return true;
+  uint64_t print = node_print(node, &inquiry->prints);
+  for (int i = 0; i < among->count; i++)
+    if (among->prints[i] == print) return true;
+  return false;
+}
+
+static void note_escape(void *context, const UOp *node, Wide value) {
+  Inquiry *inquiry = context;
+  Escape *escape = &inquiry->probe->escape;
+  if (escape->op[0] || !is_among(inquiry, node)) return;
+  Arena *arena = &inquiry->arena;
+  snprintf(escape->op, sizeof escape->op, "%s", op_info[node->op].name);
+  Text text = {.arena = arena};
+  text_printf(&text, "%s is inferred to lie in %s, but comes to %s%llu\n",
+              uop_text(arena, node, ESCAPE_DEPTH), interval_text(arena, node->range),
+              value < 0 ? "-" : "", (unsigned long long)(value < 0 ? -value : value));
+  for (int i = 0; i < node->count; i++)
+    text_printf(&text, "%s%s", i ? ", " : "from operands in ",
+                interval_text(arena, node->src[i]->range));
+  snprintf(escape->text, sizeof escape->text, "%s", text.chars);
+}
+
+static void enter(const Inquiry *inquiry, ActivityPhase phase) {
+  activity_enter(inquiry->activity, phase, inquiry->question.suspect->subject.name, "");
+}
+
+static bool compile(Inquiry *inquiry) {
+  const Suspect *suspect = inquiry->question.suspect;
+  CompileOptions options = suspect->settings.compile;
+  inquiry->observer = (RuleObserver){note_firing, inquiry};
+  inquiry->prints.arena = &inquiry->arena;
+  options.observer = &inquiry->observer;
+  enter(inquiry, PHASE_COMPILING);
+  Error err;
+  inquiry->program = program_compile_through(suspect->graph, subject_backend(&suspect->subject),
+                                             &options, inquiry->question.stage, &err);
+  return (inquiry->program &&
+          program_bindings(inquiry->program, &inquiry->arena, &inquiry->bindings, &err)) ||
+         conclude_from(inquiry->probe, &err);
+}
+
+static void release(Inquiry *inquiry) {
+  program_free(inquiry->program);
+  arena_free(&inquiry->arena);
+}
+
+static bool judge_value(Inquiry *inquiry, Reference *reference, ValueId value, const Tensor *got) {
+  Error err;
+  enter(inquiry, PHASE_REFERENCE);
+  const Enclosed *want = reference_enclose(reference, value, &err);
+  if (!want) return conclude_from(inquiry->probe, &err);
+  const char *name = inquiry->question.suspect->graph->main.values.items[value].name;
+  Failure failure;
+  if (!tensor_type_equal(enclosed_type(want), &got->type))
+    compare_explain_type(&failure, "", name, enclosed_type(want), &got->type);
+  else if (compare_count_outside(want, got) > 0)
+    compare_explain(&failure, CHECK_VALUE, "", name, want, got);
+  else
+    return true;
+  return conclude(inquiry->probe, PROBE_WRONG, failure.detail);
+}
+
+static void judge(Inquiry *inquiry, const RunResult *result) {
+  const Suspect *suspect = inquiry->question.suspect;
+  const GraphBlock *main = &suspect->graph->main;
+  Profile profile = check_profile(
+      &suspect->subject, &(CheckOptions){suspect->settings.compile, .profile = suspect->profile});
+  Error err;
+  enter(inquiry, PHASE_REFERENCE);
+  Reference *reference = reference_accept(suspect->graph, &profile, &err);
+  bool right = reference || conclude_from(inquiry->probe, &err);
+  for (int i = 0; right && i < main->outputs.count; i++)
+    right = judge_value(inquiry, reference, main->outputs.items[i], &result->outputs[i]);
+  for (ValueId value = 0; right && value < main->values.count; value++)
+    if (graph_producer(main, value)->op == GRAPH_INPUT)
+      right = judge_value(inquiry, reference, reference_final_version(reference, value),
+                          &result->inputs[value]);
+  reference_free(reference);
+}
+
+static void evaluate_stage(const void *context, void *probe, Activity *activity) {
+  Inquiry inquiry = {*(const Question *)context, probe, .activity = activity};
+  if (compile(&inquiry)) {
+    enter(&inquiry, PHASE_INTERPRETING);
+    RunResult result;
+    Error err;
+    if (program_evaluate(inquiry.program, &inquiry.bindings, &(RangeWatch){note_escape, &inquiry},
+                         &inquiry.arena, &result, &err))
+      judge(&inquiry, &result);
+    else
+      conclude_from(probe, &err);
+  }
+  release(&inquiry);
+}
+
+static void ask(void (*work)(const void *, void *, Activity *), Question question, Probe *out) {
+  *out = (Probe){.verdict = PROBE_RIGHT};
+  Outcome outcome;
+  errand_run(&(Errand){work, &question, out, sizeof *out, question.suspect->timeout}, &outcome);
+  if (outcome.verdict == VERDICT_UNSUPPORTED) conclude(out, PROBE_UNKNOWN, outcome.error.message);
+  if (outcome.verdict != VERDICT_FAIL) return;
+  // The evaluators are slow, and a fault in the reference says nothing of the stage.
+  bool says_nothing = strcmp(outcome.failure.backend, "ref") == 0 ||
+                      (outcome.failure.check == CHECK_HANG && out->verdict == PROBE_RIGHT &&
+                       strstr(outcome.failure.cause, "interpreter"));
+  conclude(out, says_nothing ? PROBE_UNKNOWN : PROBE_WRONG,
+           outcome.failure.check == CHECK_HANG ? outcome.failure.cause : outcome.failure.detail);
+}
+
+void probe_stage(const Suspect *suspect, int stage, const NodePrints *among, Probe *out) {
+  ask(evaluate_stage, (Question){suspect, stage, among}, out);
+}
+
+static bool round_trip(Inquiry *inquiry, int device, size_t bytes, Error *err) {
+  const Memory *memory = inquiry->program->backend->memory;
+  unsigned char *sent = arena_alloc(&inquiry->arena, bytes, 2), *received = sent + bytes;
+  for (size_t i = 0; i < bytes; i++) sent[i] = (unsigned char)(i % 251 + 1);
+  DeviceBuffer *first = memory->allocate(0, bytes, err);
+  DeviceBuffer *second = first ? memory->allocate(device, bytes, err) : NULL;
+  bool moved = second && memory->upload(first, sent, err) && memory->copy(second, first, err) &&
+               memory->download(received, second, err) && memory->check_guards(first, err) &&
+               memory->check_guards(second, err);
+  if (first) memory->release(first);
+  if (second) memory->release(second);
+  return moved &&
+         (memcmp(sent, received, bytes) == 0 ||
+          error_set(err, ERROR_STRAY_ACCESS,
+                    "%zu bytes change on their way through upload, copy and download", bytes));
+}
+
+static void test_memory(const void *context, void *probe, Activity *activity) {
+  Inquiry inquiry = {*(const Question *)context, probe, .activity = activity};
+  bool sound = compile(&inquiry);
+  for (int i = 0; sound && i < inquiry.program->plan.buffers.count; i++) {
+    const PlanBuffer *buffer = &inquiry.program->plan.buffers.items[i];
+    int64_t bytes = buffer_bytes(buffer, inquiry.bindings.vars);
+    Error err;
+    enter(&inquiry, PHASE_RUNNING);
+    sound = !bytes || bytes > MOST_ROUND_TRIP_BYTES ||
+            round_trip(&inquiry, buffer->device, bytes, &err) || conclude_from(probe, &err);
+  }
+  release(&inquiry);
+}
+
+void probe_memory(const Suspect *suspect, Probe *out) {
+  ask(test_memory, (Question){suspect, .stage = stage_count - 1}, out);
+}
+
+static void render(const void *context, void *text, Activity *activity) {
+  const Suspect *suspect = context;
+  activity_enter(activity, PHASE_COMPILING, suspect->subject.name, "");
+  FILE *out = fmemopen(text, MOST_SOURCE_BYTES - 1, "w");
+  if (!out) return;
+  program_show(suspect->graph, subject_backend(&suspect->subject), &suspect->settings.compile, NULL,
+               SHOW_SOURCE, out, &(Error){0});
+  fclose(out);
+}
+
+const char *probe_source(const Suspect *suspect, Arena *arena) {
+  Arena own = {0};
+  char *text = ARENA_NEW(&own, char, MOST_SOURCE_BYTES);
+  errand_run(&(Errand){render, suspect, text, MOST_SOURCE_BYTES, suspect->timeout}, &(Outcome){0});
+  const char *source = arena_printf(arena, "%s", text);
+  arena_free(&own);
+  return source;
+}

@@ -1,0 +1,68 @@
+// A blame in words.
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/base/text.h"
+#include "engine/rules/pattern.h"
+#include "regress/blame/blame.h"
+
+const char *blame_rule(const Blame *blame) {
+  bool is_guilty = blame->firing.number && !blame->escape.op[0];
+  return is_guilty ? rule_at(blame->firing.rule)->rule->name : NULL;
+}
+
+bool blame_is_exact(const Blame *blame) {
+  return blame->firing.number || blame->escape.op[0] || blame->optimisation;
+}
+
+const char *blame_cause(const Blame *blame, Arena *arena) {
+  if (blame->escape.op[0]) return arena_printf(arena, "the value range of %s", blame->escape.op);
+  if (blame_rule(blame)) return arena_printf(arena, "rule %s", blame_rule(blame));
+  if (blame->optimisation)
+    return arena_printf(arena, "optimisation %.*s", (int)strcspn(blame->optimisation, ":"),
+                        blame->optimisation);
+  return arena_printf(arena, "stage %s", blame->stage);
+}
+
+// The label stands beside the first line, and the others are indented to match.
+static void add_field(Text *text, const char *label, const char *lines) {
+  for (; *lines; label = "") {
+    int length = (int)strcspn(lines, "\n");
+    text_printf(text, "%-9s %.*s\n", label, length, lines);
+    lines += length + (lines[length] != '\0');
+  }
+}
+
+static void add_firing(Text *text, const Blame *blame) {
+  const FiringReport *firing = &blame->firing;
+  const Rule *rule = rule_at(firing->rule)->rule;
+  add_field(
+      text, blame_rule(blame) ? "rule" : "misled",
+      arena_printf(text->arena, "%s at %s:%d\n%s", rule->name, rule->file, rule->line, rule->text));
+  add_field(text, "firing",
+            arena_printf(text->arena,
+                         "%" PRId64 ": right with --fuel %" PRId64 ", wrong with --fuel %" PRId64,
+                         firing->number, firing->number - 1, firing->number));
+  add_field(text, "before", firing->before);
+  add_field(text, "after", firing->after);
+  add_field(text, "ranges", firing->ranges);
+  if (blame_rule(blame) && firing->ranges[0])
+    add_field(text, "", "all of these hold for every value that the program computes");
+}
+
+const char *blame_text(const Blame *blame, Arena *arena) {
+  Text text = {.arena = arena};
+  add_field(&text, "cause", blame_cause(blame, arena));
+  add_field(&text, "stage",
+            blame->shows_after
+                ? arena_printf(arena, "%s; it shows after %s", blame->stage, blame->shows_after)
+                : blame->stage);
+  add_field(&text, "range", blame->escape.text);
+  if (blame->optimisation)
+    add_field(&text, "action",
+              arena_printf(arena, "%s on kernel %d", blame->optimisation, blame->kernel));
+  if (blame->firing.number) add_firing(&text, blame);
+  add_field(&text, "evidence", blame->evidence);
+  add_field(&text, "unjudged", blame->unjudged);
+  return text.chars;
+}

@@ -1,0 +1,30 @@
+// What changes for one graph between two builds.
+#pragma once
+
+#include "regress/bisect/worktree.h"
+#include "regress/observe.h"
+
+// One side of a comparison, ready to run.
+typedef struct {
+  Worktree worktree; // holds its scratch folder, and for a revision its checkout
+  Vantage vantage;
+} Side;
+
+// `name` is a program, a folder that holds the project's program, or else a revision of the
+// project, which is then built. Close the side even when this fails.
+bool side_open(Side *side, const char *name, const Project *project, Arena *arena, Error *err);
+void side_close(Side *side);
+
+typedef struct {
+  const char *what; // verdict, values, or a measure
+  const char *text; // "2 -> 3"
+} Change;
+
+typedef struct {
+  Observation before, after;
+  LIST(Change) changes;
+} Difference;
+
+// Values count as changed when they drift by more than `most_drift` ULP.
+void diff_graph(const Suspect *suspect, const Side *a, const Side *b, double most_drift,
+                Arena *arena, Difference *out);

@@ -1,0 +1,131 @@
+#include "regress/observe.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/graph/npy.h"
+#include "oracle/reference/enclosed.h"
+#include "regress/errand.h"
+
+typedef struct {
+  const Suspect *suspect;
+  const Vantage *vantage;
+} Watch;
+
+// What leaves the child. Outputs go through files.
+typedef struct {
+  Observation observation;
+  bool has_outputs;
+  DType dtypes[]; // by output, since a file holds a bf16 as an f32
+} Sighting;
+
+bool backend_is_port(const char *backend) { return strchr(backend, ':') != NULL; }
+
+static const char *output_path(const Vantage *vantage, int position, Arena *arena) {
+  return arena_printf(arena, "%s/observed-%d.npy", vantage->scratch, position);
+}
+
+static bool save_outputs(const Watch *watch, const Subject *subject, Arena *arena,
+                         Sighting *sighting) {
+  const Graph *graph = watch->suspect->graph;
+  Prepared prepared;
+  RunResult result;
+  Error err;
+  bool saved =
+      subject_prepare(subject, graph, &watch->suspect->settings.compile, &prepared, &err) &&
+      subject->bind(&prepared, arena, &err) &&
+      subject->run(&prepared, (RunOptions){0}, arena, &result, &err);
+  for (int i = 0; saved && i < graph->main.outputs.count; i++) {
+    sighting->dtypes[i] = result.outputs[i].type.dtype;
+    saved = npy_write(output_path(watch->vantage, i, arena), &result.outputs[i], &err);
+  }
+  subject_release(&prepared);
+  return saved;
+}
+
+static void measure(const OtherBuild *build, const Graph *graph, Observation *out) {
+  Error err;
+  out->has_measures = build_measure(build, graph, out->measures, &err);
+  if (out->has_measures || err.kind != ERROR_MALFORMED || out->outcome.verdict != VERDICT_PASS)
+    return;
+  out->outcome.verdict = VERDICT_FAIL;
+  failure_start(&out->outcome.failure, CHECK_SPEC, build->settings.backends, err.message);
+  failure_explain(&out->outcome.failure, "%s", err.message);
+}
+
+// The subject is found only here, so that each build's port is loaded afresh.
+static void look(const void *context, void *result, Activity *activity) {
+  const Watch *watch = context;
+  const Suspect *suspect = watch->suspect;
+  const Vantage *vantage = watch->vantage;
+  Sighting *sighting = result;
+  Outcome *outcome = &sighting->observation.outcome;
+  const char *backend = suspect->settings.backends;
+  Arena arena = {0};
+  OtherBuild build = {vantage->program, vantage->scratch, .settings = suspect->settings};
+  outcome->verdict = VERDICT_UNSUPPORTED;
+  activity_enter(activity, PHASE_LOADING, backend, "");
+  if (vantage->folder && chdir(vantage->folder) != 0) {
+    error_set(&outcome->error, ERROR_UNAVAILABLE, "cannot enter %s: %s", vantage->folder,
+              strerror(errno));
+  } else if (subject_find(backend, &arena, &build.namesake, &outcome->error)) {
+    Subject subject = backend_is_port(backend) ? build.namesake : subject_of_build(&build);
+    CheckOptions options = {suspect->settings.compile, suspect->profile, suspect->extras, activity};
+    check_graph(suspect->graph, &subject, &options, (HeadStart){0}, outcome);
+    bool ran = outcome->verdict == VERDICT_PASS || outcome->verdict == VERDICT_FAIL;
+    activity_enter(activity, PHASE_RUNNING, backend, "");
+    sighting->has_outputs =
+        ran && vantage->wants_outputs && save_outputs(watch, &subject, &arena, sighting);
+    activity_enter(activity, PHASE_INTERPRETING, backend, "");
+    if (ran && !backend_is_port(backend)) measure(&build, suspect->graph, &sighting->observation);
+  }
+  arena_free(&arena);
+}
+
+void observe(const Suspect *suspect, const Vantage *vantage, Arena *arena, Observation *out) {
+  int count = suspect->graph->main.outputs.count;
+  size_t size = sizeof(Sighting) + count * sizeof(DType);
+  Sighting *sighting = arena_alloc(arena, 1, size);
+  Outcome ending;
+  errand_run(&(Errand){look, &(Watch){suspect, vantage}, sighting, size, suspect->timeout},
+             &ending);
+  *out = sighting->observation;
+  if (ending.verdict != VERDICT_PASS) out->outcome = ending;
+  if (!sighting->has_outputs) return;
+  out->outputs = ARENA_NEW(arena, Tensor, count);
+  Error err;
+  for (int i = 0; out->outputs && i < count; i++)
+    if (!npy_read(output_path(vantage, i, arena), arena, &out->outputs[i], &err) ||
+        !npy_take_as(&out->outputs[i], sighting->dtypes[i], arena, &err))
+      out->outputs = NULL;
+}
+
+// Counts from the most negative value, so that neighbours differ by 1.
+static uint64_t rank_of(DType dtype, uint64_t bits) {
+  const DTypeInfo *info = &dtype_info[dtype];
+  uint64_t sign = UINT64_C(1) << (8 * info->bytes - 1);
+  if (info->kind == KIND_FLOAT && bits & sign) return sign - 1 - (bits ^ sign);
+  return info->kind == KIND_FLOAT || info->kind == KIND_SIGNED ? bits ^ sign : bits;
+}
+
+static double distance_between(DType dtype, uint64_t a, uint64_t b) {
+  int nans = !!isnan(element_to_double(dtype, a)) + !!isnan(element_to_double(dtype, b));
+  if (nans) return nans == 1 ? INFINITY : 0;
+  uint64_t first = rank_of(dtype, a), second = rank_of(dtype, b);
+  return (double)(first > second ? first - second : second - first);
+}
+
+Drift drift_between(const Tensor *a, const Tensor *b, int count) {
+  Drift drift = {0};
+  for (int i = 0; i < count; i++) {
+    if (!tensor_type_equal(&a[i].type, &b[i].type)) return (Drift){INFINITY, i, 0};
+    for (int64_t at = 0; at < tensor_type_elements(&a[i].type); at++) {
+      double distance =
+          distance_between(a[i].type.dtype, tensor_bits(&a[i], at), tensor_bits(&b[i], at));
+      if (distance > drift.distance) drift = (Drift){distance, i, at};
+    }
+  }
+  return drift;
+}

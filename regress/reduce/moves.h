@@ -1,0 +1,48 @@
+// The ways to make a graph simpler. A move offers drafts one after another, and returns true as
+// soon as one is taken, since the editor then holds another graph.
+#pragma once
+
+#include "regress/reduce/draft.h"
+
+typedef struct Editor Editor;
+
+struct Editor {
+  Graph *graph;         // the simplest so far
+  Reference *reference; // of that graph; NULL when it has no types
+  // Frees the draft. Takes it if it is valid and simpler, and still fails.
+  bool (*offer)(Editor *editor, Graph *draft);
+};
+
+Graph *editor_draft(const Editor *editor);
+// Whether a move at this place can ask the reference for types and values.
+static inline bool editor_knows(const Editor *editor, Place place) {
+  return editor->reference && place.block == MAIN_BLOCK;
+}
+
+// An element as the shortest literal that gives it.
+Literal literal_of_element(const Tensor *tensor, int64_t index);
+// Makes `input` list the tensor's elements.
+void input_list_values(GraphNode *input, const Tensor *tensor, Arena *arena);
+
+// structure.c
+bool move_drop_expects(Editor *editor);
+bool move_single_out(Editor *editor);
+bool move_drop_outputs(Editor *editor);
+bool move_freeze(Editor *editor, Place place);
+bool move_bypass(Editor *editor, Place place);
+bool move_simplify_operands(Editor *editor, Place place);
+
+// functions.c
+bool move_inline_calls(Editor *editor);
+bool move_trim_functions(Editor *editor);
+
+// shapes.c
+bool move_fix_sizes(Editor *editor);
+bool move_shrink_like_axes(Editor *editor);
+bool move_drop_axes(Editor *editor);
+bool move_shrink_own_axes(Editor *editor, Place place);
+
+// values.c
+bool move_usual_dtypes(Editor *editor);
+bool move_simplify_input(Editor *editor, Place place);
+bool move_simplify_arguments(Editor *editor, Place place);

@@ -1,0 +1,233 @@
+#include <string.h>
+#include <xxhash.h>
+
+#include "engine/graph/build.h"
+#include "regress/reduce/reducer.h"
+
+// A candidate that hangs costs its whole timeout, so it gets this share. The result is confirmed
+// with all of it.
+#define HANG_TIMEOUT_SHARE 0.02
+#define LEAST_HANG_TIMEOUT 0.1
+
+bool reducer_may_go_on(const Reducer *reducer) {
+  const Reduction *r = reducer->reduction;
+  return !reducer->broke && !interrupt_is_set(r->interrupt) &&
+         (!r->most_runs || r->runs < r->most_runs);
+}
+
+const char *reduction_text(const Reduction *reduction, Arena *arena) {
+  const Suspect *suspect = &reduction->suspect;
+  if (reduction->test) return graph_text_with(suspect->graph, suspect->graph->comment, arena);
+  return finding_text(&reduction->failure, &suspect->settings, "",
+                      graph_text_with(suspect->graph, NULL, arena), arena);
+}
+
+static bool passes_test(Reducer *reducer, const Suspect *candidate) {
+  enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
+  const Reduction *r = reducer->reduction;
+  Arena arena = {0};
+  if (!reducer->folder) reducer->folder = scratch_folder_new(r->arena, reducer->err);
+  const char *path =
+      arena_printf(&arena, "%s/candidate.graph", reducer->folder ? reducer->folder : "");
+  Command command = {WORDS("sh", "-c", arena_printf(&arena, "%s \"$1\"", r->test), "sh", path),
+                     .timeout = candidate->timeout, .interrupt = r->interrupt};
+  const char *text = graph_text_with(candidate->graph, r->suspect.graph->comment, &arena);
+  Ending ending = {.status = -1};
+  bool ran = reducer->folder && scratch_file_write(path, text, reducer->err) &&
+             process_run(&command, &arena, &ending, reducer->err);
+  if (ending.status == NOT_EXECUTABLE || ending.status == NOT_FOUND)
+    ran = error_set(reducer->err, ERROR_UNAVAILABLE, "cannot run the test: %s", ending.errors);
+  reducer->broke |= !ran && !interrupt_is_set(r->interrupt);
+  arena_free(&arena);
+  return ran && ending.status == 0;
+}
+
+static bool fails_once(Reducer *reducer, const Suspect *candidate, Failure *failure) {
+  Reduction *r = reducer->reduction;
+  r->runs++;
+  if (r->test) return passes_test(reducer, candidate);
+  Outcome outcome;
+  suspect_check(candidate, &outcome);
+  *failure = outcome.failure;
+  return outcome.verdict == VERDICT_FAIL && failure_is_same(failure, &r->failure);
+}
+
+static uint64_t key_of(const Suspect *candidate) {
+  Arena arena = {0};
+  const char *text = arena_printf(&arena, "%d%s%s", suspect_is_plain(candidate),
+                                  settings_lines(&candidate->settings, &arena),
+                                  graph_text_with(candidate->graph, NULL, &arena));
+  uint64_t key = XXH3_64bits(text, strlen(text));
+  arena_free(&arena);
+  return key;
+}
+
+static bool fails(Reducer *reducer, const Suspect *candidate, Failure *failure) {
+  uint64_t key = key_of(candidate);
+  if (map_find(&reducer->refused, key)) return false;
+  for (int i = 0; i < reducer->reduction->attempts && reducer_may_go_on(reducer); i++)
+    if (fails_once(reducer, candidate, failure)) return true;
+  map_put(&reducer->refused, key, reducer);
+  return false;
+}
+
+static void take(Reducer *reducer, const Suspect *candidate, const Failure *failure) {
+  Reduction *r = reducer->reduction;
+  r->suspect = *candidate;
+  if (!r->test) r->failure = *failure;
+  r->failure.opt_list[0] = '\0'; // the settings decide
+  if (r->improved && !r->improved(r, reducer->err)) reducer->broke = true;
+}
+
+bool reducer_try_settings(Reducer *reducer, const Suspect *candidate) {
+  Failure failure;
+  if (!fails(reducer, candidate, &failure)) return false;
+  take(reducer, candidate, &failure);
+  return true;
+}
+
+static void hold(Reducer *reducer, Graph *graph, Reference *reference) {
+  Editor *editor = &reducer->editor;
+  const char *comment = editor->graph->comment;
+  graph->comment = comment ? arena_printf(&graph->arena, "%s", comment) : NULL;
+  reference_free(editor->reference);
+  graph_free(editor->graph);
+  editor->graph = reducer->reduction->suspect.graph = graph;
+  editor->reference = reference;
+  reducer->weight = graph_weight(graph, reference);
+}
+
+static bool try_draft(Reducer *reducer, Graph *draft, bool must_be_plain) {
+  Reduction *r = reducer->reduction;
+  Reference *reference = NULL;
+  Suspect base = r->suspect, candidate;
+  base.graph = draft_finish(draft, reducer->wants_types ? &reference : NULL);
+  if (must_be_plain) base.extras = (Extras){0};
+  Weight weight = graph_weight(base.graph, reference);
+  bool worth_a_run = (reference || !reducer->wants_types) &&
+                     (must_be_plain || weight_is_less(&weight, &reducer->weight));
+  Failure failure;
+  for (int guess = 0; worth_a_run && guess_tweaks(&base, guess, r->arena, &candidate); guess++) {
+    if (!fails(reducer, &candidate, &failure)) continue;
+    hold(reducer, base.graph, reference);
+    take(reducer, &candidate, &failure);
+    return true;
+  }
+  reference_free(reference);
+  graph_free(base.graph);
+  return false;
+}
+
+bool reducer_try_plain(Reducer *reducer, Graph *draft) { return try_draft(reducer, draft, true); }
+
+static bool offer(Editor *editor, Graph *draft) {
+  Reducer *reducer = (Reducer *)editor;
+  if (reducer_may_go_on(reducer)) return try_draft(reducer, draft, false);
+  graph_free(draft);
+  return true; // ends the move at once
+}
+
+static bool repeat_move(Reducer *reducer, bool (*move)(Editor *editor)) {
+  bool changed = false;
+  while (reducer_may_go_on(reducer) && move(&reducer->editor)) changed = true;
+  return changed;
+}
+
+// From the last statement back, since a change there takes the most away.
+static bool sweep_move(Reducer *reducer, bool (*move)(Editor *editor, Place place)) {
+  Editor *editor = &reducer->editor;
+  bool changed = false;
+  for (int block = MAIN_BLOCK; block < editor->graph->functions.count; block++) {
+    int node = INT32_MAX;
+    while (reducer_may_go_on(reducer) && block < editor->graph->functions.count) {
+      node = (int)wide_min(node, draft_block(editor->graph, block)->nodes.count - 1);
+      if (node < 0) break;
+      bool moved = move(editor, (Place){block, node});
+      changed |= moved;
+      node -= !moved;
+    }
+  }
+  return changed;
+}
+
+// Those that take the most away come first, and the fine ones wait until the coarse ones are done.
+static bool coarse_round(Reducer *reducer) {
+  bool changed = repeat_move(reducer, move_drop_expects);
+  changed |= simplify_checks(reducer);
+  changed |= simplify_settings(reducer);
+  changed |= repeat_move(reducer, move_single_out);
+  changed |= repeat_move(reducer, move_drop_outputs);
+  changed |= repeat_move(reducer, move_inline_calls);
+  changed |= repeat_move(reducer, move_fix_sizes);
+  changed |= sweep_move(reducer, move_freeze);
+  changed |= sweep_move(reducer, move_bypass);
+  changed |= repeat_move(reducer, move_trim_functions);
+  return changed;
+}
+
+static bool fine_round(Reducer *reducer) {
+  bool changed = repeat_move(reducer, move_shrink_like_axes);
+  changed |= repeat_move(reducer, move_drop_axes);
+  changed |= sweep_move(reducer, move_shrink_own_axes);
+  changed |= sweep_move(reducer, move_simplify_operands);
+  changed |= repeat_move(reducer, move_usual_dtypes);
+  changed |= sweep_move(reducer, move_simplify_arguments);
+  changed |= sweep_move(reducer, move_simplify_input);
+  return changed;
+}
+
+static Reducer reducer_new(Reduction *reduction, Error *err) {
+  return (Reducer){{reduction->suspect.graph, NULL, offer},
+                   reduction,
+                   .refused.arena = reduction->arena,
+                   .err = err};
+}
+
+bool reduction_count_failures(Reduction *reduction, int runs, int *failures, Error *err) {
+  Reducer reducer = reducer_new(reduction, err);
+  *failures = 0;
+  for (int i = 0; i < runs && !reducer.broke && !interrupt_is_set(reduction->interrupt); i++)
+    *failures += fails_once(&reducer, &reduction->suspect, &(Failure){0});
+  scratch_folder_remove(reducer.folder);
+  return !reducer.broke;
+}
+
+static bool reduce_to_fixed_point(Reduction *reduction, Error *err) {
+  Reducer reducer = reducer_new(reduction, err);
+  Graph *graph = reduction->suspect.graph;
+  // A failure of the reference itself would take this process with it.
+  bool trusts_reference = reduction->test || strcmp(reduction->failure.backend, "ref") != 0 ||
+                          reduction->failure.check == CHECK_EXPECT;
+  if (trusts_reference) reducer.editor.reference = draft_accept(graph);
+  reducer.wants_types = reducer.editor.reference != NULL;
+  reducer.weight = graph_weight(graph, reducer.editor.reference);
+
+  offer(&reducer.editor, editor_draft(&reducer.editor)); // without what is dead
+  while (reducer_may_go_on(&reducer) && (coarse_round(&reducer) || fine_round(&reducer))) continue;
+  reduction->finished = reducer_may_go_on(&reducer);
+  reference_free(reducer.editor.reference);
+  scratch_folder_remove(reducer.folder);
+  return !reducer.broke;
+}
+
+// Goes back to the first graph when the reduced one is only slow.
+static bool reduce_hang(Reduction *reduction, Error *err) {
+  Reduction first = *reduction;
+  first.suspect.graph = graph_clone(first.suspect.graph);
+  CHECK(first.suspect.graph, "out of memory");
+  double share = HANG_TIMEOUT_SHARE * first.suspect.timeout;
+  reduction->suspect.timeout = share > LEAST_HANG_TIMEOUT ? share : LEAST_HANG_TIMEOUT;
+  bool ran = reduce_to_fixed_point(reduction, err);
+  reduction->suspect.timeout = first.suspect.timeout;
+  int failures = 1;
+  if (ran && !interrupt_is_set(reduction->interrupt))
+    ran = reduction_count_failures(reduction, 1, &failures, err);
+  graph_free(failures ? first.suspect.graph : reduction->suspect.graph);
+  if (!failures) *reduction = first;
+  return ran;
+}
+
+bool reduction_run(Reduction *reduction, Error *err) {
+  bool hangs = !reduction->test && reduction->failure.check == CHECK_HANG;
+  return hangs ? reduce_hang(reduction, err) : reduce_to_fixed_point(reduction, err);
+}

@@ -1,0 +1,34 @@
+// Shrinks a failing graph, and its settings, until no move makes it simpler. Every candidate is
+// valid if the first graph is, and one is taken only if it fails in the same way.
+#pragma once
+
+#include "regress/process.h"
+#include "regress/suspect.h"
+
+typedef struct Reduction Reduction;
+
+struct Reduction {
+  // Given, and then the simplest so far. The caller frees `suspect.graph`, which is replaced.
+  Suspect suspect;
+  Failure failure;
+  // A shell command that gets a candidate's path, and exits 0 while the failure stays. It stands in
+  // for the suspect's subject and the failure. Or NULL.
+  const char *test;
+
+  int attempts;      // a candidate fails if any of this many runs does
+  int64_t most_runs; // then it stops early; 0 for no limit
+  Interrupt interrupt;
+  bool (*improved)(const Reduction *reduction, Error *err); // told of each step; or NULL
+  void *context;
+  Arena *arena; // owns the strings of the settings
+
+  int64_t runs;
+  bool finished; // it came to the fixed point
+};
+
+// In how many of `runs` runs the graph fails as it should.
+bool reduction_count_failures(Reduction *reduction, int runs, int *failures, Error *err);
+bool reduction_run(Reduction *reduction, Error *err);
+
+// The file that the graph is now.
+const char *reduction_text(const Reduction *reduction, Arena *arena);

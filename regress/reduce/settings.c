@@ -1,0 +1,138 @@
+// Simplifying what is not the graph: the checks that it takes, the options, and the optimisations.
+#include <string.h>
+
+#include "oracle/checks/variant.h"
+#include "regress/reduce/reducer.h"
+#include "regress/tuning.h"
+
+enum { BINDINGS_TRIED = 8, KERNELS_GUESSED = 4 };
+
+static bool try_variants(Reducer *reducer) {
+  for (VariantKind kind = 0; kind < VARIANT_KINDS; kind++) {
+    Graph *draft = variant_make(kind, reducer->editor.graph, reducer->editor.reference).graph;
+    if (draft && reducer_try_plain(reducer, draft)) return true;
+  }
+  return false;
+}
+
+// From every var at its least to every var at its greatest.
+static bool try_bindings(Reducer *reducer) {
+  for (int step = 0; step <= BINDINGS_TRIED; step++) {
+    Graph *draft = editor_draft(&reducer->editor);
+    for (int i = 0; i < draft->main.nodes.count; i++) {
+      GraphNode *node = &draft->main.nodes.items[i];
+      node->var.value =
+          node->var.min + (int64_t)((Wide)(node->var.max - node->var.min) * step / BINDINGS_TRIED);
+    }
+    if (reducer_try_plain(reducer, draft)) return true;
+  }
+  return false;
+}
+
+// A graph that fails only in a variant or at another binding becomes that variant or binding.
+bool simplify_checks(Reducer *reducer) {
+  const Reduction *r = reducer->reduction;
+  if (r->test || suspect_is_plain(&r->suspect)) return false;
+  Suspect plain = r->suspect;
+  plain.extras = (Extras){0};
+  if (reducer_try_settings(reducer, &plain)) return true;
+  return reducer->editor.reference && (try_variants(reducer) || try_bindings(reducer));
+}
+
+static bool try_default(Reducer *reducer, Setting setting, const char *text) {
+  Suspect candidate = reducer->reduction->suspect;
+  Error err;
+  if (!candidate.settings.given[setting]) return false;
+  CHECK(settings_set(&candidate.settings, setting, text, &err), "%s", err.message);
+  candidate.settings.given[setting] = false;
+  if (setting == SETTING_OPT) candidate.settings.given[SETTING_OPT_SEED] = false;
+  return reducer_try_settings(reducer, &candidate);
+}
+
+static bool try_fewer_decompositions(Reducer *reducer) {
+  bool changed = false;
+  for (unsigned bit = 1; bit && bit <= reducer->reduction->suspect.settings.compile.decompose;
+       bit <<= 1) {
+    Suspect candidate = reducer->reduction->suspect;
+    if (!(candidate.settings.compile.decompose & bit)) continue;
+    candidate.settings.compile.decompose &= ~bit;
+    changed |= reducer_try_settings(reducer, &candidate);
+  }
+  return changed;
+}
+
+static bool try_tweaks(Reducer *reducer, const TweakList *tweaks) {
+  Reduction *r = reducer->reduction;
+  Suspect candidate = suspect_with_tweaks(&r->suspect, tweaks->items, tweaks->count, r->arena);
+  return reducer_try_settings(reducer, &candidate);
+}
+
+// Drops a run of optimisations, or makes one amount smaller.
+static bool try_fewer_tweaks(Reducer *reducer) {
+  Reduction *r = reducer->reduction;
+  int count = tweaks_of(&r->suspect, r->arena).count;
+  for (int length = count; length > 0; length /= 2) {
+    for (int first = count - length; first >= 0; first -= length) {
+      TweakList tweaks = tweaks_of(&r->suspect, r->arena);
+      LIST_REMOVE(&tweaks, first, length);
+      if (try_tweaks(reducer, &tweaks)) return true;
+    }
+  }
+  for (int i = 0; i < count; i++) {
+    TweakList tweaks = tweaks_of(&r->suspect, r->arena);
+    for (int64_t old = tweaks.items[i].action.amount, amount = 2; amount < old; amount *= 2) {
+      tweaks.items[i].action.amount = amount;
+      if (try_tweaks(reducer, &tweaks)) return true;
+    }
+  }
+  return false;
+}
+
+// Where optimisations matter they become a list, so that they stay as the graph changes.
+static bool simplify_tweaks(Reducer *reducer) {
+  Reduction *r = reducer->reduction;
+  Suspect pinned = r->suspect;
+  bool changed = suspect_pin_tweaks(&pinned, r->arena) && reducer_try_settings(reducer, &pinned);
+  while (try_fewer_tweaks(reducer)) changed = true;
+  // Where the default optimises too, it would be pinned and cut down again without end.
+  Suspect by_default = r->suspect;
+  by_default.settings.compile.opt = OPT_DEFAULT;
+  if (r->suspect.settings.given[SETTING_OPT] && !suspect_pin_tweaks(&by_default, r->arena))
+    changed |= try_default(reducer, SETTING_OPT, "default");
+  return changed;
+}
+
+bool simplify_settings(Reducer *reducer) {
+  static const struct {
+    Setting setting;
+    const char *text;
+  } defaults[] = {{SETTING_MATH, "strict"},
+                  {SETTING_FUEL, "unlimited"},
+                  {SETTING_DISABLE_RULE, ""},
+                  {SETTING_DECOMPOSE, "none"},
+                  {SETTING_THREADS, "1"}};
+  if (reducer->reduction->test) return false;
+  bool changed = simplify_tweaks(reducer);
+  for (int i = 0; i < COUNT_OF(defaults); i++)
+    changed |= try_default(reducer, defaults[i].setting, defaults[i].text);
+  return try_fewer_decompositions(reducer) || changed;
+}
+
+// An edit may take away kernels before the one that is optimised, or an axis of that one.
+bool guess_tweaks(const Suspect *suspect, int guess, Arena *arena, Suspect *out) {
+  *out = *suspect;
+  if (guess == 0) return true;
+  TweakList tweaks = tweaks_of(suspect, arena);
+  if (!tweaks.count) return false;
+  int before = tweaks.items[0].kernel, shifts = (int)wide_min(before, KERNELS_GUESSED);
+  if (guess > shifts + 1) return false;
+  for (int i = 0; i < tweaks.count; i++) {
+    Tweak *tweak = &tweaks.items[i];
+    if (guess <= shifts)
+      tweak->kernel -= guess == 1 ? before : guess - 1;
+    else
+      tweak->action.axis -= tweak->action.axis > 0;
+  }
+  *out = suspect_with_tweaks(suspect, tweaks.items, tweaks.count, arena);
+  return true;
+}

@@ -1,0 +1,167 @@
+// Moves that make dtypes, contents, literals and arguments plainer.
+#include <math.h>
+#include <string.h>
+
+#include "engine/graph/build.h"
+#include "engine/graph/literal.h"
+#include "engine/graph/signature.h"
+#include "regress/reduce/moves.h"
+#include "regress/reduce/weight.h"
+
+enum { PLAINER_NUMBERS = 7, SEEDS_TRIED = 4 };
+
+// Candidates for a number, the plainest first. Those that are no plainer are refused by weight.
+static long double plainer_number(long double value, int choice) {
+  long double whole = isfinite(value) ? truncl(value) : 2;
+  const long double choices[PLAINER_NUMBERS] = {0,
+                                                1,
+                                                copysignl(2, value),
+                                                fmodl(whole, 16),
+                                                truncl(whole / 65536),
+                                                whole != value ? truncl(value * 4) / 4
+                                                               : truncl(whole / 2),
+                                                whole};
+  return choices[choice];
+}
+
+static Literal plainer_literal(Literal literal, int choice) {
+  if (literal.kind == LITERAL_BOOL) return literal_bool(false);
+  long double value = plainer_number(literal.value, choice);
+  if (literal.kind == LITERAL_INTEGER && value == 0) value = 0; // an integer has no -0
+  return (Literal){.value = value, .kind = literal.kind};
+}
+
+static bool offer_dtype(Editor *editor, DType old, DType new) {
+  Graph *draft = editor_draft(editor);
+  for (int b = MAIN_BLOCK; b < draft->functions.count; b++) {
+    GraphBlock *block = draft_block(draft, b);
+    for (int i = 0; i < block->nodes.count; i++) {
+      GraphNode *node = &block->nodes.items[i];
+      Signature signature = signature_of(node->op);
+      bool has_dtype = signature.count && signature.items[0].kind == ARGUMENT_DTYPE;
+      if (has_dtype && node->dtype == old && node->source != INPUT_DATA) node->dtype = new;
+    }
+  }
+  return editor->offer(editor, draft);
+}
+
+bool move_usual_dtypes(Editor *editor) {
+  bool occurs[DTYPE_COUNT] = {0};
+  for (ValueId value = 0; editor->reference && value < editor->graph->main.values.count; value++)
+    occurs[reference_type(editor->reference, value).dtype] = true;
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    if (occurs[dtype] &&
+        offer_dtype(editor, dtype, dtype_info[dtype].kind == KIND_FLOAT ? DT_F32 : DT_I32))
+      return true;
+  return false;
+}
+
+static bool offer_seeds(Editor *editor, Place place) {
+  for (int seed = 0; seed < SEEDS_TRIED; seed++) {
+    Graph *draft = editor_draft(editor);
+    GraphNode *input = draft_node(draft, place), seeded = graph_node_defaults(GRAPH_INPUT);
+    seeded.result = input->result;
+    seeded.dtype = input->dtype;
+    seeded.shape = input->shape;
+    seeded.source = INPUT_SEED;
+    seeded.seed.number = seed;
+    *input = seeded;
+    if (editor->offer(editor, draft)) return true;
+  }
+  return false;
+}
+
+static bool offer_listed(Editor *editor, Place place) {
+  Error err;
+  const Tensor *contents =
+      reference_evaluate(editor->reference, draft_node(editor->graph, place)->result, &err);
+  if (!contents) return false;
+  Graph *draft = editor_draft(editor);
+  input_list_values(draft_node(draft, place), contents, &draft->arena);
+  return editor->offer(editor, draft);
+}
+
+// Whole runs of elements first, and then shorter ones.
+static bool offer_plainer_runs(Editor *editor, Place place) {
+  int count = draft_node(editor->graph, place)->values.count;
+  int shortest = count <= MOST_LISTED_VALUES ? 1 : count / 4;
+  for (int length = count; length >= shortest; length = length == 1 ? 0 : (length + 1) / 2) {
+    for (int first = 0; first < count; first += length) {
+      for (int choice = 0; choice < PLAINER_NUMBERS; choice++) {
+        Graph *draft = editor_draft(editor);
+        Literal *values = draft_node(draft, place)->values.items;
+        for (int i = first; i < first + length && i < count; i++)
+          values[i] = plainer_literal(values[i], choice);
+        if (editor->offer(editor, draft)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool move_simplify_input(Editor *editor, Place place) {
+  const GraphNode *node = draft_node(editor->graph, place);
+  if (node->op != GRAPH_INPUT || !editor_knows(editor, place)) return false;
+  TensorType type = reference_type(editor->reference, node->result);
+  if (tensor_type_elements(&type) > MOST_LISTED_VALUES ? offer_seeds(editor, place)
+                                                       : offer_listed(editor, place))
+    return true;
+  return offer_plainer_runs(editor, place);
+}
+
+static void make_plainer(int64_t *number, int choice) {
+  *number = (int64_t)plainer_number(*number, choice);
+}
+
+// How many numbers an argument has that can change one at a time.
+static int part_count(const Argument *argument, const GraphNode *node) {
+  ArgumentKind kind = argument->kind;
+  if (kind == ARGUMENT_WIDTHS || kind == ARGUMENT_BOUNDS) return node->bounds.count;
+  if (kind == ARGUMENT_AXES) return node->axes.count;
+  if (kind == ARGUMENT_PAIR) return 2;
+  return kind == ARGUMENT_INTEGER || kind == ARGUMENT_FLAG || kind == ARGUMENT_LITERAL ||
+         kind == ARGUMENT_SEED;
+}
+
+static void make_part_plainer(const Argument *argument, GraphNode *node, int part, int choice) {
+  void *field = argument_field(argument, node);
+  switch (argument->kind) {
+  case ARGUMENT_INTEGER:
+  case ARGUMENT_PAIR: make_plainer((int64_t *)field + part, choice); break;
+  case ARGUMENT_FLAG: *(bool *)field = false; break;
+  case ARGUMENT_LITERAL: *(Literal *)field = plainer_literal(*(Literal *)field, choice); break;
+  case ARGUMENT_SEED: node->seed = (Size){NO_VALUE, choice}; break;
+  case ARGUMENT_AXES: LIST_REMOVE(&node->axes, part, 1); break;
+  default: make_plainer(&node->bounds.items[part].number, choice);
+  }
+}
+
+static bool offer_plainer_argument(Editor *editor, Place place, const Argument *argument) {
+  int parts = part_count(argument, draft_node(editor->graph, place));
+  for (int part = 0; part < parts; part++) {
+    for (int choice = 0; choice < PLAINER_NUMBERS; choice++) {
+      Graph *draft = editor_draft(editor);
+      make_part_plainer(argument, draft_node(draft, place), part, choice);
+      if (editor->offer(editor, draft)) return true;
+    }
+  }
+  return false;
+}
+
+bool move_simplify_arguments(Editor *editor, Place place) {
+  const GraphNode *node = draft_node(editor->graph, place);
+  if (node->op == GRAPH_INPUT) return false;
+  for (int i = 0; i < node->operands.count; i++) {
+    for (int choice = 0; node->operands.items[i].value == NO_VALUE && choice < PLAINER_NUMBERS;
+         choice++) {
+      Graph *draft = editor_draft(editor);
+      Literal *literal = &draft_node(draft, place)->operands.items[i].literal;
+      *literal = plainer_literal(*literal, choice);
+      if (editor->offer(editor, draft)) return true;
+    }
+  }
+  Signature signature = signature_of(node->op);
+  for (int i = 0; i < signature.count; i++)
+    if (offer_plainer_argument(editor, place, &signature.items[i])) return true;
+  return false;
+}

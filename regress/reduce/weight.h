@@ -1,0 +1,32 @@
+// The order in which one graph is simpler than another. It has no endless descent, so a reducer
+// that accepts only simpler graphs comes to a fixed point.
+#pragma once
+
+#include "oracle/reference/reference.h"
+
+// An input of up to this many elements reads better with its values listed, a larger one with a
+// seed.
+enum { MOST_LISTED_VALUES = 32 };
+
+// What counts most comes first.
+typedef enum {
+  WEIGHT_FUNCTIONS,
+  WEIGHT_OPS,
+  WEIGHT_NAMES, // values, operands, outputs and `expect` lines
+  WEIGHT_ELEMENTS,
+  WEIGHT_AXES,
+  WEIGHT_UNUSUAL_DTYPES,
+  WEIGHT_AWKWARD_INPUTS,
+  WEIGHT_NUMBERS,
+  WEIGHT_KINDS,
+} WeightKind;
+
+typedef struct {
+  double of[WEIGHT_KINDS];
+} Weight;
+
+// `reference` may be NULL, for a graph that has no types.
+Weight graph_weight(const Graph *graph, const Reference *reference);
+bool weight_is_less(const Weight *a, const Weight *b);
+
+int graph_op_count(const Graph *graph); // statements other than inputs, in functions too

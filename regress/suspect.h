@@ -1,0 +1,33 @@
+// A graph with all that decides whether it fails: one subject, and the settings.
+#pragma once
+
+#include "oracle/checks/settings.h"
+
+typedef struct {
+  Graph *graph; // the caller's
+  Settings settings;
+  Subject subject;
+  const Profile *profile; // NULL for the subject's own
+  Extras extras;
+  double timeout; // seconds for one step
+} Suspect;
+
+// Checks the graph in a child process.
+void suspect_check(const Suspect *suspect, Outcome *out);
+
+// Given a graph, settings and a timeout, settles on the first backend where the graph fails, and on
+// the cheapest checks that show it. `out` is that failure, or else the worst outcome.
+bool suspect_open(Suspect *suspect, Arena *arena, Outcome *out, Error *err);
+
+// Whether the graph fails as it is written, and not only in a variant, a rebinding or a restart.
+bool suspect_is_plain(const Suspect *suspect);
+
+// The same check, backend and cause. A wrong element is one check, however it came to light.
+bool failure_is_same(const Failure *a, const Failure *b);
+
+// A graph file that repeats `failure`. Its opening comment holds the signature, `notes` (lines, or
+// empty), the settings and the details.
+const char *finding_text(const Failure *failure, const Settings *settings, const char *notes,
+                         const char *graph_text, Arena *arena);
+// The graph's text, with `comment` (lines, or NULL) in place of its own.
+const char *graph_text_with(const Graph *graph, const char *comment, Arena *arena);
