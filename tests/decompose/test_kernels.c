@@ -25,11 +25,6 @@ static const UOp *the_buffer(Pool *pool) {
   return uop_buffer(pool, SPACE_GLOBAL, 0, DT_U64, uop_index(pool, ELEMENTS));
 }
 
-static void add_to_first(void *context, void *const *arguments) {
-  (void)context;
-  *(uint64_t *)arguments[0] += *(const uint64_t *)arguments[1];
-}
-
 // Runs the kernel with int64 emulated, on a buffer that holds 1 to 4.
 static void assert_leaves(Pool *pool, const UOp *root, const uint64_t *expected) {
   Error err = {0};
@@ -43,8 +38,7 @@ static void assert_leaves(Pool *pool, const UOp *root, const uint64_t *expected)
   uint64_t data[ELEMENTS] = {1, 2, 3, 4};
   const Memory *memory = interp_backend.memory;
   DeviceBuffer *buffer = memory->allocate(0, sizeof data, &err);
-  Launch launch = {&linear, .buffers = &buffer, .counts = &(Counts){0}, .scratch = &pool->scratch,
-                   .host_functions = &(HostFunction){add_to_first, NULL}};
+  Launch launch = {&linear, .buffers = &buffer, .counts = &(Counts){0}, .scratch = &pool->scratch};
   assert_true(memory->upload(buffer, data, &err) && interp_backend.launch(&launch, &err) &&
               memory->download(data, buffer, &err));
   memory->release(buffer);
@@ -80,14 +74,6 @@ static void a_masked_vector_moves_up_in_place(void **state) {
   assert_leaves(pool, store, (uint64_t[]){18, 10, 11, 4});
 }
 
-static void a_host_function_gets_both_words(void **state) {
-  Pool *pool = *state;
-  const UOp *buffer = the_buffer(pool);
-  const UOp *negated = NEG(uop_load(pool, buffer, uop_index(pool, 2), NULL));
-  assert_leaves(pool, UOP(pool, OP_HOST_CALL, 0, buffer, negated),
-                (uint64_t[]){UINT64_MAX - 1, 2, 3, 4});
-}
-
 static void only_what_is_lacking_is_touched_or_refused(void **state) {
   Pool *pool = *state;
   const UOp *buffer = the_buffer(pool), *at = uop_index(pool, 0);
@@ -112,7 +98,6 @@ int main(void) {
       WITH_POOL(the_low_word_is_read_before_it_is_overwritten),
       WITH_POOL(awaiting_a_load_awaits_both_words),
       WITH_POOL(a_masked_vector_moves_up_in_place),
-      WITH_POOL(a_host_function_gets_both_words),
       WITH_POOL(only_what_is_lacking_is_touched_or_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,6 @@
 #include "engine/codegen/decompose/passes.h"
 #include "engine/codegen/scalarise.h"
 #include "engine/compiler/options.h"
-#include "engine/uop/kernel.h"
 #include "engine/uop/spec.h"
 
 unsigned decomposition_of_dtype(DType dtype) {
@@ -50,15 +49,6 @@ static const struct {
     {DECOMPOSE_INT64, emulate_int64_node},
 };
 
-static int first_free_register(Pool *pool, const UOp *root) {
-  UOpList buffers = uop_find_all(pool, root, OP_BUFFER);
-  int slot = 0;
-  for (int i = 0; i < buffers.count; i++)
-    if (buffer_space(buffers.items[i]) == SPACE_REGISTER)
-      slot = (int)wide_max(slot, buffer_slot(buffers.items[i]) + 1);
-  return slot;
-}
-
 // The fast rules would cancel the formulas' error terms, and so would their remembered results.
 static const UOp *simplify_strictly(Rewriter *rewriter, const UOp *root) {
   Rewriter strict = *rewriter;
@@ -74,7 +64,7 @@ const UOp *kernel_decompose(Rewriter *rewriter, unsigned lacks, const UOp *root)
   Pool *pool = rewriter->pool;
   if (!find_lacking(pool, lacks, root)) return root;
   root = kernel_scalarise(pool, &(Target){.vector_bytes = 0}, root);
-  Decomposer d = {pool, lacks, first_free_register(pool, root)};
+  Decomposer d = {pool, lacks};
   for (int i = 0; i < COUNT_OF(passes); i++)
     if (find_lacking(pool, lacks & passes[i].removes, root))
       root = uop_map(pool, root, &(NodeMap){.arena = &pool->scratch}, passes[i].mapper, &d);

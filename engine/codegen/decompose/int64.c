@@ -84,26 +84,8 @@ static Pair wide_value(Pool *pool, const UOp *node, const UOp *const *src) {
                                           : from_other_dtype(pool, node, src[0]);
 }
 
-// A host function takes the address of each scalar, so a pair is first put together in a register.
-static const UOp *host_call(Decomposer *d, const UOp *call, const UOp *const *src) {
-  Pool *pool = d->pool;
-  UOpList steps = {0};
-  const UOp *arguments[MAX_HOST_ARGUMENTS];
-  for (int i = 0; i < call->count; i++) {
-    arguments[i] = src[i];
-    if (src[i]->op != OP_LANES) continue;
-    arguments[i] = uop_buffer(pool, SPACE_REGISTER, d->free_register++, DT_U32, uop_index(pool, 2));
-    for (int word = 0; word < 2; word++)
-      LIST_PUSH(&pool->scratch, &steps,
-                uop_store(pool, arguments[i], uop_index(pool, word), src[i]->src[word], NULL));
-  }
-  LIST_PUSH(&pool->scratch, &steps, uop_rebuild(pool, call, arguments));
-  return uop_make(pool, OP_GROUP, DT_VOID, 0, steps.items, steps.count);
-}
-
 const UOp *emulate_int64_node(void *context, const UOp *node, const UOp *const *src) {
   Pool *pool = ((Decomposer *)context)->pool;
-  if (node->op == OP_HOST_CALL) return host_call(context, node, src);
   if (node->op == OP_BUFFER && is_wide(node->dtype))
     return uop_buffer(pool, buffer_space(node), buffer_slot(node), DT_U32,
                       index_mul(pool, src[0], uop_index(pool, 2)));

@@ -5,8 +5,7 @@
 
 typedef struct {
   Pool *pool;
-  unsigned lacks;    // DECOMPOSE_* bits
-  int free_register; // a slot from which on no register buffer is in use
+  unsigned lacks; // DECOMPOSE_* bits
 } Decomposer;
 
 // The DECOMPOSE_* bit that stands for the dtype, or 0.
