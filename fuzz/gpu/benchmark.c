@@ -7,6 +7,7 @@
 #include "engine/graph/text.h"
 #include "engine/uop/scalar.h"
 #include "fuzz/gpu/cublas.h"
+#include "oracle/checks/check.h"
 #include "oracle/checks/compare.h"
 #include "oracle/subjects/accept.h"
 #include "oracle/subjects/subject.h"
@@ -112,7 +113,8 @@ static bool time_ours(Contest *c, Arena *arena, GpuMeasurement *out, Error *err)
   Subject cuda;
   if (!subject_find("cuda", arena, &cuda, err)) return false;
   CompileOptions options = compile_options_default();
-  c->profile = cuda.profile(&cuda, options.math);
+  options.tensor_cores = c->job->is_matmul && c->job->dtype == DT_F16; // as cuBLAS does
+  c->profile = check_profile(&cuda, &(CheckOptions){.compile = options});
   Prepared prepared = {0};
   Graph *graph = graph_of_band(c, 0, c->rows, err);
   bool ok = graph && subject_prepare(&cuda, graph, &options, &prepared, err) &&

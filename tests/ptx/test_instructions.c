@@ -153,6 +153,8 @@ static void test_memory_and_calls(void **state) {
       32, {"ld.global.nc.s8 %d, [table+7]", 0xffffffff},
       {"mov.u64 %r0, table; add.s64 %r0, %r0, 6; ld.v2.u8 {%r1, %d}, [%r0+-4]", 4},
       {"ld.const.u32 %d, [fixed]", 70000},
+      {"st.shared.u8 [next], 6; .pragma \"used_bytes_mask 1\"; ld.shared.u32 %d, [next]",
+       0xa5a5a506},
       {"st.local.v2.u32 [own+8], {1, 2}; ld.local.u32 %d, [own+12]", 2},
       {"st.shared.u32 [next], 6; cvta.shared.u64 %r0, next; ld.u32 %d, [%r0]", 6},
       {"st.local.u32 [own], 40; cvta.local.u64 %r0, own;"
@@ -209,6 +211,7 @@ static void test_refusals_name_their_cause(void **state) {
       {"ld.shared.u64 %d, [all]", ERROR_STRAY_ACCESS, "misaligned"},
       {"st.shared.u32 [next], %tid.x", ERROR_STRAY_ACCESS, "race"},
       {"setp.eq.u32 %p0, %tid.x, 5; @%p0 bar.sync 0", ERROR_MALFORMED, "divergent"},
+      {".pragma \"used_bytes_mask 2\"; ld.shared.u32 %d, [next]", ERROR_STRAY_ACCESS, "shared"},
       {"trap", ERROR_MALFORMED, "trapped"},
   };
   for (int i = 0; i < COUNT_OF(examples); i++) {

@@ -95,7 +95,7 @@ bool driver_probe(GpuInfo *out, Error *err) {
 }
 
 static bool open_session(Error *err) {
-  int device;
+  int device = 0;
   GpuInfo gpu;
   CudaContext context;
   // The probe comes first, since no child could answer it afterwards.

@@ -5,14 +5,14 @@
 
 #include "engine/backends/cuda/ptx/thread.h"
 
-enum { MAX_NESTING = 8, FRAME_ROOM = FIBER_STACK_BYTES - FIBER_STACK_RESERVE, POISON_BYTE = 0xA5 };
+enum { MAX_NESTING = 8, FRAME_ROOM = FIBER_STACK_BYTES - FIBER_STACK_RESERVE };
 
 static size_t frame_words(const PtxFunction *function) {
   return function->register_count + function->frame_bytes / sizeof(uint64_t);
 }
 
 static PtxFrame frame_open(const PtxFunction *function, uint64_t *words, const PtxFrame *caller) {
-  memset(words, POISON_BYTE, frame_words(function) * sizeof *words);
+  memset(words, PTX_POISON_BYTE, frame_words(function) * sizeof *words);
   if (caller) memcpy(words, caller->registers, REG_FIRST_DECLARED * sizeof *words);
   return (PtxFrame){function, words, (unsigned char *)(words + function->register_count), caller};
 }

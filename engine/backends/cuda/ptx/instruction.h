@@ -168,8 +168,9 @@ typedef struct {
   PtxSpace space;
   PtxRounding rounding;
   unsigned modifiers, comparison;
-  int lanes;        // of a vector access
-  PtxOperand guard; // runs when this is odd
+  int lanes;           // of a vector access
+  uint32_t used_bytes; // a bit for each byte of a load that counts; 0 when all do
+  PtxOperand guard;    // runs when this is odd
   // In the order written, with the members of braces spread out. The first `results` are written.
   const PtxOperand *operands;
   int count, results;

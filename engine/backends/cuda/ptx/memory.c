@@ -47,11 +47,25 @@ void *ptx_access(const PtxThread *thread, const PtxFrame *frame, PtxSpace space,
   return fiber_global_at(thread->fiber, address, bytes, stores);
 }
 
+// NVRTC widens some loads past what the source reads, and says which bytes it needs. The others may
+// lie beyond an array, or be unwritten, so only those are checked. The rest are poison.
+static void load_used_bytes(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr,
+                            uint64_t address, int bytes, unsigned char *to) {
+  if (address % bytes) fail_access(thread, instr->space, "a misaligned access to");
+  for (int i = 0; i < bytes; i++)
+    to[i] = instr->used_bytes >> i & 1
+                ? *(unsigned char *)ptx_access(thread, frame, instr->space, address + i, 1, false)
+                : PTX_POISON_BYTE;
+}
+
 void ptx_load(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr) {
-  int size = ptx_bits(instr->type) / 8;
-  const unsigned char *from =
-      ptx_access(thread, frame, instr->space, ptx_read(frame, instr->operands[instr->lanes]),
-                 size * instr->lanes, false);
+  int size = ptx_bits(instr->type) / 8, bytes = size * instr->lanes;
+  uint64_t address = ptx_read(frame, instr->operands[instr->lanes]);
+  unsigned char partial[4 * sizeof(uint64_t)], *from = partial;
+  if (instr->used_bytes)
+    load_used_bytes(thread, frame, instr, address, bytes, partial);
+  else
+    from = ptx_access(thread, frame, instr->space, address, bytes, false);
   for (int lane = 0; lane < instr->lanes; lane++) {
     uint64_t bits = 0;
     memcpy(&bits, from + lane * size, size);

@@ -121,6 +121,8 @@ static void parse_statement(PtxParser *p) {
     parse_variable(p);
     ptx_expect(p, ";");
   } else if (ptx_accept(p, ".pragma")) {
+    if (ptx_accept(p, "\"") && ptx_accept(p, "used_bytes_mask"))
+      p->used_bytes = (uint32_t)ptx_take_number(p);
     ptx_skip_statement(p);
   } else {
     ptx_parse_instruction(p);

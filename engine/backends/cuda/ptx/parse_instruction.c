@@ -87,7 +87,7 @@ static void take_operands(PtxParser *p, PtxInstr *instr) {
 }
 
 static bool writes_only_registers(const PtxInstr *instr) {
-  for (int i = 0; i < instr->results; i++)
+  for (int i = 0; i < instr->results && i < instr->count; i++)
     if (instr->operands[i].reg == REG_ZERO) return false;
   return true;
 }
@@ -100,6 +100,8 @@ void ptx_parse_instruction(PtxParser *p) {
     LIST_PUSH(p->arena, &p->labels, (PtxLabel){word, p->function->instrs.count});
     return;
   }
+  instr.used_bytes = p->used_bytes;
+  p->used_bytes = 0;
   bool is_known = ptx_decode(word, &instr);
   if (is_known) take_operands(p, &instr);
   if (!is_known || !ptx_at(p, ";") || !ptx_operands_fit(&instr) || !writes_only_registers(&instr))

@@ -25,6 +25,7 @@ typedef struct {
   bool failed;
   LIST(PtxSymbol) symbols; // the innermost last
   PtxFunction *function;
+  uint32_t used_bytes;             // for the next instruction
   LIST(PtxLabel) labels, branches; // of that function
 } PtxParser;
 

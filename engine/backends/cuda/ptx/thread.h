@@ -3,6 +3,8 @@
 
 #include "engine/backends/cuda/ptx/emulator.h"
 
+enum { PTX_POISON_BYTE = 0xA5 };
+
 typedef struct PtxFrame {
   const PtxFunction *function;
   uint64_t *registers;
