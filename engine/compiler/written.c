@@ -34,6 +34,9 @@ static bool is_supported(Program *p, const UOp *root, Error *err) {
                         : has_threads && !target->has_threads  ? "thread ranges"
                         : p->host_function_count && !target->calls_host ? "calls to host functions"
                                                                         : NULL;
+  if (uop_contains(root, OP_SHUFFLE) && !target->has_warps) lacking = "warps, so no shuffles";
+  if (uop_contains(root, OP_WMMA) && !target->tensor_core)
+    lacking = "tensor cores under these options";
   if (lacking) return error_set(err, ERROR_UNSUPPORTED, "%s has no %s", name, lacking);
   if (threads > target->most_local_threads)
     return error_set(err, ERROR_UNSUPPORTED, "a work group of %s has at most %d threads", name,

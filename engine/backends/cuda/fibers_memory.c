@@ -53,7 +53,7 @@ void *fiber_global(Fiber *self, int buffer, int64_t offset, int bytes, bool stor
     return host->data + offset;
   }
   self->run->uses[buffer].is_loaded = true;
-  if (host->written && !(host->written[offset] && host->written[offset + bytes - 1]))
+  if (host->written && memchr(host->written + offset, false, bytes))
     fiber_fail(self, ERROR_STRAY_ACCESS,
                "unwritten memory: a load at byte %" PRId64 " of global buffer %d", offset, buffer);
   return host->data + offset;

@@ -18,7 +18,8 @@ bool cuda_describe(Target *target, Error *err) {
   *target = (Target){.vector_bytes = CUDA_BUFFER_ALIGNMENT,
                      .vector_registers = 48,
                      .most_local_threads = CUDA_MOST_THREADS,
-                     .most_shared_bytes = CUDA_MOST_SHARED_BYTES,
+                     // Less what aligning a few arrays may add.
+                     .most_shared_bytes = CUDA_MOST_SHARED_BYTES - 4 * CUDA_BUFFER_ALIGNMENT,
 
                      .rewards_tuning = true,
                      .moves_narrow_vectors = true,
