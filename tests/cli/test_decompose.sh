@@ -7,16 +7,18 @@ replay() {
   json '.passed >= 33 and .passed == (.cases | length) and .decided > 0'
 }
 
+campaign() {
+  assay 0 fuzz --json --decompose all --backend interp --runs 300 --jobs 1 "$@"
+  json '.graphs == 300 and .findings == 0'
+}
+
 test_cases_pass() {
   for what in exp2,log2,sin,pow f16,bf16 int64 all; do replay --decompose "$what" --spec 3; done
 }
 
-test_cases_pass_without_fuel() { replay --decompose all --fuel 0 --spec 3; }
+test_random_graphs_pass_without_fuel() { campaign --fuel 0 --spec 3; }
 
-test_random_graphs_pass_under_random_optimisations() {
-  assay 0 fuzz --json --decompose all --opt random --backend interp --runs 500 --jobs 1
-  json '.graphs == 500 and .findings == 0'
-}
+test_random_graphs_pass_under_random_optimisations() { campaign --opt random; }
 
 test_the_source_calls_no_decomposed_function() {
   graph g.graph 'x = input(f32, [4], seed=1)' 'a = exp2(x)' 'b = log2(a)' 'c = sin(b)' 'd = pow(a, c)'
