@@ -8,10 +8,10 @@
 #include "engine/uop/size.h"
 
 static bool is_index(const UOp *u) { return dtype_in(u->dtype, INDICES) && !uop_rank(u); }
-static bool is_gate(const UOp *u) { return u->dtype == DT_BOOL && u->lanes == 1; }
 static bool is_statement(const UOp *u) { return op_is(u->op, IS_STATEMENT); }
 static bool is_pointer(const UOp *u) { return u->op == OP_BUFFER || u->op == OP_AFTER; }
 static bool is_value(const UOp *u) { return u->dtype != DT_VOID && !is_pointer(u); }
+static bool is_gate(const UOp *u) { return is_value(u) && u->dtype == DT_BOOL && u->lanes == 1; }
 static bool is_shape(const UOp *u, int rank) { return u->op == OP_SHAPE && u->count == rank; }
 static bool has_axis(const UOp *u, uint64_t axis) { return axis < (uint64_t)uop_rank(u); }
 
