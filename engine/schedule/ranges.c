@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "engine/rules/linear.h"
 #include "engine/uop/kernel.h"
 #include "engine/uop/size.h"
 
@@ -280,14 +281,20 @@ static Element element_at(Builder *b, const UOp *node, const Position *p) {
   return (Element){known->value, known->is_open_product && stays_open};
 }
 
+// No rule has run yet, so views that undo each other leave an index that only looks different.
+static bool is_same_place(const UOp *load, const UOp *store) {
+  if (load->src[ACCESS_INDEX] == store->src[ACCESS_INDEX]) return true;
+  Linear distance = linear_of(load->src[ACCESS_INDEX]);
+  linear_add(&distance, store->src[ACCESS_INDEX], -1);
+  return !distance.overflowed && !distance.count && !distance.constant;
+}
+
 static const UOp *read_in_place(Builder *b, const UOp *store) {
   const UOp *old = node_map_get(&b->buffers, b->root->src[0]);
   if (!old) return store;
   UOpList loads = uop_find_all(b->pool, store, OP_LOAD);
   for (int i = 0; i < loads.count; i++)
-    if (buffer_of(loads.items[i]) == old &&
-        loads.items[i]->src[ACCESS_INDEX] != store->src[ACCESS_INDEX])
-      return store;
+    if (buffer_of(loads.items[i]) == old && !is_same_place(loads.items[i], store)) return store;
   // The last buffer moves into the slot that this frees.
   NodeMap moves = {.arena = &b->pool->scratch};
   const UOp *last = b->out.reads.items[--b->out.reads.count];
