@@ -87,6 +87,6 @@ bool program_plan_written(Program *p, Error *err) {
   Step step = plan_launch(p);
   LIST_PUSH(&pool->arena, &p->plan.steps, step);
   plan_memory(pool, &p->plan);
-  // Each load has a place among the statements. These would take it away, or make one without.
-  return rewriter_disable(&p->rewriter, "load_never,load_fills", err);
+  // Each load has a place among the statements. This rule would make one that has none.
+  return rewriter_disable(&p->rewriter, "load_fills", err);
 }

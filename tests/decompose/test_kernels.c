@@ -4,22 +4,9 @@
 #include "engine/codegen/decompose/formula.h"
 #include "engine/compiler/options.h"
 #include "engine/uop/spec.h"
-#include "tests/support/graphs.h"
+#include "tests/support/pool.h"
 
 enum { ELEMENTS = 4 };
-
-static int open_pool(void **state) {
-  static Pool pool;
-  pool = (Pool){0};
-  pool_init(&pool);
-  *state = &pool;
-  return 0;
-}
-
-static int close_pool(void **state) {
-  pool_free(*state);
-  return 0;
-}
 
 static const UOp *the_buffer(Pool *pool) {
   return uop_buffer(pool, SPACE_GLOBAL, 0, DT_U64, uop_index(pool, ELEMENTS));
@@ -91,14 +78,12 @@ static void only_what_is_lacking_is_touched_or_refused(void **state) {
   }
 }
 
-#define WITH_POOL(test) cmocka_unit_test_setup_teardown(test, open_pool, close_pool)
-
 int main(void) {
   const struct CMUnitTest tests[] = {
-      WITH_POOL(the_low_word_is_read_before_it_is_overwritten),
-      WITH_POOL(awaiting_a_load_awaits_both_words),
-      WITH_POOL(a_masked_vector_moves_up_in_place),
-      WITH_POOL(only_what_is_lacking_is_touched_or_refused),
+      POOL_TEST(the_low_word_is_read_before_it_is_overwritten),
+      POOL_TEST(awaiting_a_load_awaits_both_words),
+      POOL_TEST(a_masked_vector_moves_up_in_place),
+      POOL_TEST(only_what_is_lacking_is_touched_or_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
