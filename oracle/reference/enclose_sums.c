@@ -149,7 +149,8 @@ static int64_t count_rescalings(const Cell *row, int64_t length, int64_t i) {
 static Enclosure softmax_term(const Rounding *wide, Budget budget, Enclosure x, Enclosure top,
                               int64_t rescalings) {
   const FloatFormat *format = wide->format;
-  Enclosure difference = enclosure_add(wide, x, enclosure_negate(top));
+  Enclosure difference = enclosure_loosen(wide, enclosure_add(wide, x, enclosure_negate(top)));
+  if (difference.flags & IS_UNSPECIFIED) return difference;
   double unit = format->unit * (wide->freedoms & FREEDOM_ROUND_TOWARD_ZERO ? 2 : 1);
   if (rescalings > 1 && has_ordinary(difference)) {
     difference.lo -= unit * fabs(difference.lo) * (1 + 0x1p-9);

@@ -75,6 +75,8 @@ static const Example examples[] = {
 
     {"t = input(f32, [3], values=[1, 0x1p-24, 0x1p-24])\n y = sum(t)", "1.0", FREEDOM_REORDER},
     {"a = sub(-0.0, -0.0)\n y = sub(-0.0, a)", ZERO, FREEDOM_REASSOCIATE},
+    {"a = input(f32, [2], values=[3e38, -3e38])\n y = softmax(a)", "unspecified; unspecified",
+     FREEDOM_FINITE_ONLY},
     {"a = const(f32, 5)\n y = div(a, 3)", "[1.6666666, 1.6666667]", FREEDOM_RECIPROCAL},
     {"a = const(f16, 2048)\n y = add(a, 1)", "[2048.0, 2050.0]", FREEDOM_WIDE_INTERMEDIATES},
     {"a = const(f32, 1e-40)\n y = neg(a)", "-1e-40 or -0.0", FREEDOM_FLUSH_SUBNORMALS},
