@@ -170,7 +170,8 @@ AssayUOp *assay_kernel_output(AssayKernel *k, const char *name, AssayDType dtype
   return declare_global(k, GRAPH_CONST, name, dtype, shape);
 }
 
-const UOp *kernel_own_buffer(AssayKernel *k, Space space, DType dtype, int64_t elements, Error *err) {
+const UOp *kernel_own_buffer(AssayKernel *k, Space space, DType dtype, int64_t elements,
+                             Error *err) {
   if (space == SPACE_REGISTER && elements > 0) {
     if (elements > (MAX_REGISTER_BYTES - k->register_bytes) / dtype_bytes(dtype))
       return kernel_refuse(err, ERROR_INVALID, "the registers are past the limit of %d KiB",

@@ -57,5 +57,6 @@ const UOp *kernel_checked(AssayKernel *kernel, const UOp *node, Error *err);
 const UOp *kernel_refuse(Error *err, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 // Puts a buffer, a load or a statement next in the open block.
 const UOp *kernel_append(AssayKernel *kernel, const UOp *node, Error *err);
-const UOp *kernel_own_buffer(AssayKernel *kernel, Space space, DType dtype, int64_t elements, Error *err);
+const UOp *kernel_own_buffer(AssayKernel *kernel, Space space, DType dtype, int64_t elements,
+                             Error *err);
 const UOp *block_group(AssayKernel *kernel, const Block *block);

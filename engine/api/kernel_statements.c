@@ -158,7 +158,8 @@ static const UOp *write_call(AssayKernel *k, Writing *w, const UOp *const *src, 
   }
   int slot = k->written.host_functions.count;
   LIST_PUSH(&k->pool.arena, &k->written.host_functions, w->host);
-  return kernel_append(k, uop_make(&k->pool, OP_HOST_CALL, DT_VOID, slot, arguments, w->count), err);
+  return kernel_append(k, uop_make(&k->pool, OP_HOST_CALL, DT_VOID, slot, arguments, w->count),
+                       err);
 }
 
 AssayStatus assay_uop_call(AssayKernel *k, AssayHostFunction *function, void *context,

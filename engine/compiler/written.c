@@ -17,6 +17,25 @@ static Wide local_threads(const UOp *loop) {
   return wide_min(range_size(loop->src[1])->arg.i * wide_max(inner, 1), INT64_MAX);
 }
 
+static bool is_grid_loop(const UOp *node) {
+  return node->op == OP_LOOP &&
+         (range_kind(node->src[1]) == RANGE_GLOBAL || range_kind(node->src[1]) == RANGE_LOCAL);
+}
+
+// Each thread of a grid runs the whole kernel, so nothing may happen outside the innermost range.
+static bool is_one_grid(Pool *pool, const UOp *group) {
+  UOpList loops = uop_find_all(pool, group, OP_LOOP);
+  bool has_grid = false;
+  for (int i = 0; i < loops.count; i++) has_grid |= is_grid_loop(loops.items[i]);
+  const UOp *only = NULL;
+  for (int i = 0; has_grid && i < group->count; i++) {
+    if (group->src[i]->op == OP_BUFFER) continue;
+    if (only || !is_grid_loop(group->src[i])) return false;
+    only = group->src[i];
+  }
+  return !only || is_one_grid(pool, only->src[0]);
+}
+
 static bool is_supported(Program *p, const UOp *root, Error *err) {
   const Target *target = &p->target;
   Wide threads = 0, shared_bytes = 0;
@@ -38,6 +57,9 @@ static bool is_supported(Program *p, const UOp *root, Error *err) {
   if (uop_contains(root, OP_WMMA) && !target->tensor_core)
     lacking = "tensor cores under these options";
   if (lacking) return error_set(err, ERROR_UNSUPPORTED, "%s has no %s", name, lacking);
+  if (target->has_grid && !is_one_grid(&p->pool, root))
+    return error_set(err, ERROR_UNSUPPORTED,
+                     "%s needs the global and local ranges in one nest, around all else", name);
   if (threads > target->most_local_threads)
     return error_set(err, ERROR_UNSUPPORTED, "a work group of %s has at most %d threads", name,
                      target->most_local_threads);

@@ -130,14 +130,16 @@ static AssayKernel *rotation(bool waits) {
 
 static void a_work_group_meets_at_barriers(void **state) {
   (void)state;
-  AssayProgram *p = compiled_kernel(rotation(true), "interp", DEEP);
-  set_floats(p, "x", ramp, 8);
-  assert_ok(assay_run(p));
-  assert_elements(p, "y", "3 4 1 2 7 8 5 6");
-  assert_int_equal(exact_cost(p, ASSAY_TRAFFIC), 8 * 6 * 4);
-  assert_int_equal(exact_cost(p, ASSAY_FOOTPRINT), 64);
-  assay_program_free(p);
-
+  AssayProgram *p;
+  for (int i = 0; i < 2; i++) {
+    p = compiled_kernel(rotation(true), i ? "cuda-emu" : "interp", DEEP);
+    set_floats(p, "x", ramp, 8);
+    assert_ok(assay_run(p));
+    assert_elements(p, "y", "3 4 1 2 7 8 5 6");
+    assert_int_equal(exact_cost(p, ASSAY_TRAFFIC), 8 * 6 * 4);
+    assert_int_equal(exact_cost(p, ASSAY_FOOTPRINT), 64);
+    assay_program_free(p);
+  }
   p = compiled_kernel(rotation(false), "interp", NULL);
   set_floats(p, "x", ramp, 8);
   assert_refused(assay_run(p), ASSAY_STRAY_ACCESS, "unwritten memory");
@@ -250,6 +252,17 @@ static void a_host_function_gets_the_address_of_registers(void **state) {
     assay_program_free(p);
     assay_program_free(q);
   }
+}
+
+static void a_grid_has_no_host_and_nothing_outside_it(void **state) {
+  (void)state;
+  AssayKernel *k = calling(negate_pair, NULL);
+  assert_refused(!assay_kernel_compile(k, "cuda-emu", NULL), ASSAY_UNSUPPORTED, "host functions");
+  assay_kernel_free(k);
+  k = rotation(true);
+  STORE(assay_kernel_output(k, "done", ASSAY_F32, "[]"), INDEX(0), F32(1));
+  assert_refused(!assay_kernel_compile(k, "cuda-emu", NULL), ASSAY_UNSUPPORTED, "in one nest");
+  assay_kernel_free(k);
 }
 
 static const char *source_of(AssayProgram *p) {
@@ -368,6 +381,7 @@ int main(void) {
       cmocka_unit_test(vectors_of_every_dtype_run_everywhere),
       cmocka_unit_test(vectors_stay_whole_only_where_the_backend_has_them),
       cmocka_unit_test(a_host_function_gets_the_address_of_registers),
+      cmocka_unit_test(a_grid_has_no_host_and_nothing_outside_it),
       cmocka_unit_test(source_holds_no_function_pointer),
       cmocka_unit_test(a_host_function_cannot_use_its_own_program),
       cmocka_unit_test(argument_slots_outlast_any_order_of_the_call),
