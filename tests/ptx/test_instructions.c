@@ -153,6 +153,7 @@ static void test_memory_and_calls(void **state) {
       32, {"ld.global.nc.s8 %d, [table+7]", 0xffffffff},
       {"mov.u64 %r0, table; add.s64 %r0, %r0, 6; ld.v2.u8 {%r1, %d}, [%r0+-4]", 4},
       {"ld.const.u32 %d, [fixed]", 70000},
+      {"st.shared.u16 [next], 6; ld.shared.v2.u16 {%d, %r3}, [next]", 6},
       {"st.shared.u8 [next], 6; .pragma \"used_bytes_mask 1\"; ld.shared.u32 %d, [next]",
        0xa5a5a506},
       {"st.local.v2.u32 [own+8], {1, 2}; ld.local.u32 %d, [own+12]", 2},
@@ -212,6 +213,7 @@ static void test_refusals_name_their_cause(void **state) {
       {"st.shared.u32 [next], %tid.x", ERROR_STRAY_ACCESS, "race"},
       {"setp.eq.u32 %p0, %tid.x, 5; @%p0 bar.sync 0", ERROR_MALFORMED, "divergent"},
       {".pragma \"used_bytes_mask 2\"; ld.shared.u32 %d, [next]", ERROR_STRAY_ACCESS, "shared"},
+      {"ld.global.v2.u16 {%r3, %d}, [table+8]", ERROR_STRAY_ACCESS, "out-of-bounds"},
       {"trap", ERROR_MALFORMED, "trapped"},
   };
   for (int i = 0; i < COUNT_OF(examples); i++) {

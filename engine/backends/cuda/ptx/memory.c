@@ -47,8 +47,8 @@ void *ptx_access(const PtxThread *thread, const PtxFrame *frame, PtxSpace space,
   return fiber_global_at(thread->fiber, address, bytes, stores);
 }
 
-// NVRTC widens some loads past what the source reads, and says which bytes it needs. The others may
-// lie beyond an array, or be unwritten, so only those are checked. The rest are poison.
+// NVRTC widens some loads past what the source reads. The extra bytes may lie beyond an array,
+// or be unwritten, and are poison here. Being aligned, such a load cannot fault on a GPU.
 static void load_used_bytes(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr,
                             uint64_t address, int bytes, unsigned char *to) {
   if (address % bytes) fail_access(thread, instr->space, "a misaligned access to");

@@ -141,7 +141,7 @@ static void parse_body(PtxParser *p) {
       parse_statement(p);
   } while (scopes.count && !p->failed);
   p->function->has_body = true;
-  ptx_resolve_branches(p);
+  if (!p->failed) ptx_finish_function(p);
 }
 
 static void parse_tuning(PtxParser *p) {

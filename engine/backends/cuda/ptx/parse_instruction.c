@@ -110,7 +110,7 @@ void ptx_parse_instruction(PtxParser *p) {
   LIST_PUSH(p->arena, &p->function->instrs, instr);
 }
 
-void ptx_resolve_branches(PtxParser *p) {
+static void resolve_branches(PtxParser *p) {
   for (int i = 0; i < p->branches.count; i++) {
     const PtxLabel *branch = &p->branches.items[i];
     int matches = 0;
@@ -122,4 +122,24 @@ void ptx_resolve_branches(PtxParser *p) {
     if (matches != 1) ptx_mark_unknown(p, branch->name);
   }
   p->branches.count = p->labels.count = 0;
+}
+
+// NVRTC does not mark every load that it widens. A lane that nothing reads gives the others away.
+static void find_used_bytes(PtxParser *p) {
+  bool *is_read = ARENA_NEW(p->arena, bool, p->function->register_count);
+  LIST_EACH (const PtxInstr, instr, p->function->instrs)
+    for (int i = instr->results; i < instr->count; i++) is_read[instr->operands[i].reg] = true;
+  LIST_EACH (PtxInstr, instr, p->function->instrs) {
+    if (instr->op != PTX_LD || instr->used_bytes) continue;
+    int size = ptx_bits(instr->type) / 8;
+    uint32_t used = 0;
+    for (int lane = 0; lane < instr->lanes; lane++)
+      if (is_read[instr->operands[lane].reg]) used |= ((1U << size) - 1) << lane * size;
+    if (__builtin_popcount(used) < size * instr->lanes) instr->used_bytes = used;
+  }
+}
+
+void ptx_finish_function(PtxParser *p) {
+  resolve_branches(p);
+  if (!p->function->unknown) find_used_bytes(p);
 }

@@ -44,4 +44,4 @@ void ptx_skip_statement(PtxParser *p);
 PtxFunction *ptx_function_named(const PtxModule *module, const char *name); // or NULL
 
 void ptx_parse_instruction(PtxParser *p); // or a label
-void ptx_resolve_branches(PtxParser *p);
+void ptx_finish_function(PtxParser *p);
