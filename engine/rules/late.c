@@ -3,11 +3,6 @@
 
 static int bit_length(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
-static const UOp *shift_right(const Match *m) {
-  return uop_binary_int(m->pool, OP_SHR, match_get(m, 'x'),
-                        bit_length(match_get(m, 'a')->arg.u) - 1);
-}
-
 // With x < 2^n, a <= 2^k and s = n + k, the multiplier ceil(2^s / a) errs by less than 1 / a.
 static const UOp *multiply_and_shift(const Match *m) {
   const UOp *x = match_get(m, 'x');
@@ -18,7 +13,7 @@ static const UOp *multiply_and_shift(const Match *m) {
 }
 
 static const Rule late_rules[] = {
-    RULE(div_as_shift, "x / a if 0 < a && (a & a - 1) == 0", .build = shift_right),
+    RULE(div_as_shift, "x / a -> x >> log2(a) if 0 < a && (a & a - 1) == 0"),
     RULE(mod_as_mask, "x % a -> x & a - 1 if 0 < a && (a & a - 1) == 0"),
     RULE(div_as_multiply, "x / a if 0 <= x && x < 2147483648 && 0 < a && a < 2147483648",
          .build = multiply_and_shift, .only = DTYPE_BIT(DT_INDEX)),

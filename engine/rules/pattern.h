@@ -31,11 +31,24 @@ typedef struct {
   const Pattern *pattern, *replacement, *guard; // the last two may be NULL
 } ParsedRule;
 
-static inline bool letter_binds_constant(int letter) { return letter <= 'e' - 'a'; }
+enum { CONSTANT_LETTERS = 'e' - 'a' + 1, LONGEST_RULE = 1000 };
+
+static inline bool letter_binds_constant(int letter) { return letter < CONSTANT_LETTERS; }
+static inline bool letter_binds_bool(int letter) {
+  return letter == 'p' - 'a' || letter == 'q' - 'a';
+}
+
+static inline DType pattern_dtype(const Pattern *pattern, DType of_rule) {
+  return pattern->is_bool ? DT_BOOL : of_rule;
+}
+
+uint32_t pattern_letters(const Pattern *pattern); // a bit each; none for NULL
+bool pattern_is_constant(const Pattern *pattern);
 
 // The value of a pattern that is neither an op nor a letter, in the given dtype.
 Scalar pattern_value(const Pattern *pattern, DType dtype);
 
+// Refuses a textual rule that is ill typed for any of its dtypes.
 bool rule_parse(Arena *arena, const Rule *rule, const RuleTable *table, ParsedRule *out,
                 Error *err);
 

@@ -28,7 +28,7 @@ static Interval guard_range(const Match *match, const Pattern *pattern) {
 
 static const UOp *instantiate(const Match *match, const Pattern *pattern) {
   if (pattern->kind == PATTERN_LETTER) return match->bound[pattern->letter];
-  DType dtype = pattern->is_bool ? DT_BOOL : match->dtype;
+  DType dtype = pattern_dtype(pattern, match->dtype);
   if (pattern->kind != PATTERN_OP)
     return uop_const(match->pool, dtype, pattern_value(pattern, dtype));
   const UOp *src[COUNT_OF(pattern->src)];
@@ -39,6 +39,9 @@ static const UOp *instantiate(const Match *match, const Pattern *pattern) {
     values[i] = src[i]->arg;
     is_constant &= uop_is_const(src[i]);
   }
+  if (pattern->op == OP_LOG2 && dtype_in(dtype, WHOLES))
+    return uop_int(match->pool, dtype,
+                   63 - __builtin_clzll(scalar_to_bits(dtype, src[0]->arg) | 1));
   // Folded here, so that `x + (a + b)` makes progress in any phase and with any rule switched off.
   if (is_constant)
     return uop_const(match->pool, dtype,
@@ -97,7 +100,7 @@ static bool solve(Attempt *attempt, const Goal *goal) {
 
   DType *dtype = &attempt->match->dtype;
   if (pattern->is_bool || *dtype != DT_VOID)
-    return node->dtype == (pattern->is_bool ? DT_BOOL : *dtype) && solve_typed(attempt, goal);
+    return node->dtype == pattern_dtype(pattern, *dtype) && solve_typed(attempt, goal);
   if (!dtype_in(node->dtype, attempt->rule->dtypes)) return false;
   *dtype = node->dtype;
   if (solve_typed(attempt, goal)) return true;
@@ -189,7 +192,7 @@ static bool has_fuel(const Rewriter *rewriter) {
   return rewriter->fuel < 0 || rewriter->firings < rewriter->fuel;
 }
 
-static const UOp *fire_first_rule(Rewriter *rewriter, Phase phase, const UOp *node) {
+static const UOp *fire_first_rule(Rewriter *rewriter, RulePhase phase, const UOp *node) {
   const CandidateList *list = &candidates[phase][node->op][key_dtype(node)];
   if (!list->count || node->lanes > 1) return NULL;
   OpSet sources = 0;
@@ -231,7 +234,7 @@ static const UOp *with_done_sources(Pool *pool, const NodeMap *done, const UOp *
   return uop_rebuild(pool, node, src);
 }
 
-const UOp *rewrite(Rewriter *rewriter, Phase phase, const UOp *root) {
+const UOp *rewrite(Rewriter *rewriter, RulePhase phase, const UOp *root) {
   Pool *pool = rewriter->pool;
   NodeMap *done = &rewriter->done[phase];
   LIST(Pending) stack = {0};

@@ -33,7 +33,7 @@ Rewriter rewriter_new(Pool *pool);
 bool rewriter_disable(Rewriter *rewriter, const char *names, Error *err);
 
 // Applies the rules of one phase from the leaves up, until none matches.
-const UOp *rewrite(Rewriter *rewriter, Phase phase, const UOp *root);
+const UOp *rewrite(Rewriter *rewriter, RulePhase phase, const UOp *root);
 
 // One rule at one node, heedless of fuel and switches. NULL when it does not apply.
 const UOp *rule_apply(Rewriter *rewriter, const ParsedRule *rule, const UOp *node, Match *match);

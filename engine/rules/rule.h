@@ -7,7 +7,8 @@
 // max(x, y); `/` and `%` round down. The matcher tries both orders of a commuting op.
 //
 // A guard is arithmetic on unbounded integers, and holds only when value ranges prove it. MIN, MAX
-// and BITS are those of the dtype.
+// and BITS are those of the dtype. In a replacement, log2 of a whole constant is the position of
+// its highest set bit.
 //
 // A rule with a `build` function has a pattern alone, whose dtypes may differ and whose ops may
 // leave out trailing sources. The pattern "x" stands for every ALU op.
@@ -49,14 +50,14 @@ typedef enum {
   PHASE_ALGEBRA, // toward a small canonical form
   PHASE_LATE,    // toward cheap instructions, which the algebra would undo
   PHASE_COUNT,
-} Phase;
+} RulePhase;
 
 typedef struct {
   const char *name;
   const Rule *rules;
   int count;
   DTypeSet dtypes; // what it is true for
-  Phase phase;
+  RulePhase phase;
   bool needs_fast_math;
 } RuleTable;
 
@@ -67,10 +68,12 @@ typedef struct {
                                    .dtypes = __VA_ARGS__}
 
 // In the order that they are tried.
-#define RULE_TABLES(X)                                                                     \
-  X(fold)                                                                                  \
-  X(select) X(ring) X(division) X(bits) X(order) X(cast) X(float) X(fast) X(index) X(loop) \
-      X(fast_loop) X(memory) X(late)
+#define RULE_TABLES(X)                                                                          \
+  X(fold)                                                                                       \
+  X(select)                                                                                     \
+  X(ring)                                                                                       \
+  X(division) X(bits) X(order) X(cast) X(float) X(fast) X(index) X(loop) X(fast_loop) X(memory) \
+      X(late)
 
 #define X(table) extern const RuleTable table##_table;
 RULE_TABLES(X)
