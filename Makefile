@@ -58,7 +58,8 @@ bench: packages
 # Either variable can hold OpenBLAS to a slower kernel than the machine's best.
 run-benchmarks: $(BUILD)/assay $(BENCHMARKS)
 	@unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; status=0; \
-	for benchmark in 'scripts/bench-fuzz $(BUILD)/assay' '$(BUILD)/assay bench' $(BENCHMARKS); do \
+	for benchmark in 'scripts/bench-fuzz $(BUILD)/assay' '$(BUILD)/assay bench' \
+	    'scripts/bench-rules $(BUILD)/assay' $(BENCHMARKS); do \
 	  echo "== $$benchmark"; $$benchmark || status=1; \
 	done; exit $$status
 

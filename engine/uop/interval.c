@@ -121,6 +121,8 @@ Interval interval_apply(Op op, DType from, DType to, const Interval *operands) {
   if (dtype_in(from, FLOATS) || dtype_in(to, FLOATS)) return interval_of_dtype(to);
   if (op == OP_WHERE) return a.lo ? b : !a.hi ? operands[2] : interval_hull(b, operands[2]);
   if (op == OP_CAST && to == DT_BOOL) return interval_apply_exact(OP_NE, a, interval_point(0));
+  // Data is not checked as bindings are: a u64 past 2^63 does wrap on its way to an index.
+  if (op == OP_CAST && from == DT_U64 && to == DT_INDEX) return wrap(DT_I64, a);
   if (op == OP_CAST || op == OP_BITCAST) return wrap(to, a);
   if (op == OP_NOT && to == DT_BOOL) return truth(!a.hi, !a.lo);
   if (op == OP_MULACC)

@@ -15,6 +15,7 @@
   X(bisect, "Name the commit at fault")                           \
   X(diff, "List the graphs that two builds treat differently")    \
   X(keep, "File a finding as a regression case")                  \
+  X(rules, "List the rewrite rules, or prove them")               \
   X(gen, "Write random graphs")                                   \
   X(gpu, "Check and measure the cuda backend on a real GPU")      \
   X(fuzz, "Check random graphs, and keep each distinct finding")

@@ -2,7 +2,7 @@
 # What every subcommand has in common: help, flags, backends and exit codes.
 source tests/support/cli.sh
 
-COMMANDS=(run check judge show stats gen fuzz)
+COMMANDS=(run check judge show stats gen fuzz rules)
 
 test_help() {
   assay 0 --help
