@@ -171,31 +171,17 @@ static void shuffle(Machine *m, int64_t size, const Decoded *d) {
     m->group[id].registers[d->result] = m->group[id ^ d->instr->node->arg.i].registers[d->src[0]];
 }
 
-// A tile that a warp holds as fragments, row by row.
-static void gather_tile(const Thread *warp, const Fragment *fragment, int first_register,
-                        Scalar *tile) {
-  for (int lane = 0; lane < WARP_LANES; lane++)
-    for (int i = 0; i < fragment_elements(fragment); i++)
-      tile[coordinate_at(&fragment->row, lane, i) << fragment->column.bits |
-           coordinate_at(&fragment->column, lane, i)] = warp[lane].registers[first_register + i];
-}
-
-// Each element adds its exact products in order, and rounds to nearest: one of the legal results.
 static void multiply_tiles(const TensorCore *core, Thread *warp, const Decoded *d) {
-  Scalar a[WARP_LANES * MAX_LANES], b[WARP_LANES * MAX_LANES];
-  gather_tile(warp, &core->a, d->src[0], a);
-  gather_tile(warp, &core->b, d->src[1], b);
-  int depth = coordinate_extent(&core->a.column), columns = coordinate_extent(&core->c.column);
-  for (int lane = 0; lane < WARP_LANES; lane++)
-    for (int i = 0; i < d->lanes; i++) {
-      int row = coordinate_at(&core->c.row, lane, i),
-          column = coordinate_at(&core->c.column, lane, i);
-      Scalar sum = warp[lane].registers[d->src[2] + i];
-      for (int k = 0; k < depth; k++)
-        sum = scalar_apply(OP_MULACC, DT_F32, DT_F32,
-                           (Scalar[]){a[row * depth + k], b[k * columns + column], sum});
-      warp[lane].registers[d->result + i] = sum;
-    }
+  WarpOperands operands;
+  for (int lane = 0; lane < WARP_LANES; lane++) {
+    operands.a[lane] = warp[lane].registers + d->src[0];
+    operands.b[lane] = warp[lane].registers + d->src[1];
+  }
+  for (int lane = 0; lane < WARP_LANES; lane++) {
+    Scalar *r = warp[lane].registers;
+    for (int i = 0; i < d->lanes; i++)
+      r[d->result + i] = tensor_core_add_products(core, &operands, lane, i, r[d->src[2] + i]);
+  }
 }
 
 // Carries out the instruction at which all the threads have stopped.
@@ -214,7 +200,7 @@ static bool run_work_group(Machine *m, const Thread *parent, int begin) {
     if (d->op == OP_BUFFER && buffer_space(node) == SPACE_SHARED)
       forget_contents(&parent->storage[d - m->code], node);
   }
-  if (m->group_size < size) {
+  if (!m->group || m->group_size < size) {
     m->group = ARENA_NEW(m->launch->scratch, Thread, m->group_size = size);
     for (int64_t id = 0; id < size; id++) m->group[id] = new_thread(m, parent);
   }

@@ -2,7 +2,7 @@
 // C between them, a few elements each, and one instruction adds A B to C.
 #pragma once
 
-#include "engine/uop/ops.h"
+#include "engine/uop/scalar.h"
 
 // Each bit of a row or column number is a copy of one bit of `lane + WARP_LANES * element`.
 #define LANE(bit) (bit)
@@ -24,14 +24,16 @@ typedef struct {
 
 static inline int coordinate_extent(const Coordinate *coordinate) { return 1 << coordinate->bits; }
 
-static inline int coordinate_at(const Coordinate *coordinate, int lane, int element) {
-  int value = 0;
-  for (int bit = 0; bit < coordinate->bits; bit++)
-    value |= ((lane + WARP_LANES * element) >> coordinate->from[bit] & 1) << bit;
-  return value;
-}
-
 // How many each lane holds.
 static inline int fragment_elements(const Fragment *fragment) {
   return coordinate_extent(&fragment->row) * coordinate_extent(&fragment->column) / WARP_LANES;
 }
+
+typedef struct {
+  const Scalar *a[WARP_LANES], *b[WARP_LANES]; // each lane's fragments
+} WarpOperands;
+
+// What a wmma means for one element of C: its exact products are added in order, each sum rounded
+// to nearest. That is one of the results that a chip may give.
+Scalar tensor_core_add_products(const TensorCore *core, const WarpOperands *warp, int lane,
+                                int element, Scalar sum);

@@ -32,7 +32,7 @@ typedef struct {
   Bytes *const *buffers;
   const int64_t *vars;
   NodeMap cells;
-  int threads;
+  int threads, warp_stride; // among the threads, of the outermost local range
   RangeSet locals;
   int64_t counters[MAX_RANGES], strides[MAX_RANGES]; // a local range's stride among the threads
   uint64_t iterations[MAX_RANGES], clock, barriers;
@@ -134,6 +134,28 @@ static int64_t counter_of(const Machine *m, const UOp *range, int thread) {
                                           : m->counters[number];
 }
 
+static void multiply_tiles(const Machine *m, const Cell *cell, int thread) {
+  const TensorCore *core = m->e->program->target.tensor_core;
+  int stride = m->warp_stride, own = thread / stride % WARP_LANES;
+  WarpOperands warp;
+  for (int lane = 0; lane < WARP_LANES; lane++) {
+    warp.a[lane] = lanes_of(cell->src[0], thread + (lane - own) * stride);
+    warp.b[lane] = lanes_of(cell->src[1], thread + (lane - own) * stride);
+  }
+  const Scalar *last = lanes_of(cell->src[2], thread);
+  Scalar *out = lanes_of(cell, thread);
+  if (cell->node->op == OP_TILE_PRODUCT)
+    *out = tensor_core_add_products(core, &warp, own, (int)last->i, (Scalar){.f = 0});
+  for (int i = 0; cell->node->op == OP_WMMA && i < cell->node->lanes; i++)
+    out[i] = tensor_core_add_products(core, &warp, own, i, last[i]);
+}
+
+static Scalar shuffled(const Machine *m, const Cell *cell, int thread) {
+  int64_t lane = lanes_of(cell->src[1], thread)->i,
+          stride = m->strides[range_number(cell->node->src[1])];
+  return *lanes_of(cell->src[0], thread + ((lane ^ cell->node->arg.i) - lane) * stride);
+}
+
 // What a node comes to in one thread, once its sources are known.
 static void compute(Machine *m, const Cell *cell, int thread) {
   const UOp *node = cell->node;
@@ -153,6 +175,9 @@ static void compute(Machine *m, const Cell *cell, int thread) {
   case OP_LOAD:
   case OP_STORE: access_memory(m, cell, thread); break;
   case OP_LANE: *out = lanes_of(cell->src[0], thread)[node->arg.i]; break;
+  case OP_SHUFFLE: *out = shuffled(m, cell, thread); break;
+  case OP_WMMA:
+  case OP_TILE_PRODUCT: multiply_tiles(m, cell, thread); break;
   case OP_LANES:
   case OP_SPLAT:
     for (int lane = 0; lane < node->lanes; lane++)
@@ -189,6 +214,7 @@ static void iterate(Machine *m, Cell *cell, int position, const bool *active) {
   Cell *range = cell->src[position], *size = range->src[0];
   if (range_kind(range->node) == RANGE_LOCAL) {
     m->barriers++; // a new work group
+    if (!m->warp_stride) m->warp_stride = (int)m->strides[range_number(range->node)];
     iterate(m, cell, position + 1, active);
     return;
   }
@@ -224,8 +250,10 @@ static void evaluate_due(Machine *m, Cell *cell) {
       cell->inside[t] = cell->due[t] && cell->src[1]->values[t].u;
     evaluate(m, cell->src[0], cell->inside);
   } else {
-    for (int s = 0; node->op != OP_BUFFER && s < node->count; s++)
-      evaluate(m, cell->src[s], cell->due);
+    // Filling a tile loops over the vector range again, which leaves earlier sources out of date.
+    for (int pass = 0; pass <= uop_contains(node, OP_BARRIER); pass++)
+      for (int s = 0; node->op != OP_BUFFER && s < node->count; s++)
+        evaluate(m, cell->src[s], cell->due);
     m->barriers += node->op == OP_BARRIER;
     for (int t = 0; t < m->threads && !m->e->failed; t++)
       if (cell->due[t]) compute(m, cell, t);

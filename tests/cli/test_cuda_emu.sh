@@ -156,6 +156,16 @@ test_a_wrong_fragment_layout_is_caught() {
   assay 1 fuzz --backend cuda-emu --opt random --tensor-cores on --runs 30 --dtypes f16 --ops matmul
 }
 
+test_blame_judges_every_stage_of_a_gpu_kernel() {
+  use_faults grid_one_block_too_short
+  product g.graph f16 40 20 24
+  local opt
+  for opt in tensor:0:1,local:0:3,tile:2:1 vector:1:4,local:1:2,tile:2:4 shuffle:2:4,group:2:5; do
+    assay 1 blame g.graph --backend cuda-emu --tensor-cores on --opt "$opt" --json
+    json '.stage == "render" and .unjudged == null'
+  done
+}
+
 test_a_misaligned_vector_is_caught() { caught alignment_assumed misaligned; }
 
 run_tests

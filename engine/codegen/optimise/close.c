@@ -32,19 +32,19 @@ static const UOp *spread_over_grid(Pool *pool, const UOp *root) {
   return uop_substitute(pool, root, &global);
 }
 
-const UOp *nest_close(const Nest *open) {
-  Nest nest = *open;
-  Pool *pool = nest.pool;
-  if (nest.lanes && !nest.fragment.rows) // every lane has the result, and the first stores it
-    nest.store =
-        uop_with_source(pool, nest.store, ACCESS_GATE,
-                        gate_and(pool, nest.store->src[ACCESS_GATE], nest_first_lane(&nest)));
-  order_local_loops(&nest);
-  if (nest.is_tiled) nest_lower_tiles(&nest);
-  const UOp *root = nest_close_grouped(&nest);
+const UOp *nest_close(const Nest *nest) {
+  Nest closing = *nest;
+  Pool *pool = nest->pool;
+  if (nest->lanes && !nest->fragment.rows) // every lane has the result, and the first stores it
+    closing.store =
+        uop_with_source(pool, nest->store, ACCESS_GATE,
+                        gate_and(pool, nest->store->src[ACCESS_GATE], nest_first_lane(nest)));
+  order_local_loops(&closing);
+  if (nest->is_tiled) nest_lower_tiles(&closing);
+  const UOp *root = nest_close_grouped(&closing);
   if (!root) {
-    nest_lower_warp(&nest);
-    root = nest_close_staged(&nest);
+    nest_lower_warp(&closing);
+    root = nest_close_staged(&closing);
   }
-  return nest.target->has_grid ? spread_over_grid(pool, root) : root;
+  return nest->target->has_grid ? spread_over_grid(pool, root) : root;
 }
