@@ -129,6 +129,11 @@ test_cuda_ptx_leaves_the_driver_alone() {
   [[ ! -e calls ]] || fail 'the driver was called'
 }
 
+test_loads_that_nvrtc_widens_are_no_finding() {
+  needs_nvrtc
+  assay 0 check "$ROOT/regress/cases/found/three-loads-widened-to-four.graph" --backend cuda-ptx
+}
+
 test_stored_cases_compile_to_cubins() {
   needs_nvrtc
   mapfile -t cases < <(find "$ROOT/regress/cases" -name '*.graph' | sort | head -n 5)

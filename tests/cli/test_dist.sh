@@ -30,6 +30,7 @@ test_its_gpu_check_needs_no_compiler() {
   json '.hardware == false and .benchmark == null and .cases.passed == 1'
   json '.rehearsal.jobs | length == 5 and all(.outside == 0 and .ratio > 0)'
   json '.rehearsal.jobs[3:] | all(.baseline.name == "cuBLAS" and .baseline.outside == 0)'
+  json '.rehearsal.jobs[4].opt | contains("tensor")'
   json --slurpfile kept assay-out/gpu-report.json ". == \$kept[0]"
 }
 

@@ -72,8 +72,10 @@ static void test_integers(void **state) {
                   {"mad.lo.s32 %d, -2, 3, 10", 4}, {"div.s32 %d, -7, 2", 0xfffffffd},
                   {"rem.s32 %d, -7, 2", 0xffffffff}, {"div.u32 %d, -7, 2", 0x7ffffffc},
                   {"div.s32 %d, -2147483648, -1", 0x80000000}, {"abs.s32 %d, -5", 5},
-                  {"min.u16 %d, 65537, 2", 1}, {"max.s16 %d, 65535, 2", 2},
-                  {"sub.cc.u32 %r0, 0, 1; subc.u32 %d, 5, 2", 2},
+                  {"dp4a.s32.u32 %d, 0xff010203, 0xff020202, 1000", 757},
+                  {"dp2a.lo.u32.s32 %d, 0xffff0002, 0x0909ff03, 70000", 4471},
+                  {"dp2a.hi.s32.s32 %d, 0xffff0002, 0xfe030909, 0", 8}, {"min.u16 %d, 65537, 2", 1},
+                  {"max.s16 %d, 65535, 2", 2}, {"sub.cc.u32 %r0, 0, 1; subc.u32 %d, 5, 2", 2},
                   {"add.cc.u32 %r0, -1, 1; addc.cc.u32 %r0, -1, 0; addc.u32 %d, 5, 0", 6},
                   {"mad.lo.cc.u32 %r0, -1, 1, 1; madc.hi.u32 %d, -1, -1, 0", 0xffffffff});
   ASSERT_EXAMPLES(64, {"mul.wide.s32 %d, -2, 3", 0xfffffffffffffffa},

@@ -86,7 +86,8 @@ bool ptx_decode(const char *opcode, PtxInstr *out) {
   }
   if (op == PTX_MMA) return is_modelled_mma(opcode);
   if (out->type == PTX_PRED && (op == PTX_LD || op == PTX_LDU || op == PTX_ST)) return false;
-  if ((op == PTX_CVT) != (out->from != PTX_NO_TYPE)) return false;
+  bool has_two_types = op == PTX_CVT || op == PTX_DP2A || op == PTX_DP4A;
+  if (has_two_types != (out->from != PTX_NO_TYPE)) return false;
   return ops[op].kinds ? ops[op].kinds & ptx_kind(out->type) : out->type == PTX_NO_TYPE;
 }
 
@@ -132,6 +133,8 @@ bool ptx_operands_fit(const PtxInstr *instr) {
   case PTX_SETP: return has(instr, 1, 2);
   case PTX_MAD:
   case PTX_MADC:
+  case PTX_DP2A:
+  case PTX_DP4A:
   case PTX_SHF:
   case PTX_BFE:
   case PTX_PRMT:

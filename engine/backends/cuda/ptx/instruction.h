@@ -74,6 +74,8 @@ static inline uint64_t ptx_extend(PtxType type, uint64_t bits) {
   X(SUBC, "subc", TYPE_WHOLE, "cc")                                           \
   X(MADC, "madc", TYPE_WHOLE, "lo hi cc")                                     \
   X(REM, "rem", TYPE_WHOLE, "")                                               \
+  X(DP2A, "dp2a", TYPE_WHOLE, "lo hi")                                        \
+  X(DP4A, "dp4a", TYPE_WHOLE, "")                                             \
   X(AND, "and", TYPE_BITS, "")                                                \
   X(OR, "or", TYPE_BITS, "")                                                  \
   X(XOR, "xor", TYPE_BITS, "")                                                \

@@ -35,6 +35,19 @@ static uint64_t add(const PtxInstr *instr, uint64_t a, uint64_t b, bool *carry) 
   return (uint64_t)sum;
 }
 
+// The bytes of b times the bytes, or the halves, of a. Each has the sign of its own type.
+static uint64_t dot_product(const PtxInstr *instr, const uint64_t *source) {
+  int terms = instr->op == PTX_DP2A ? 2 : 4, first_byte = instr->modifiers & MOD_HI ? 2 : 0;
+  bool is_signed = instr->type == PTX_S32;
+  PtxType a = terms == 2 ? (is_signed ? PTX_S16 : PTX_U16) : (is_signed ? PTX_S8 : PTX_U8);
+  PtxType b = instr->from == PTX_S32 ? PTX_S8 : PTX_U8;
+  uint64_t sum = source[2];
+  for (int i = 0; i < terms; i++)
+    sum += ptx_extend(a, source[0] >> i * ptx_bits(a)) *
+           ptx_extend(b, source[1] >> 8 * (first_byte + i));
+  return sum;
+}
+
 static uint64_t funnel_shift(const PtxInstr *instr, const uint64_t *source) {
   uint64_t pair = source[1] << 32 | (uint32_t)source[0];
   uint32_t count = (uint32_t)source[2];
@@ -84,6 +97,8 @@ uint64_t ptx_integer(const PtxInstr *instr, const uint64_t *source, bool *carry)
   case PTX_MUL: return product(instr, a, b);
   case PTX_MAD:
   case PTX_MADC: return add(instr, product(instr, a, b), source[2], carry);
+  case PTX_DP2A:
+  case PTX_DP4A: return dot_product(instr, source);
   case PTX_DIV: return b ? (uint64_t)(a / b) : UINT64_MAX;
   case PTX_REM: return b ? (uint64_t)(a % b) : UINT64_MAX;
   case PTX_ABS: return (uint64_t)(a < 0 ? -a : a);
