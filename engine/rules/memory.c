@@ -76,6 +76,10 @@ static const UOp *simplify_under_gate(const Match *m) {
     node_map_put(&widen, stand_in, x);
   }
   if (!narrow.count) return NULL;
+  // A stand-in inside a range's size would make it another range than the one that its loop closes.
+  UOpList ranges = uop_find_all(pool, index, OP_RANGE);
+  LIST_EACH (const UOp *, range, ranges)
+    if (!node_map_get(&narrow, *range)) node_map_put(&narrow, *range, *range);
   const UOp *simpler = rewrite(m->rewriter, PHASE_ALGEBRA, uop_substitute(pool, index, &narrow));
   simpler = rewrite(m->rewriter, PHASE_ALGEBRA, uop_substitute(pool, simpler, &widen));
   return count_divisions(pool, simpler) < count_divisions(pool, index)
