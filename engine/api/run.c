@@ -110,16 +110,20 @@ AssayStatus assay_set_input(AssayProgram *p, const char *name, AssayDType dtype,
   return runner_step(p, set_input, &(Transfer){p, name, dtype, (void *)elements, count, 0});
 }
 
-static bool find_tensor(AssayProgram *p, const char *name, Tensor *out, Error *err) {
+static const Tensor *find_tensor(AssayProgram *p, const char *name, Error *err) {
   ValueId value;
-  if (!runner_find(p, name, &value, err)) return false;
+  if (!runner_find(p, name, &value, err)) return NULL;
   int input = position_in(&p->inputs, value), output = position_in(&p->graph->main.outputs, value);
-  if (input >= 0) return check_vars(p, err) && input_tensor(p, input, out, err);
-  if (output < 0)
-    return error_set(err, ERROR_INVALID, "'%s' is neither an input nor an output", name);
-  if (!p->latest_outputs) return error_set(err, ERROR_INVALID, "the program has not run yet");
-  *out = p->latest_outputs[output];
-  return true;
+  if (input >= 0) {
+    Tensor *tensor = ARENA_NEW(&p->scratch, Tensor, 1);
+    return check_vars(p, err) && input_tensor(p, input, tensor, err) ? tensor : NULL;
+  }
+  if (output >= 0 && p->latest_outputs) return &p->latest_outputs[output];
+  if (output >= 0)
+    error_set(err, ERROR_INVALID, "the program has not run yet");
+  else
+    error_set(err, ERROR_INVALID, "'%s' is neither an input nor an output", name);
+  return NULL;
 }
 
 static void copy_out(void *to, const Tensor *tensor) {
@@ -128,13 +132,12 @@ static void copy_out(void *to, const Tensor *tensor) {
 
 static bool get(void *context, Error *err) {
   const Transfer *t = context;
-  Tensor tensor = {0};
-  if (!find_tensor(t->p, t->name, &tensor, err) || !check_transfer(t, tensor.type.dtype, err))
-    return false;
-  if (t->count != (size_t)tensor_type_elements(&tensor.type))
+  const Tensor *tensor = find_tensor(t->p, t->name, err);
+  if (!tensor || !check_transfer(t, tensor->type.dtype, err)) return false;
+  if (t->count != (size_t)tensor_type_elements(&tensor->type))
     return error_set(err, ERROR_INVALID, "'%s' is %s, which is not %zu elements", t->name,
-                     tensor_type_text(&tensor.type).text, t->count);
-  copy_out(t->elements, &tensor);
+                     tensor_type_text(&tensor->type).text, t->count);
+  copy_out(t->elements, tensor);
   return true;
 }
 

@@ -9,9 +9,8 @@
 extern const char *const host_backends[3];
 
 // Runs the statement that follows once for each of them.
-#define FOR_EACH_BACKEND(backend)                                               \
-  for (const char *const *backend = host_backends; backend < host_backends + 3; \
-       backend++) // NOLINT(bugprone-macro-parentheses): a declaration
+#define FOR_EACH_BACKEND(backend) \
+  for (const char *const *(backend) = host_backends; (backend) < host_backends + 3; (backend)++)
 
 #define assert_ok(call) ((call) == ASSAY_OK ? (void)0 : fail_with_latest_error(#call))
 void fail_with_latest_error(const char *call);
