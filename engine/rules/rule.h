@@ -68,12 +68,12 @@ typedef struct {
                                    .dtypes = __VA_ARGS__}
 
 // In the order that they are tried.
-#define RULE_TABLES(X)                                                                          \
-  X(fold)                                                                                       \
-  X(select)                                                                                     \
-  X(ring)                                                                                       \
-  X(division) X(bits) X(order) X(cast) X(float) X(fast) X(index) X(loop) X(fast_loop) X(memory) \
-      X(late)
+#define RULE_TABLES(X) \
+  X(fold)              \
+  X(select)            \
+  X(ring)              \
+  X(division)          \
+  X(bits) X(order) X(cast) X(float) X(fast) X(index) X(loop) X(fast_loop) X(memory) X(late)
 
 #define X(table) extern const RuleTable table##_table;
 RULE_TABLES(X)

@@ -36,12 +36,13 @@ Stack *stack_take(void) {
   return stack;
 }
 
-void stack_release(Stack *stack, bool is_unwound) {
-  // AddressSanitizer keeps its marks on frames that never returned, until they are unmapped.
-  if (!is_unwound) {
-    munmap(stack->mapping, MAPPED_BYTES);
-    return;
-  }
+// NULL in a program without AddressSanitizer, which would keep its marks on frames that never
+// return. NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's own name
+void __asan_unpoison_memory_region(const volatile void *start, size_t bytes) __attribute__((weak));
+
+void stack_release(Stack *stack, Context last) {
+  if (__asan_unpoison_memory_region)
+    __asan_unpoison_memory_region(last.stack_pointer, (char *)stack - (char *)last.stack_pointer);
   stack->next = spare_stacks;
   spare_stacks = stack;
 }

@@ -1,8 +1,6 @@
 // Stacks, and a direct switch between them: ucontext would make a system call at every switch.
 #pragma once
 
-#include <stdbool.h>
-
 typedef struct Stack Stack;
 
 // Where a suspended flow of control goes on.
@@ -12,8 +10,8 @@ typedef struct {
 
 // Stacks are kept for reuse, for each host thread. NULL when there is no memory for another.
 Stack *stack_take(void);
-// `is_unwound` is false for the stack of a flow that was dropped in the middle of a call.
-void stack_release(Stack *stack, bool is_unwound);
+// The flow that ran on it may have stopped anywhere, and is dropped.
+void stack_release(Stack *stack, Context last);
 
 // `entry` starts at the first switch to the context, and must never return.
 Context context_new(Stack *stack, void (*entry)(void *argument), void *argument);

@@ -63,7 +63,7 @@ static bool take_turn(GridRun *run, Fiber *fiber) {
   }
   context_switch(&run->scheduler, &fiber->context);
   if (fiber->state == THREAD_DONE) {
-    stack_release(fiber->stack, true);
+    stack_release(fiber->stack, fiber->context);
     fiber->stack = NULL;
   }
   return !run->has_failed;
@@ -146,7 +146,7 @@ static bool run_blocks(GridRun *run, ThreadOrder order) {
     ok = run_block(run, order, &seed);
   }
   for (uint32_t i = 0; !ok && i < shape.threads; i++)
-    if (run->fibers[i].stack) stack_release(run->fibers[i].stack, false);
+    if (run->fibers[i].stack) stack_release(run->fibers[i].stack, run->fibers[i].context);
   return ok;
 }
 
