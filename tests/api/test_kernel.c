@@ -70,7 +70,7 @@ static AssayKernel *loads_around_stores(void) {
   seen[4] = assay_uop_load(k, x, INDEX(99), 1, never);
   STORE(x, first, F32(10)); // as an earlier store was
   seen[5] = LOAD(x, first);
-  STORE(x, first, seen[0]); // not what it overwrites
+  STORE(x, first, seen[3]); // not what it overwrites
   for (int i = 0; i < 6; i++) STORE(y, INDEX(i), seen[i]);
   return k;
 }
@@ -83,7 +83,7 @@ static void loads_keep_their_place_among_stores(void **state) {
     assert_ok(assay_verify(p));
     assert_ok(assay_run(p));
     assert_elements(p, "y", "1 1 10 13 0 10");
-    assert_elements(p, "x", "1 2");
+    assert_elements(p, "x", "13 2");
     assay_program_free(p);
   }
 }
