@@ -17,6 +17,9 @@ static Z3_ast can_differ(Side *side, const Theory *theory, Op op, const Value *x
   Z3_context z = side->z;
   Z3_ast operands[3];
   for (int i = 0; i < 3; i++) operands[i] = theory->constant(side, x[i]);
+  // Division has a shortcut for a divisor that is plainly a number, so hide that at times.
+  if (theory == &theory_bit_vectors && x[0].i % 3 == -1)
+    operands[1] = Z3_mk_bvnot(z, Z3_mk_bvnot(z, operands[1]));
   DType to = op_is(op, COMPARES) ? DT_BOOL : side->dtype;
   Value wanted = value_apply(op, side->dtype, to, x, &(Effects){0});
   Z3_ast got = theory->apply(side, op, operands);
@@ -56,7 +59,7 @@ static void assert_theory_agrees(const Theory *theory, DType dtype, const double
 
 static void theories_agree_with_single_values(void **state) {
   (void)state;
-  static const double wholes[] = {0, -1, 3, -7, -128, 127, 0x1p63};
+  static const double wholes[] = {0, -1, 3, -7, -128, 127, -5, 0x1p63};
   static const double floats[] = {0.0, -0.0, 1, -2.5, 0.1, 6e-8, 65504, 1e38, -INFINITY, NAN};
   for (DType dtype = DT_I8; dtype <= DT_U64; dtype++)
     assert_theory_agrees(&theory_bit_vectors, dtype, wholes, COUNT_OF(wholes));

@@ -15,9 +15,18 @@ static Z3_ast widen(Z3_context z, Z3_ast x, int bits) {
   return Z3_mk_sign_ext(z, bits - width(z, x), x);
 }
 
-// From the quotient of the magnitudes, which Z3 turns into a shift where it can.
+static bool is_positive_number(Z3_context z, Z3_ast x) {
+  return Z3_is_numeral_ast(z, x) &&
+         Z3_get_bool_value(z, Z3_simplify(z, Z3_mk_bvsgt(z, x, like(z, x, 0)))) == Z3_L_TRUE;
+}
+
+// From an unsigned quotient, which Z3 turns into a shift where it can.
 static Z3_ast quotient(Z3_context z, Z3_ast a, Z3_ast b, bool is_signed, bool rounds_down) {
   Z3_ast zero = like(z, a, 0), result = Z3_mk_bvudiv(z, a, b);
+  // floor(a / b) = ~(~a / b), with no carry for the solver to follow.
+  if (is_signed && rounds_down && is_positive_number(z, b))
+    return Z3_mk_ite(z, is_negative(z, a), Z3_mk_bvnot(z, Z3_mk_bvudiv(z, Z3_mk_bvnot(z, a), b)),
+                     result);
   if (is_signed) {
     Z3_ast top = negate_if(z, is_negative(z, a), a), bottom = negate_if(z, is_negative(z, b), b);
     Z3_ast opposed = Z3_mk_xor(z, is_negative(z, a), is_negative(z, b));
@@ -127,7 +136,10 @@ static Value read_value(Side *side, Z3_model model, Z3_ast letter) {
   return value_of_bits(side->dtype, bits);
 }
 
-static Z3_solver solver(Z3_context z) { return smt_solver_of(z, (const char *[]){"qfbv", NULL}); }
+static Z3_solver solver(Z3_context z) {
+  return smt_solver_of(
+      z, (const char *[]){"propagate-values", "solve-eqs", "simplify", "bit-blast", "sat", NULL});
+}
 
 const Theory theory_bit_vectors = {.name = "bit-vectors",
                                    .solver = solver,

@@ -34,15 +34,13 @@ static Z3_ast ieee_extreme(Side *side, Op op, Z3_ast a, Z3_ast b) {
                    Z3_mk_fpa_nan(z, sort), result);
 }
 
-// Z3 settles nothing about its own fused multiply-add, even at f16. When the product needs no
-// rounding, it is a plain sum.
+// Z3 settles nothing about its own fused multiply-add, even at f16. With a factor of 1 it is a sum.
 static Z3_ast ieee_fused(Side *side, const Z3_ast *x) {
   Z3_context z = side->z;
-  Z3_ast below = Z3_mk_fpa_mul(z, Z3_mk_fpa_rtn(z), x[0], x[1]);
-  Z3_ast above = Z3_mk_fpa_mul(z, Z3_mk_fpa_rtp(z), x[0], x[1]);
-  Z3_ast factors = side_opaque(side, OP_PRODUCT, x);
-  return Z3_mk_ite(z, Z3_mk_eq(z, below, above), Z3_mk_fpa_add(z, Z3_mk_fpa_rne(z), below, x[2]),
-                   smt_unknown(z, OP_MULACC, factors, x[2]));
+  for (int i = 0; i < 2; i++)
+    if (x[i] == ieee_constant(side, (Value){.f = 1}))
+      return Z3_mk_fpa_add(z, Z3_mk_fpa_rne(z), x[!i], x[2]);
+  return smt_unknown(z, OP_MULACC, side_opaque(side, OP_PRODUCT, x), x[2]);
 }
 
 static Z3_ast ieee_apply(Side *side, Op op, const Z3_ast *x) {
