@@ -47,8 +47,8 @@ test_signed_zero() {
   refuted f32 'x + 0 -> x'
   has found/tried.graph 'values=[-0.0]'
   verdict 0 proved floats 'x + 0 -> x' --math fast
-  # Either zero may come out of a maximum, but not out of a choice.
-  verdict 0 proved f16 'max(x, -0.0) -> max(x, 0)'
+  # Either zero may come out of a maximum, so a maximum cannot stand in for abs.
+  verdict 0 proved f16 'max(x, y) -> max(y, x)'
   refuted f16 'abs(x) -> max(x, -x)'
 }
 
