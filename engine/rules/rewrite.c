@@ -32,7 +32,7 @@ static const UOp *instantiate(const Match *match, const Pattern *pattern) {
   if (pattern->kind != PATTERN_OP)
     return uop_const(match->pool, dtype, pattern_value(pattern, dtype));
   const UOp *src[COUNT_OF(pattern->src)];
-  Scalar values[COUNT_OF(pattern->src)];
+  Scalar values[COUNT_OF(pattern->src)] = {0};
   bool is_constant = true;
   for (int i = 0; i < pattern->count; i++) {
     src[i] = instantiate(match, pattern->src[i]);
@@ -40,12 +40,13 @@ static const UOp *instantiate(const Match *match, const Pattern *pattern) {
     is_constant &= uop_is_const(src[i]);
   }
   if (pattern->op == OP_LOG2 && dtype_in(dtype, WHOLES))
-    return uop_int(match->pool, dtype,
-                   63 - __builtin_clzll(scalar_to_bits(dtype, src[0]->arg) | 1));
+    return uop_int(match->pool, dtype, 63 - __builtin_clzll(scalar_to_bits(dtype, values[0]) | 1));
   // Folded here, so that `x + (a + b)` makes progress in any phase and with any rule switched off.
   if (is_constant)
     return uop_const(match->pool, dtype,
-                     scalar_apply(pattern->op, src[pattern->count - 1]->dtype, dtype, values));
+                     scalar_apply(pattern->op,
+                                  pattern_dtype(pattern->src[pattern->count - 1], match->dtype),
+                                  dtype, values));
   return uop_make(match->pool, pattern->op, dtype, 0, src, pattern->count);
 }
 
@@ -54,7 +55,7 @@ static bool conclude(Attempt *attempt) {
   const Match *match = attempt->match;
   if (rule->guard && !guard_range(match, rule->guard).lo) return false;
   attempt->result =
-      rule->replacement ? instantiate(match, rule->replacement) : rule->rule->build(match);
+      rule->rule->build ? rule->rule->build(match) : instantiate(match, rule->replacement);
   return attempt->result && attempt->result != match->node;
 }
 
@@ -63,10 +64,11 @@ static bool solve(Attempt *attempt, const Goal *goal);
 static bool solve_sources(Attempt *attempt, const Goal *goal, bool swapped) {
   const Pattern *pattern = goal->pattern;
   Goal goals[COUNT_OF(pattern->src)];
+  if (pattern->count < 1) return solve(attempt, goal->next);
   for (int i = 0; i < pattern->count; i++)
     goals[i] = (Goal){pattern->src[i], goal->node->src[i ^ swapped],
                       i + 1 < pattern->count ? &goals[i + 1] : goal->next};
-  return solve(attempt, pattern->count ? goals : goal->next);
+  return solve(attempt, goals);
 }
 
 static bool solve_letter(Attempt *attempt, const Goal *goal) {

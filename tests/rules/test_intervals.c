@@ -13,7 +13,7 @@ static const DType bytes[] = {DT_BOOL, DT_I8, DT_U8};
 
 static Interval result_of(Op op, DType from, DType to, const Wide *points) {
   Scalar operands[3];
-  for (int i = 0; i < op_info[op].least_sources; i++) operands[i].u = (uint64_t)points[i];
+  for (int i = 0; i < COUNT_OF(operands); i++) operands[i].u = (uint64_t)points[i];
   return interval_point(scalar_wide(to, scalar_apply(op, from, to, operands)));
 }
 
@@ -30,7 +30,7 @@ static void assert_holds(Op op, DType from, DType to, const Interval *operands, 
 // Every interval of operand `swept`, against all values of the other operand's interval.
 static void sweep(Op op, DType from, DType to, int swept, Interval other) {
   Interval all = interval_of_dtype(from), results[256], operands[2];
-  Wide points[2];
+  Wide points[3] = {0};
   for (points[swept] = all.lo; points[swept] <= all.hi; points[swept]++) {
     Interval *result = &results[points[swept] - all.lo];
     for (points[!swept] = other.lo; points[!swept] <= other.hi; points[!swept]++) {
@@ -77,7 +77,7 @@ static void binary_ops_on_every_pair_of_8_bit_values(void **state) {
       for (Wide a = all.lo; takes(op, bytes[i], 2) && a <= all.hi; a++)
         for (Wide b = all.lo; b <= all.hi; b++)
           assert_holds(op, bytes[i], to, (Interval[]){{a, a}, {b, b}},
-                       result_of(op, bytes[i], to, (Wide[]){a, b}));
+                       result_of(op, bytes[i], to, (Wide[]){a, b, 0}));
     }
   }
 }
@@ -108,7 +108,7 @@ static uint64_t next_random(uint64_t *seed) {
 // One value of each operand, in an interval that reaches to other edges or ends at the value.
 static void sample(Op op, DType from, DType to, const Values *edges, uint64_t *seed) {
   Interval operands[3] = {0};
-  Wide points[3];
+  Wide points[3] = {0};
   Value values[3];
   for (int i = 0; i < op_info[op].least_sources; i++) {
     bool is_condition = op == OP_WHERE && i == 0;

@@ -136,10 +136,8 @@ static Value read_value(Side *side, Z3_model model, Z3_ast letter) {
   return value_of_bits(side->dtype, bits);
 }
 
-static Z3_solver solver(Z3_context z) {
-  return smt_solver_of(
-      z, (const char *[]){"propagate-values", "solve-eqs", "simplify", "bit-blast", "sat", NULL});
-}
+// A bare bit-blast and sat starts faster, but crashes Z3 4.8.12 on `x + a != b`.
+static Z3_solver solver(Z3_context z) { return smt_solver_of(z, (const char *[]){"qfbv", NULL}); }
 
 const Theory theory_bit_vectors = {.name = "bit-vectors",
                                    .solver = solver,

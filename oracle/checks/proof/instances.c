@@ -1,5 +1,8 @@
 #include "oracle/checks/proof/instances.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "engine/uop/kernel.h"
 #include "oracle/checks/proof/value.h"
 
@@ -108,9 +111,9 @@ static void offer_divisions(const Instances *in, Op op) {
     for (int i = 0; i < divisors.count; i++)
       offer(in, uop_binary(pool, op, input(pool, dtype, 0), divisors.items[i]));
     if (dtype_in(dtype, FLOATS))
-      for (long double power = 0x1p-1074L; power < 0x1p1024L; power *= 2)
-        offer(in,
-              uop_binary(pool, op, input(pool, dtype, 0), uop_float(pool, dtype, (double)power)));
+      for (int exponent = DBL_MIN_EXP - DBL_MANT_DIG; exponent < DBL_MAX_EXP; exponent++)
+        offer(in, uop_binary(pool, op, input(pool, dtype, 0),
+                             uop_float(pool, dtype, ldexp(1, exponent))));
     if (dtype != DT_INDEX) continue;
     for (int i = 0; i < 256; i++) LIST_PUSH(&pool->arena, &divisors, uop_index(pool, i));
     static const int64_t limits[] = {1, 7, 8, 100, 255, 256, 65535, INT32_MAX, INT64_C(1) << 31};

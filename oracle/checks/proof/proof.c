@@ -115,9 +115,10 @@ Proof rule_prove(Arena *arena, const ParsedRule *rule, unsigned effort) {
   if (rule->rule->build) return property_test(arena, rule);
   // A context of its own, so that no answer depends on which rules went before.
   Query query = {.z = query_context_new(), .arena = arena, .rule = rule, .effort = effort};
-  const char *how[UOP_DTYPE_COUNT] = {0};
+  const char *how[UOP_DTYPE_COUNT];
   Proof proof = {.verdict = PROOF_PROVED};
   for (int dtype = 0; dtype < UOP_DTYPE_COUNT && proof.verdict != PROOF_REFUTED; dtype++) {
+    how[dtype] = "unclaimed";
     if (!dtype_in(dtype, rule->dtypes)) continue;
     query.dtype = dtype;
     Outcome outcome = prove_dtype(query);
@@ -128,7 +129,7 @@ Proof rule_prove(Arena *arena, const ParsedRule *rule, unsigned effort) {
                                 counterexample_summary(arena, rule, &outcome.failing));
     proof.counterexample = counterexample_graph(arena, rule, &outcome.failing);
   }
-  if (!proof.detail) proof.detail = describe(arena, rule->dtypes, how);
+  if (proof.verdict != PROOF_REFUTED) proof.detail = describe(arena, rule->dtypes, how);
   Z3_del_context(query.z);
   return proof;
 }

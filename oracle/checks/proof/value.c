@@ -124,8 +124,9 @@ static Value round_once(Op op, DType dtype, const Value *x) {
   MPFR_DECL_INIT(b, 53);
   MPFR_DECL_INIT(c, 53);
   MPFR_DECL_INIT(result, 63);
-  mpfr_ptr operands[] = {a, b, c};
-  for (int i = 0; i < op_info[op].least_sources; i++) mpfr_set_d(operands[i], x[i].f, MPFR_RNDN);
+  mpfr_set_d(a, x[0].f, MPFR_RNDN);
+  if (!unary[op]) mpfr_set_d(b, x[1].f, MPFR_RNDN);
+  if (op == OP_MULACC) mpfr_set_d(c, x[2].f, MPFR_RNDN);
   int inexact = unary[op]    ? unary[op](result, a, MPFR_RNDZ)
                 : binary[op] ? binary[op](result, a, b, MPFR_RNDZ)
                              : mpfr_fma(result, a, b, c, MPFR_RNDZ);
