@@ -11,12 +11,12 @@
 
 // With the default campaign these come to 7.5 minutes.
 enum { CASES_SECONDS = 150, CAMPAIGN_SECONDS = 90, CAMPAIGN_GRACE = 40, BENCHMARK_SECONDS = 170 };
-enum { MAX_SIZE = 8192 };
+enum { MAX_SIZE = 8192, MAX_RUNS = 1000000000 };
 
 typedef struct {
   const char *cases, *folder;
   double campaign_seconds;
-  uint64_t seed, jobs, size;
+  uint64_t seed, runs, jobs, size;
 } GpuFlags;
 
 // Whatever stands in for the driver without a GPU behind it has no multiprocessors.
@@ -74,6 +74,12 @@ static void add_step(json_t *report, const char *key, Status (*command)(Cli *cli
   fprintf(stderr, "%s: ", key);
   Status status;
   json_t *object = step_run(command, words, limit_seconds, &status);
+  json_t *passed = json_object_get(object, "passed");
+  if (status == STATUS_OK && passed && json_integer_value(passed) == 0) {
+    status = STATUS_UNAVAILABLE;
+    json_add_text(object, "error", "no graph was checked");
+    json_add_count(object, "exit_code", status);
+  }
   const char *error = json_string_value(json_object_get(object, "error"));
   fprintf(stderr, "%s%s%s\n", outcomes[status], error ? ": " : "", error ? error : "");
   json_object_set_new(report, key, object);
@@ -92,6 +98,7 @@ static Status add_steps(Cli *cli, const GpuFlags *flags, const GpuInfo *gpu, jso
            WORDS("fuzz", "--backend=cuda", "--out", flags->folder,
                  arena_printf(arena, "--time=%fs", flags->campaign_seconds),
                  arena_printf(arena, "--seed=%ju", (uintmax_t)flags->seed),
+                 arena_printf(arena, "--runs=%d", (int)flags->runs),
                  arena_printf(arena, "--jobs=%d", (int)flags->jobs)),
            flags->campaign_seconds + CAMPAIGN_GRACE, &status);
   add_step(report, is_hardware(gpu) ? "benchmark" : "rehearsal", run_benchmark,
@@ -108,10 +115,13 @@ static bool write_report(const json_t *report, const char *path, Error *err) {
 }
 
 Status command_gpu(Cli *cli) {
-  GpuFlags given = {"regress/cases", "assay-out", CAMPAIGN_SECONDS, .jobs = 4, .size = 4096};
+  GpuFlags given = {"regress/cases",  "assay-out", CAMPAIGN_SECONDS,
+                    .runs = MAX_RUNS, .jobs = 4,   .size = 4096};
   Flag flags[] = {
       {"cases", "PATH", "The graphs to check (regress/cases)", flag_text, .target = &given.cases},
       {"time", "T", "Of the campaign (90s)", flag_duration, .target = &given.campaign_seconds},
+      {"runs", "N", "End the campaign sooner, after this many graphs", flag_number, &given.runs, 1,
+       MAX_RUNS},
       {"seed", "N", "Of the campaign (0)", flag_number, &given.seed, 0, UINT64_MAX},
       {"jobs", "J", "Workers that share the GPU (4)", flag_number, &given.jobs, 1, 32},
       {"size", "N", "Of the benchmark's matrices (4096)", flag_number, &given.size, 1, MAX_SIZE},

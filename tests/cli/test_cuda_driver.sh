@@ -141,10 +141,18 @@ test_stored_cases_compile_to_cubins() {
   has out '5 graphs'
 }
 
+test_gpu_check_of_nothing_is_not_clean() {
+  needs_nvrtc
+  use_double
+  graph bad.graph 'x = add(1)'
+  assay 3 gpu --cases bad.graph --time 0.001s --jobs 1 --size 4 --json
+  json '.cases.exit_code == 2 and .campaign.error == "no graph was checked"'
+}
+
 test_gpu_check_judges_its_results() {
   needs_nvrtc
   use_double idle
-  assay 1 gpu --cases g.graph --time 0.1s --jobs 1 --size 32
+  assay 1 gpu --cases g.graph --runs 1 --jobs 1 --size 4
   has out 'says nothing of any GPU'
   cp assay-out/gpu-report.json out
   json '.cases.failed == 1 and (.rehearsal.jobs | all(.outside == .elements))'
