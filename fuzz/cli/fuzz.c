@@ -8,15 +8,13 @@
 #include <unistd.h>
 
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/triage.h"
 #include "fuzz/cli/commands.h"
 #include "fuzz/cli/json.h"
 #include "fuzz/cli/print.h"
+#include "fuzz/cli/suspects.h"
 
 #define ERASE_LINE "\r\033[K"
-
-static volatile sig_atomic_t interrupted;
-
-static void interrupt(int signal) { interrupted = signal; }
 
 static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -29,14 +27,23 @@ static void print_progress(const CampaignResult *result) {
           plural(findings));
 }
 
+static void print_triage(int done, int findings) {
+  fprintf(stderr, ERASE_LINE "finding the causes: %d of %d findings", done, findings);
+}
+
+static void print_finding(const Finding *finding) {
+  print_failure(finding->path, &finding->failure, finding->command);
+  if (finding->cause)
+    printf("  cause: %s, in a graph of %d op%s\n", finding->cause, finding->ops,
+           plural(finding->ops));
+  printf("  seen %" PRId64 " time%s%s\n", finding->hits, plural(finding->hits),
+         finding->is_flaky ? "; flaky: a second run did not fail in the same way" : "");
+}
+
 static void print_summary(const CampaignOptions *options, const CampaignResult *result) {
   const Totals *totals = &result->totals;
   int findings = result->findings.list.count;
-  for (int i = 0; i < findings; i++) {
-    const Finding *finding = &result->findings.list.items[i];
-    print_failure(finding->path, &finding->failure, finding->command);
-    printf("  seen %" PRId64 " time%s\n", finding->hits, plural(finding->hits));
-  }
+  for (int i = 0; i < findings; i++) print_finding(&result->findings.list.items[i]);
   printf("%" PRId64 " graphs from seed %" PRIu64
          " in %.1f s%s: %.0f per CPU-second, at most %.0f MB\n",
          totals->graphs, options->seed, result->seconds, result->interrupted ? ", interrupted" : "",
@@ -51,6 +58,14 @@ static void print_summary(const CampaignOptions *options, const CampaignResult *
          totals->verdicts[VERDICT_PASS], totals->verdicts[VERDICT_FAIL],
          totals->verdicts[VERDICT_UNSUPPORTED], totals->verdicts[VERDICT_INVALID], findings,
          plural(findings));
+}
+
+static void add_cause(json_t *entry, const Finding *finding) {
+  json_add_text(entry, "cause", finding->cause);
+  json_add_text(entry, "stage", finding->stage);
+  if (finding->rule) json_add_text(entry, "rule", finding->rule);
+  json_add_text(entry, "blame", finding->blame);
+  json_add_count(entry, "ops", finding->ops);
 }
 
 static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
@@ -80,6 +95,8 @@ static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
     json_add_text(entry, "file", finding->path);
     json_add_count(entry, "hits", finding->hits);
     json_add_failure(entry, &finding->failure, finding->command);
+    json_object_set_new(entry, "flaky", json_boolean(finding->is_flaky));
+    if (finding->cause) add_cause(entry, finding);
     json_array_append_new(list, entry);
   }
   json_object_set_new(object, "finding_list", list);
@@ -112,15 +129,20 @@ static uint64_t usable_cores(void) {
   return count < MAX_JOBS ? count : MAX_JOBS;
 }
 
-static Status run_campaign(Cli *cli, CampaignOptions *options) {
+static Status run_campaign(Cli *cli, CampaignOptions *options, int reductions) {
   bool live = isatty(STDERR_FILENO);
   options->progress = live ? print_progress : NULL;
-  options->interrupt = &interrupted;
-  sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
-  sigaction(SIGTERM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+  options->interrupt = catch_interrupts();
   CampaignResult result;
   Error err;
   bool finished = campaign_run(options, &result, &err);
+  TriageOptions triage = {&options->planner->pinned,
+                          arena_printf(&cli->arena, "%s/originals", options->folder),
+                          reductions,
+                          options->timeout,
+                          options->interrupt,
+                          live ? print_triage : NULL};
+  finished = finished && (!reductions || findings_triage(&result.findings, &triage, &err));
   if (live) fputs(ERASE_LINE, stderr);
 
   if (cli->json) {
@@ -139,7 +161,7 @@ static Status run_campaign(Cli *cli, CampaignOptions *options) {
 
 Status command_fuzz(Cli *cli) {
   CampaignOptions options = {.timeout = 20, .folder = "assay-out"};
-  uint64_t runs = 0, jobs = usable_cores();
+  uint64_t runs = 0, jobs = usable_cores(), reductions = 50;
   const char *engine = "builtin", *target = "graph";
   Settings settings = settings_default();
   GenerateOptions generate;
@@ -151,6 +173,8 @@ Status command_fuzz(Cli *cli) {
       {"jobs", "J", "Worker processes (one a core)", flag_number, &jobs, 1, MAX_JOBS},
       {"out", "DIR", "Keep findings in DIR/findings (assay-out)", flag_text,
        .target = &options.folder},
+      {"triage", "N", "Group findings by cause, reducing at most N; 0 leaves them as found (50)",
+       flag_number, &reductions, 0, INT32_MAX},
       {"engine", "NAME", "builtin (the default) or libfuzzer", flag_text, .target = &engine},
       {"target", "NAME", "What to fuzz: graph", flag_text, .target = &target},
       {"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
@@ -171,5 +195,5 @@ Status command_fuzz(Cli *cli) {
   options.jobs = (int)jobs;
   options.runs = runs ? (int64_t)runs : INT64_MAX / 2;
   if (options.seconds == 0) options.seconds = runs ? INFINITY : 60;
-  return run_campaign(cli, &options);
+  return run_campaign(cli, &options, (int)reductions);
 }

@@ -7,3 +7,8 @@ $(BUILD)/faulty/%/assay: $(call objects,$(CLI)) $(LIBRARIES) $(FAULT_FILES) scri
 	scripts/plant-faults $(@D) $(subst +, ,$*)
 	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(CFLAGS) -O0 -Wl,-S -ffile-prefix-map=$(@D)/= \
 	  $(LDFLAGS) $$(find $(@D) -name '*.c') $(filter %.o %.a,$^) $(LDLIBS) -o $@
+
+# How well reduce, blame and triage do on the whole catalogue.
+.PHONY: causes
+causes: $(BUILD)/assay
+	@BUILD=$(BUILD) scripts/measure-causes

@@ -5,10 +5,7 @@ source tests/support/cli.sh
 WITNESSES=$ROOT/fuzz/faults/witnesses
 
 # The check that should report a fault.
-shows() {
-  awk -v name="$1" '$1 == "fault" { here = $2 == name } here && $1 == "shows" { print $2 }' \
-    "$ROOT"/fuzz/faults/*.faults
-}
+shows() { "$ROOT"/scripts/fault-field "$1" shows; }
 
 # Only a hang should ever wait out its time, so that a slow machine fails nothing.
 timeout_for() { [[ $(shows "$1") == hang ]] && echo 1s || echo 2m; }
@@ -17,14 +14,19 @@ test_every_witness_passes_without_its_fault() {
   assay 0 check "$WITNESSES"
 }
 
-test_every_fault_shows_on_its_witness() {
-  local fault faults
+test_every_fault_shows_on_its_witness_and_is_blamed() {
+  local fault faults key expected
   faults=$(cd "$ROOT" && scripts/plant-faults none)
   [[ $faults ]]
   for fault in $faults; do
     use_faults "$fault"
     assay 1 check "$WITNESSES/$fault.graph" --timeout "$(timeout_for "$fault")" --json
     json "[.cases[0].failures[].check] | unique == [\"$(shows "$fault")\"]"
+    assay 1 blame "$WITNESSES/$fault.graph" --timeout "$(timeout_for "$fault")" --json
+    expected=$(for key in stage rule range action; do "$ROOT"/scripts/fault-field "$fault" $key; done)
+    # shellcheck disable=SC2016
+    json --arg expected "$expected" \
+      '[.stage, .rule, .range_op, (.optimisation | strings | split(":")[0]) | strings] | join("\n") == $expected'
   done
 }
 
@@ -66,6 +68,23 @@ test_findings_do_not_depend_on_the_jobs() {
   assay 1 fuzz --runs 400 --jobs 3 --out three --json
   json ".digest == $digest"
   diff -r one three
+}
+
+test_a_campaign_groups_its_findings_by_cause() {
+  use_faults added_constants_subtract+dilation_ignored+maximum_drops_nan
+  assay 1 fuzz --runs 1000 --triage 0 --out raw --json
+  json '.findings > 10 and all(.finding_list[]; .cause == null)'
+  failed=$(jq .failed out)
+  assay 1 fuzz --runs 1000 --json
+  json '.findings <= 5 and all(.finding_list[]; .ops <= 4 and (.flaky | not))'
+  json '[.finding_list[].cause] | unique == ["rule add_constants", "stage render", "stage schedule"]'
+  json "[.finding_list[].hits] | add == $failed"
+  diff -r raw/findings assay-out/originals
+  local file=assay-out/findings/rule-add_constants.graph
+  for line in 'cause rule add_constants' 'repeats every time' 'cpu ' 'built with ' 'compiler libtcc'; do
+    has $file "# $line"
+  done
+  assay 1 check $file
 }
 
 run_tests

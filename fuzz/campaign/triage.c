@@ -1,0 +1,219 @@
+#include "fuzz/campaign/triage.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/text.h"
+#include "fuzz/campaign/files.h"
+#include "regress/blame/blame.h"
+#include "regress/machine.h"
+#include "regress/reduce/reduce.h"
+#include "regress/reduce/weight.h"
+#include "regress/traits.h"
+
+enum {
+  MOST_RUNS = 2000,       // of one reduction
+  MOST_SLOW_RUNS = 150,   // where each starts a compiler, or waits for a hang
+  RUNS_TO_BE_PLAIN = 40,  // enough to turn a variant or a binding into the graph itself
+  REDUCED_TO_BE_SURE = 6, // graphs of a group that is known only by its stage
+};
+
+typedef struct {
+  Finding finding;
+  Traits traits; // that all its reduced graphs share
+  int reduced;
+} Group;
+
+typedef struct {
+  Findings *findings;
+  const TriageOptions *options;
+  LIST(Group) groups;
+  int reductions;
+  Error *err;
+} Triage;
+
+// One finding on its way through.
+typedef struct {
+  const Finding *found;
+  Arena arena;
+  Reduction reduction;
+  bool is_flaky, is_reduced;
+  Blame blame;
+  Traits traits;
+} Lead;
+
+// False for a file with no graph, or one that passes this time.
+static bool run_again(const Triage *triage, Lead *lead) {
+  const Failure *failure = &lead->found->failure;
+  Suspect *suspect = &lead->reduction.suspect;
+  Error err;
+  *suspect = (Suspect){graph_read(lead->found->path, &err), settings_default(),
+                       .timeout = triage->options->timeout};
+  // A file may not name a port, so the backend is given.
+  bool is_oracle = strcmp(failure->backend, "ref") == 0;
+  suspect->settings.backends = is_oracle ? triage->options->pinned->backends : failure->backend;
+  suspect->settings.given[SETTING_BACKEND] = true;
+  Outcome outcome;
+  if (!suspect->graph ||
+      !settings_adopt(&suspect->settings, suspect->graph->comment, &lead->arena, &err) ||
+      !suspect_open(suspect, &lead->arena, &outcome, &err))
+    return false;
+  lead->reduction.failure = outcome.failure;
+  lead->is_flaky = outcome.verdict != VERDICT_FAIL || !failure_is_same(&outcome.failure, failure);
+  return outcome.verdict == VERDICT_FAIL;
+}
+
+static void examine(Lead *lead) {
+  const Reduction *reduction = &lead->reduction;
+  blame_find(&reduction->suspect, &reduction->failure, &lead->arena, &lead->blame);
+  if (!blame_is_exact(&lead->blame)) lead->traits = traits_of(&reduction->suspect);
+}
+
+static bool shrink(const Triage *triage, Lead *lead, int64_t runs) {
+  Reduction *reduction = &lead->reduction;
+  reduction->most_runs = reduction->runs + runs;
+  return reduction_run(reduction, triage->err);
+}
+
+// A stage may have several faults, which the graphs' traits tell apart. The estimate is one piece
+// of code for all ops.
+static bool belongs_to(Lead *lead, const Group *group) {
+  const Finding *finding = &group->finding;
+  if (!finding->cause || strcmp(finding->cause, blame_cause(&lead->blame, &lead->arena)) != 0)
+    return false;
+  if (blame_is_exact(&lead->blame)) return true;
+  const Failure *failure = &lead->reduction.failure;
+  bool names_itself = failure->check == CHECK_ESTIMATE || failure->check == CHECK_HANG;
+  if (names_itself) return failure_is_same(failure, &finding->failure);
+  return traits_are_none(lead->traits) || traits_are_none(group->traits) ||
+         !traits_are_none(traits_shared(lead->traits, group->traits));
+}
+
+static Group *find_group(Triage *triage, Lead *lead) {
+  for (int i = 0; i < triage->groups.count; i++)
+    if (belongs_to(lead, &triage->groups.items[i])) return &triage->groups.items[i];
+  return NULL;
+}
+
+// "rule-add_constants.graph"
+static const char *group_path(const Triage *triage, const Lead *lead, const char *cause) {
+  Arena *arena = &triage->findings->arena;
+  char *words = arena_printf(arena, "%s", cause);
+  for (char *c = words; *c; c++)
+    if (!isalnum((unsigned char)*c) && *c != '_') *c = '-';
+  if (blame_is_exact(&lead->blame))
+    return arena_printf(arena, "%s/%s.graph", triage->findings->folder, words);
+  return arena_printf(arena, "%s/%s-%012" PRIx64 ".graph", triage->findings->folder, words,
+                      lead->found->key >> 16);
+}
+
+static bool write_group(const Finding *finding, Lead *lead, Error *err) {
+  const Suspect *suspect = &lead->reduction.suspect;
+  Arena *arena = &lead->arena;
+  const char *notes = arena_printf(
+      arena, "%srepeats %s\n%s",
+      finding->cause ? arena_printf(arena, "cause %s\n", finding->cause) : "",
+      finding->is_flaky ? "only sometimes" : "every time", machine_lines(&suspect->subject, arena));
+  return file_replace(finding->path,
+                      finding_text(&finding->failure, &suspect->settings, notes,
+                                   graph_text_with(suspect->graph, NULL, arena), arena),
+                      err);
+}
+
+static bool start_group(Triage *triage, Lead *lead) {
+  Findings *findings = triage->findings;
+  Arena *arena = &findings->arena;
+  Finding finding = *lead->found;
+  finding.failure = lead->reduction.failure;
+  finding.is_flaky = lead->is_flaky;
+  finding.cause = blame_cause(&lead->blame, arena);
+  finding.stage = lead->blame.stage;
+  finding.rule = blame_rule(&lead->blame);
+  finding.blame = arena_printf(arena, "%s", blame_text(&lead->blame, &lead->arena));
+  finding.ops = graph_op_count(lead->reduction.suspect.graph);
+  finding.path = group_path(triage, lead, finding.cause);
+  finding.command = finding_command(findings, &finding);
+  LIST_PUSH(arena, &triage->groups, (Group){finding, lead->traits, lead->is_reduced});
+  return write_group(&finding, lead, triage->err);
+}
+
+static void join_group(Group *group, const Lead *lead) {
+  group->finding.hits += lead->found->hits;
+  group->reduced += lead->is_reduced;
+  if (lead->is_reduced && !traits_are_none(lead->traits))
+    group->traits = traits_shared(group->traits, lead->traits);
+}
+
+static bool set_original_aside(const Triage *triage, const char *path, Arena *arena) {
+  const char *folder = triage->options->originals;
+  if (!folder_make(folder, triage->err)) return false;
+  return rename(path, arena_printf(arena, "%s%s", folder, strrchr(path, '/'))) == 0 ||
+         error_set(triage->err, ERROR_INVALID, "cannot move %s to %s: %s", path, folder,
+                   strerror(errno));
+}
+
+static bool keep_as_found(Triage *triage, Lead *lead) {
+  Finding finding = *lead->found;
+  finding.is_flaky = lead->is_flaky;
+  LIST_PUSH(&triage->findings->arena, &triage->groups, (Group){.finding = finding});
+  return !lead->is_flaky || write_group(&finding, lead, triage->err);
+}
+
+// Blame is cheap and reducing is not, so a graph is reduced only while its cause may be new.
+static bool treat(Triage *triage, Lead *lead) {
+  const Reduction *reduction = &lead->reduction;
+  if (!suspect_is_plain(&reduction->suspect) && !shrink(triage, lead, RUNS_TO_BE_PLAIN))
+    return false;
+  examine(lead);
+  Group *group = find_group(triage, lead);
+  bool is_settled = group && (blame_is_exact(&lead->blame) || group->reduced >= REDUCED_TO_BE_SURE);
+  if (!is_settled && triage->reductions < triage->options->most_reductions) {
+    bool is_slow = reduction->suspect.subject.batch > 1 || reduction->failure.check == CHECK_HANG;
+    triage->reductions++;
+    if (!shrink(triage, lead, is_slow ? MOST_SLOW_RUNS : MOST_RUNS)) return false;
+    lead->is_reduced = true;
+    examine(lead);
+    group = find_group(triage, lead);
+  }
+  if (group) join_group(group, lead);
+  return (group || start_group(triage, lead)) &&
+         set_original_aside(triage, lead->found->path, &lead->arena);
+}
+
+static bool triage_one(Triage *triage, const Finding *found) {
+  Lead lead = {.found = found};
+  lead.reduction =
+      (Reduction){.attempts = 1, .interrupt = triage->options->interrupt, .arena = &lead.arena};
+  bool can_repeat = !interrupt_is_set(triage->options->interrupt) &&
+                    !finding_needs_sanitizer(triage->findings, found);
+  bool done =
+      can_repeat && run_again(triage, &lead) ? treat(triage, &lead) : keep_as_found(triage, &lead);
+  graph_free(lead.reduction.suspect.graph);
+  arena_free(&lead.arena);
+  return done;
+}
+
+static int by_length(const void *first, const void *second) {
+  const Finding *a = first, *b = second;
+  if (a->length != b->length) return a->length < b->length ? -1 : 1;
+  return (a->key > b->key) - (a->key < b->key);
+}
+
+bool findings_triage(Findings *findings, const TriageOptions *options, Error *err) {
+  int count = findings->list.count;
+  if (!count) return true;
+  Triage triage = {findings, options, .err = err};
+  qsort(findings->list.items, count, sizeof(Finding), by_length);
+  for (int i = 0; i < count; i++) {
+    if (options->progress) options->progress(i, count);
+    if (!triage_one(&triage, &findings->list.items[i])) return false;
+  }
+  findings->list.count = triage.groups.count;
+  for (int i = 0; i < triage.groups.count; i++)
+    findings->list.items[i] = triage.groups.items[i].finding;
+  findings_sort(findings);
+  return true;
+}
