@@ -31,15 +31,25 @@ static bool sizes_agree(Evaluation *e, int64_t a, int64_t b) {
   return a == b;
 }
 
+static void launch(const Heap *heap, const Step *step, Bytes *const *buffers) {
+  Evaluation *e = heap->e;
+  const Kernel *kernel = &heap->plan->kernels.items[step->kernel];
+  if (kernel->buffer_count == step->buffer_count)
+    evaluate_kernel(e, kernel->root, buffers,
+                    step_vars(heap->plan, step, e->bindings->vars, &e->scratch));
+  else
+    e->failed = !error_set(e->err, ERROR_MALFORMED, "it takes %d buffers, but is launched with %d",
+                           kernel->buffer_count, step->buffer_count);
+  if (e->failed) error_prefix(e->err, "kernel %d", step->kernel);
+}
+
 static void run_step(Heap *heap, const Step *step) {
   Evaluation *e = heap->e;
   Bytes **buffers = ARENA_NEW(&e->scratch, Bytes *, step->buffer_count);
   for (int slot = 0; slot < step->buffer_count; slot++)
     buffers[slot] = memory_of(heap, step->buffers[slot]);
   if (step->kind == STEP_LAUNCH) {
-    evaluate_kernel(e, heap->plan->kernels.items[step->kernel].root, buffers,
-                    step_vars(heap->plan, step, e->bindings->vars, &e->scratch));
-    if (e->failed) error_prefix(e->err, "kernel %d", step->kernel);
+    launch(heap, step, buffers);
   } else if (sizes_agree(e, buffers[0]->size, buffers[1]->size)) {
     memmove(buffers[0]->bytes, buffers[1]->bytes, buffers[0]->size);
     memmove(buffers[0]->written, buffers[1]->written, buffers[0]->size);

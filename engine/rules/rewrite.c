@@ -212,7 +212,7 @@ static const UOp *fire_first_rule(Rewriter *rewriter, RulePhase phase, const UOp
     const UOp *after = rule_apply(rewriter, rule, node, &match);
     if (!after || !has_fuel(rewriter)) continue; // a build function may have used up the fuel
     CHECK(after->dtype == node->dtype, "rule %s changed the dtype", rule->rule->name);
-    Firing firing = {++rewriter->firings, candidate->rule, &match, after};
+    Firing firing = {++rewriter->firings, candidate->rule, &match, after, rewriter->depth > 1};
     if (rewriter->observer) rewriter->observer->fired(rewriter->observer->context, &firing);
     return after;
   }
@@ -240,6 +240,7 @@ const UOp *rewrite(Rewriter *rewriter, RulePhase phase, const UOp *root) {
   Pool *pool = rewriter->pool;
   NodeMap *done = &rewriter->done[phase];
   LIST(Pending) stack = {0};
+  rewriter->depth++;
   int awaiting = 0; // entries that wait for what they became
   if (!node_map_get(done, root)) LIST_PUSH(&pool->scratch, &stack, (Pending){.node = root});
   while (stack.count) {
@@ -262,5 +263,6 @@ const UOp *rewrite(Rewriter *rewriter, RulePhase phase, const UOp *root) {
     }
     if (!node_map_get(done, next)) LIST_PUSH(&pool->scratch, &stack, (Pending){.node = next});
   }
+  rewriter->depth--;
   return node_map_get(done, root);
 }

@@ -10,6 +10,7 @@ typedef struct {
   int rule;       // for rule_at
   const Match *match;
   const UOp *after;
+  bool is_nested; // in a rewrite that another rule's build function runs
 } Firing;
 
 typedef struct RuleObserver {
@@ -22,6 +23,7 @@ struct Rewriter {
   bool fast_math;
   int64_t fuel; // negative for no limit
   int64_t firings;
+  int depth;                    // of the rewrites under way
   const RuleObserver *observer; // or NULL
   bool *disabled;               // by rule
   NodeMap done[PHASE_COUNT];

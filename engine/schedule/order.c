@@ -61,9 +61,14 @@ static int on_device(Block *block, const UOp *tensor, int device) {
                                                              : add_copy(block, buffer, device);
 }
 
+// A buffer or a var may be read on the way and then drop out, so equal roots can differ in these.
+static bool takes_the_same(const Kernel *a, const Kernel *b) {
+  return a->buffer_count == b->buffer_count && a->var_count == b->var_count;
+}
+
 static int kernel_number(Scheduler *scheduler, Kernel kernel) {
   const int *known = node_map_get(&scheduler->kernel_of_root, kernel.root);
-  if (known) return *known;
+  if (known && takes_the_same(&scheduler->whole->kernels.items[*known], &kernel)) return *known;
   int number = scheduler->whole->kernels.count;
   LIST_PUSH(&scheduler->pool->arena, &scheduler->whole->kernels, kernel);
   node_map_put(&scheduler->kernel_of_root, kernel.root,

@@ -6,7 +6,7 @@
 #include "engine/uop/kernel.h"
 #include "engine/uop/print.h"
 
-enum { SHOWN_DEPTH = 4, RANGE_DEPTH = 3 };
+enum { SHOWN_DEPTH = 4, RANGE_DEPTH = 3, SAMPLES = 256 };
 
 uint64_t node_print(const UOp *node, NodeMap *known) {
   const uint64_t *remembered = node_map_get(known, node);
@@ -60,4 +60,45 @@ void firing_describe(const Firing *firing, FiringReport *out) {
   for (int i = nodes.count - 1; i >= 0 && out->matched.count < MOST_RELIED_NODES; i--)
     out->matched.prints[out->matched.count++] = node_print(nodes.items[i], &known);
   arena_free(&arena);
+}
+
+// Every other sample takes an end of the range, where guards go wrong.
+static Scalar sample_of(const UOp *leaf, int sample) {
+  uint64_t draw = XXH3_64bits_withSeed(&leaf->id, sizeof leaf->id, sample);
+  Interval range = leaf->range;
+  if (draw & 1) return (Scalar){.i = (int64_t)(draw & 2 ? range.hi : range.lo)};
+  return (Scalar){.i = (int64_t)(range.lo + (draw >> 1) % (range.hi - range.lo + 1))};
+}
+
+static bool value_at_sample(const UOp *node, int sample, NodeMap *known, Scalar *out) {
+  const Scalar *remembered = node_map_get(known, node);
+  if (remembered || uop_is_const(node)) {
+    *out = remembered ? *remembered : node->arg;
+    return true;
+  }
+  if (node->op == OP_RANGE || node->op == OP_VAR) {
+    *out = sample_of(node, sample);
+    return true;
+  }
+  Scalar operands[3] = {{0}};
+  if (!op_is(node->op, IS_ALU) || !dtype_in(node->dtype, WHOLES | BOOLS)) return false;
+  for (int i = 0; i < node->count; i++)
+    if (!value_at_sample(node->src[i], sample, known, &operands[i])) return false;
+  *out = scalar_apply(node->op, uop_operand_dtype(node), node->dtype, operands);
+  node_map_put(known, node, arena_copy(known->arena, out, 1, sizeof *out));
+  return interval_within(interval_point(scalar_wide(node->dtype, *out)), node->range);
+}
+
+bool firing_is_refuted(const Firing *firing) {
+  bool comparable = true, differs = false;
+  for (int sample = 0; sample < SAMPLES && comparable; sample++) {
+    Arena arena = {0};
+    NodeMap known = {.arena = &arena};
+    Scalar before, after;
+    comparable = value_at_sample(firing->match->node, sample, &known, &before) &&
+                 value_at_sample(firing->after, sample, &known, &after);
+    differs |= comparable && before.u != after.u;
+    arena_free(&arena);
+  }
+  return comparable && differs;
 }

@@ -27,6 +27,7 @@ typedef struct {
   Arena arena;
   NodeMap prints;
   RuleObserver observer;
+  LIST(Firing) nested; // so far
   Program *program;
   Bindings bindings;
 } Inquiry;
@@ -43,11 +44,29 @@ static bool conclude_from(Probe *probe, const Error *err) {
   return conclude(probe, is_fault ? PROBE_WRONG : PROBE_UNKNOWN, err->message);
 }
 
+// A nested firing changes the program only once the rule that ran it fires.
+static void describe_last(const Inquiry *inquiry, const Firing *last) {
+  FiringReport *report = &inquiry->probe->last;
+  const Rule *rule = rule_at(last->rule)->rule;
+  int i = inquiry->nested.count - 1;
+  bool ran_others = rule->build && i >= 0 && inquiry->nested.items[i].number == last->number - 1;
+  while (ran_others && i >= 0 && !firing_is_refuted(&inquiry->nested.items[i])) i--;
+  bool is_inner = ran_others && i >= 0;
+  firing_describe(is_inner ? &inquiry->nested.items[i] : last, report);
+  report->number = last->number;
+  report->within = is_inner ? rule->name : NULL;
+}
+
 static void note_firing(void *context, const Firing *firing) {
   Inquiry *inquiry = context;
   inquiry->probe->firings = firing->number;
-  if (firing->number == inquiry->question.suspect->settings.compile.fuel)
-    firing_describe(firing, &inquiry->probe->last);
+  if (firing->number == inquiry->question.suspect->settings.compile.fuel) {
+    describe_last(inquiry, firing);
+  } else if (firing->is_nested) {
+    Firing kept = *firing;
+    kept.match = arena_copy(&inquiry->arena, firing->match, 1, sizeof *firing->match);
+    LIST_PUSH(&inquiry->arena, &inquiry->nested, kept);
+  }
 }
 
 static bool is_among(Inquiry *inquiry, const UOp *node) {

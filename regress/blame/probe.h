@@ -14,6 +14,9 @@ typedef struct {
 typedef struct {
   int64_t number; // 0 when there is none
   int rule;       // for rule_at
+  // A rule may rewrite a trial expression on its own. When the fault lies in a firing there, that
+  // one is described, and this names the outer rule, whose number it has. Else NULL.
+  const char *within;
   char before[512], after[512];
   char ranges[1024];  // a line for each whole number or bool that the rule could inspect
   NodePrints matched; // the node that it rewrote, and those under it

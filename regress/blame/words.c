@@ -39,6 +39,7 @@ static void add_firing(Text *text, const Blame *blame) {
   add_field(
       text, blame_rule(blame) ? "rule" : "misled",
       arena_printf(text->arena, "%s at %s:%d\n%s", rule->name, rule->file, rule->line, rule->text));
+  if (firing->within) add_field(text, "within", firing->within);
   add_field(text, "firing",
             arena_printf(text->arena,
                          "%" PRId64 ": right with --fuel %" PRId64 ", wrong with --fuel %" PRId64,

@@ -20,7 +20,7 @@ new_repo() {
   export ASSAY_CACHE=$PWD/cache TMPDIR=$PWD/tmp
   mkdir tmp
   git init -q "$REPO"
-  graph sum.graph 'x = input(f32, [64], seed=1)' 'm = mul(x, 1)' 'y = sum(m)'
+  graph sum.graph 'x = input(f32, [64], seed=1)' 'e = exp(x)' 'm = mul(e, 1)' 's = sub(m, 1)' 'y = sum(s)'
 }
 
 # Usage: commit_wrapper TAG LINE. The project is a script, which runs LINE and then this build.
