@@ -106,11 +106,9 @@ bool simplify_settings(Reducer *reducer) {
   static const struct {
     Setting setting;
     const char *text;
-  } defaults[] = {{SETTING_MATH, "strict"},
-                  {SETTING_FUEL, "unlimited"},
-                  {SETTING_DISABLE_RULE, ""},
-                  {SETTING_DECOMPOSE, "none"},
-                  {SETTING_THREADS, "1"}};
+  } defaults[] = {{SETTING_MATH, "strict"},      {SETTING_FUEL, "unlimited"},
+                  {SETTING_DISABLE_RULE, ""},    {SETTING_DECOMPOSE, "none"},
+                  {SETTING_TENSOR_CORES, "off"}, {SETTING_THREADS, "1"}};
   if (reducer->reduction->test) return false;
   bool changed = simplify_tweaks(reducer);
   for (int i = 0; i < COUNT_OF(defaults); i++)

@@ -35,7 +35,8 @@ static double argument_weight(const Argument *argument, const GraphNode *node) {
     return weight;
   case ARGUMENT_VALUES:
     for (int i = 0; i < node->values.count; i++)
-      weight += number_weight(node->values.items[i].value);
+      weight += number_weight(node->values.items[i].value) +
+                (node->values.items[i].kind == LITERAL_BOOL); // `false` for 0 would puzzle
     return weight;
   case ARGUMENT_SHAPE:
   case ARGUMENT_LENGTH:

@@ -55,7 +55,7 @@ test_a_batch_survives_a_crashing_kernel() { campaign_finds f64_loaded_from_nowhe
 test_a_campaign_survives_a_hanging_kernel() { campaign_finds loop_of_seven_never_ends 20; }
 
 test_a_finding_stores_the_optimisations_that_were_drawn() {
-  campaign_finds argmax_keeps_its_axis 200 --opt random --ops argmax,add,sum
+  campaign_finds argmax_keeps_its_axis 200 --triage 0 --opt random --ops argmax,add,sum
   cat assay-out/findings/* >out
   grep -Eq '^# option opt=/*[a-z]+:' out || fail 'no list'
 }

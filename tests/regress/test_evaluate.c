@@ -28,13 +28,13 @@ static bool is_inside(Reference *reference, ValueId value, const Tensor *got) {
 }
 
 // False when the stage is too large to evaluate.
-static bool assert_stage_is_right(const Graph *graph, Reference *reference,
+static bool assert_stage_is_right(const Backend *backend, const Graph *graph, Reference *reference,
                                   const CompileOptions *options, int stage) {
   Error err;
   Arena arena = {0};
   Bindings bindings;
   RunResult result;
-  Program *program = program_compile_through(graph, &interp_backend, options, stage, &err);
+  Program *program = program_compile_through(graph, backend, options, stage, &err);
   bool evaluated = program && program_bindings(program, &arena, &bindings, &err) &&
                    program_evaluate(program, &bindings, &(RangeWatch){refuse_escape, NULL}, &arena,
                                     &result, &err);
@@ -54,7 +54,7 @@ static bool assert_stage_is_right(const Graph *graph, Reference *reference,
   return evaluated;
 }
 
-static int graph_count = 150;
+static int graph_count = 300;
 
 static void every_stage_of_random_graphs_is_right(void **state) {
   (void)state;
@@ -72,7 +72,8 @@ static void every_stage_of_random_graphs_is_right(void **state) {
     Reference *reference;
     Graph *graph = plan_generate(&planner, &plan, &reference);
     for (int stage = 0; stage < stage_count; stage++)
-      evaluated += assert_stage_is_right(graph, reference, &plan.options.compile, stage);
+      evaluated += assert_stage_is_right(i % 2 ? &cuda_emu_backend : &interp_backend, graph,
+                                         reference, &plan.options.compile, stage);
     reference_free(reference);
     graph_free(graph);
   }
