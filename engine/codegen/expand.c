@@ -258,7 +258,7 @@ static const UOp *over_sources(Expander *e, const UOp *node,
 }
 
 static const UOp *make_scalar(Expander *e, const UOp *node) {
-  if (packs(e, node))
+  if (e->vector && packs(e, node))
     return UOP(e->pool, OP_LANE, e->copy[range_number(e->vector)], vector(e, node));
   if (node->op == OP_RANGE) return uop_index(e->pool, e->copy[range_number(node)]);
   if (node->op == OP_REDUCE) return reduction(e, node);

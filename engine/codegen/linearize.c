@@ -42,7 +42,7 @@ static Scope *deeper(Scope *a, Scope *b) { return a->depth > b->depth ? a : b; }
 static Placed *visible(const Linearizer *l, const UOp *node, const Scope *from) {
   Placed *placed = (Placed *)node_map_get(&l->placed, node);
   if (!placed) return NULL;
-  while (from->depth > placed->scope->depth) from = from->parent;
+  while (from && from->depth > placed->scope->depth) from = from->parent;
   return from == placed->scope ? placed : NULL;
 }
 

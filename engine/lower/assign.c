@@ -30,7 +30,8 @@ static bool trace_view(Statement *s, ValueList *chain) {
                                name, graph_op_info[node->op].name);
     value = node->operands.items[0].value;
   }
-  return statement_invalid(s, "a literal is not a view of an input");
+  statement_invalid(s, "a literal is not a view of an input");
+  return false;
 }
 
 // The same view, over the flat positions of the buffer.

@@ -140,13 +140,13 @@ static const UOp *common_shape(Pool *pool, Term *const *operands, int count) {
 
 Term *term_elementwise(Tracer *t, GraphOp op, Term *const *operands) {
   int count = graph_op_info[op].operands;
+  CHECK(count >= 1 && count <= 3, "%s is not elementwise", graph_op_info[op].name);
   const UOp *shape = common_shape(t->pool, operands, count);
   Term *in[3] = {0};
-  const UOp *x[3];
-  for (int i = 0; i < 3; i++) {
-    if (i < count)
-      in[i] = operands[i]->is_literal ? operands[i] : term_broadcast(t, operands[i], shape);
-    x[i] = i < count ? term_use(t, in[i]) : x[0];
+  const UOp *x[3] = {0};
+  for (int i = 0; i < count; i++) {
+    in[i] = operands[i]->is_literal ? operands[i] : term_broadcast(t, operands[i], shape);
+    x[i] = term_use(t, in[i]);
   }
   const UOp *result = build(t->pool, op, x, shape);
   Term *term = term_new(t, result, is_stepwise(op) ? NULL : adjoint_of_elementwise, in, count);

@@ -34,7 +34,7 @@ const char *scalar_expression(Writer *w, const UOp *node, const char *const *ope
 const char *vector_type(Writer *w, DType dtype, int lanes);
 // Any instruction but a store that makes a vector or takes one apart.
 const char *vector_expression(Writer *w, const UOp *node, const char *const *operands);
-const char *vector_store(Writer *w, const UOp *store, const char *const *operands);
+const char *vector_store(Writer *w, const UOp *store, const char *const *x);
 
 extern const char cuda_prelude[];
 void cuda_write_signature(Writer *w, const char *name);
