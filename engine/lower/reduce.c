@@ -67,9 +67,19 @@ Term *term_extreme(Tracer *t, Op max_or_min, Term *x, unsigned axes, Term *count
   return term;
 }
 
+// The quotient is rounded before it is spread, so a second gradient rounds its sum before dividing.
+static Term *adjoint_of_mean(Tracer *t, Term *y, Term *g, int operand) {
+  Term *divisor = y->in[1];
+  Term *share = APPLY(t, DIV, term_cast(t, g, term_dtype(divisor)), divisor);
+  return term_broadcast(t, term_cast(t, share, term_dtype(g)), term_shape(y->in[operand]));
+}
+
 Term *term_mean(Tracer *t, Term *x, unsigned axes, const UOp *count) {
-  Term *sum = term_sum(t, term_cast(t, x, dtype_accumulator(term_dtype(x))), axes);
-  return term_cast(t, term_divide_by_count(t, sum, count), term_dtype(x));
+  DType wide = dtype_accumulator(term_dtype(x));
+  Term *sum = term_sum(t, term_cast(t, x, wide), axes);
+  Term *divisor = term_leaf(t, uop_cast(t->pool, count, wide));
+  Term *mean = term_cast(t, APPLY(t, DIV, sum, divisor), term_dtype(x));
+  return term_new(t, term_use(t, mean), adjoint_of_mean, (Term *[]){x, divisor}, 2);
 }
 
 static Term *adjoint_of_contraction(Tracer *t, Term *y, Term *g, int operand) {
