@@ -49,7 +49,7 @@ static Known *known_of(Frame *f, const UOp *node) {
 
 static Position position_of(const Known *known, int64_t flat) {
   Position p = {{0}};
-  for (int axis = known->rank - 1; axis >= 0; axis--) {
+  for (int axis = known->rank - 1; axis >= 0 && known->sizes.at[axis]; axis--) {
     p.at[axis] = flat % known->sizes.at[axis];
     flat /= known->sizes.at[axis];
   }

@@ -22,6 +22,7 @@ static void add_firing(json_t *object, const Blame *blame) {
   if (!firing->number) return;
   const Rule *rule = rule_at(firing->rule)->rule;
   add_text_or_null(object, "misled_rule", blame_rule(blame) ? NULL : rule->name);
+  add_text_or_null(object, "within", firing->within);
   json_add_text(object, "rule_file", rule->file);
   json_add_count(object, "rule_line", rule->line);
   json_add_text(object, "before", firing->before);

@@ -63,6 +63,7 @@ static bool search_fuel(Search *search) {
   // The program just before the firing is right, and still has the nodes that the rule looked at.
   probe_with_fuel(search, right, &search->blame->firing.matched, &probe);
   search->blame->escape = probe.escape;
+  search->blame->ranges_hold = probe.verdict == PROBE_RIGHT && !probe.escape.op[0];
   return true;
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   const char *shows_after; // for `ranges`: the stage that first goes wrong; else NULL
 
   FiringReport firing;      // under `ranges`, that of a right rule that was misled
+  bool ranges_hold;         // the nodes that the firing looked at were seen to stay in their ranges
   Escape escape;            // for `ranges`
   const char *optimisation; // or NULL
   int kernel;               // that the optimisation is for

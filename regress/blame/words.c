@@ -47,7 +47,7 @@ static void add_firing(Text *text, const Blame *blame) {
   add_field(text, "before", firing->before);
   add_field(text, "after", firing->after);
   add_field(text, "ranges", firing->ranges);
-  if (blame_rule(blame) && firing->ranges[0])
+  if (blame->ranges_hold && firing->ranges[0])
     add_field(text, "", "all of these hold for every value that the program computes");
 }
 

@@ -150,30 +150,36 @@ static bool sweep_move(Reducer *reducer, bool (*move)(Editor *editor, Place plac
   return changed;
 }
 
-// Those that take the most away come first, and the fine ones wait until the coarse ones are done.
-static bool coarse_round(Reducer *reducer) {
-  bool changed = repeat_move(reducer, move_drop_expects);
-  changed |= simplify_checks(reducer);
-  changed |= simplify_settings(reducer);
-  changed |= repeat_move(reducer, move_single_out);
-  changed |= repeat_move(reducer, move_drop_outputs);
-  changed |= repeat_move(reducer, move_inline_calls);
-  changed |= repeat_move(reducer, move_fix_sizes);
-  changed |= sweep_move(reducer, move_freeze);
-  changed |= sweep_move(reducer, move_bypass);
-  changed |= repeat_move(reducer, move_trim_functions);
+// One of the two is set.
+typedef struct {
+  bool (*whole)(Editor *editor);
+  bool (*each)(Editor *editor, Place place);
+} Move;
+
+// Those that take the most away come first.
+static const Move coarse_moves[] = {{.whole = move_drop_expects}, {.whole = move_single_out},
+                                    {.whole = move_drop_outputs}, {.whole = move_inline_calls},
+                                    {.whole = move_fix_sizes},    {.each = move_freeze},
+                                    {.each = move_bypass},        {.whole = move_trim_functions}};
+static const Move fine_moves[] = {
+    {.whole = move_shrink_like_axes}, {.whole = move_drop_axes},
+    {.each = move_shrink_own_axes},   {.each = move_simplify_operands},
+    {.whole = move_usual_dtypes},     {.each = move_simplify_arguments},
+    {.each = move_simplify_input}};
+
+static bool make_moves(Reducer *reducer, const Move *moves, int count) {
+  bool changed = false;
+  for (const Move *move = moves; move < moves + count; move++)
+    changed |= move->whole ? repeat_move(reducer, move->whole) : sweep_move(reducer, move->each);
   return changed;
 }
 
-static bool fine_round(Reducer *reducer) {
-  bool changed = repeat_move(reducer, move_shrink_like_axes);
-  changed |= repeat_move(reducer, move_drop_axes);
-  changed |= sweep_move(reducer, move_shrink_own_axes);
-  changed |= sweep_move(reducer, move_simplify_operands);
-  changed |= repeat_move(reducer, move_usual_dtypes);
-  changed |= sweep_move(reducer, move_simplify_arguments);
-  changed |= sweep_move(reducer, move_simplify_input);
-  return changed;
+// The fine moves wait until the coarse ones change nothing.
+static bool make_round(Reducer *reducer) {
+  bool changed = simplify_checks(reducer);
+  changed |= simplify_settings(reducer);
+  changed |= make_moves(reducer, coarse_moves, COUNT_OF(coarse_moves));
+  return changed || make_moves(reducer, fine_moves, COUNT_OF(fine_moves));
 }
 
 static Reducer reducer_new(Reduction *reduction, Error *err) {
@@ -203,7 +209,7 @@ static bool reduce_to_fixed_point(Reduction *reduction, Error *err) {
   reducer.weight = graph_weight(graph, reducer.editor.reference);
 
   offer(&reducer.editor, editor_draft(&reducer.editor)); // without what is dead
-  while (reducer_may_go_on(&reducer) && (coarse_round(&reducer) || fine_round(&reducer))) continue;
+  while (reducer_may_go_on(&reducer) && make_round(&reducer)) continue;
   reduction->finished = reducer_may_go_on(&reducer);
   reference_free(reducer.editor.reference);
   scratch_folder_remove(reducer.folder);

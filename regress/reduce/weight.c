@@ -13,7 +13,7 @@ static double number_weight(long double value) {
   long double magnitude = fabsl(value);
   double weight = signbit(value) ? 1 : 0;
   if (magnitude != floorl(magnitude)) weight += SCALE * FRACTION;
-  for (; magnitude != floorl(magnitude); magnitude *= 2) weight += SCALE;
+  while (magnitude != floorl(magnitude)) magnitude *= 2, weight += SCALE;
   return weight + floor(SCALE * (double)log2l(1 + magnitude));
 }
 

@@ -4,7 +4,7 @@ source tests/support/cli.sh
 
 export GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.invalid GIT_CONFIG_GLOBAL=/dev/null
 export GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.invalid
-REPO='a repo; of $ours' # nothing may expand or split it
+REPO="a repo; of \$ours" # nothing may expand or split it
 OBJECTS=$(realpath "$BUILD")
 
 in_repo() { git -C "$REPO" "$@"; }
@@ -42,9 +42,9 @@ test_a_planted_commit_is_found_past_one_that_does_not_build() {
   new_repo
   cp "$ROOT/engine/rules/integer.c" "$REPO"
   # shellcheck disable=SC2016
-  MAKEFLAGS='' make -s -C "$ROOT" BUILD="$BUILD" --eval 'libraries: ; @echo $(LDLIBS)' libraries >libraries
+  MAKEFLAGS='' make -s -C "$ROOT" BUILD="$BUILD" --eval 'libraries: ; @echo $(LDLIBS)' libraries >flags
   printf 'mkdir -p build && cc -w -s -I"%s" -D_GNU_SOURCE integer.c "%s"/fuzz/cli/*.o "%s"/lib{harness,assay}.a %s -o build/assay\n' \
-    "$ROOT" "$OBJECTS" "$OBJECTS" "$(<libraries)" >"$REPO/build.sh"
+    "$ROOT" "$OBJECTS" "$OBJECTS" "$(<flags)" >"$REPO/build.sh"
   commit first
   commit second
   echo 'not C' >>"$REPO/integer.c"
