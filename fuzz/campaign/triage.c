@@ -69,7 +69,8 @@ static bool run_again(const Triage *triage, Lead *lead) {
 static void examine(Lead *lead) {
   const Reduction *reduction = &lead->reduction;
   blame_find(&reduction->suspect, &reduction->failure, &lead->arena, &lead->blame);
-  if (!blame_is_exact(&lead->blame)) lead->traits = traits_of(&reduction->suspect);
+  if (!blame_is_exact(&lead->blame))
+    lead->traits = traits_of(&reduction->suspect, lead->blame.source != NULL);
 }
 
 static bool shrink(const Triage *triage, Lead *lead, int64_t runs) {

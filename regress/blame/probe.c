@@ -11,7 +11,12 @@
 #include "regress/blame/firing.h"
 #include "regress/errand.h"
 
-enum { ESCAPE_DEPTH = 3, MOST_SOURCE_BYTES = 1 << 20, MOST_ROUND_TRIP_BYTES = 1 << 26 };
+enum {
+  ESCAPE_DEPTH = 3,
+  MOST_REMEMBERED_FIRINGS = 4096,
+  MOST_SOURCE_BYTES = 1 << 20,
+  MOST_ROUND_TRIP_BYTES = 1 << 26
+};
 
 typedef struct {
   const Suspect *suspect;
@@ -27,7 +32,7 @@ typedef struct {
   Arena arena;
   NodeMap prints;
   RuleObserver observer;
-  LIST(Firing) nested; // so far
+  LIST(Firing) firings; // the latest
   Program *program;
   Bindings bindings;
 } Inquiry;
@@ -44,28 +49,36 @@ static bool conclude_from(Probe *probe, const Error *err) {
   return conclude(probe, is_fault ? PROBE_WRONG : PROBE_UNKNOWN, err->message);
 }
 
-// A nested firing changes the program only once the rule that ran it fires.
-static void describe_last(const Inquiry *inquiry, const Firing *last) {
-  FiringReport *report = &inquiry->probe->last;
-  const Rule *rule = rule_at(last->rule)->rule;
-  int i = inquiry->nested.count - 1;
-  bool ran_others = rule->build && i >= 0 && inquiry->nested.items[i].number == last->number - 1;
-  while (ran_others && i >= 0 && !firing_is_refuted(&inquiry->nested.items[i])) i--;
-  bool is_inner = ran_others && i >= 0;
-  firing_describe(is_inner ? &inquiry->nested.items[i] : last, report);
-  report->number = last->number;
-  report->within = is_inner ? rule->name : NULL;
+// An earlier firing may reach the program only through the last one: when that rule ran it in a
+// trial rewrite, or makes a node whose rewritten form is known already.
+static const Firing *wrong_firing_behind(Inquiry *inquiry, const Firing *last) {
+  const Firing *earlier = inquiry->firings.items;
+  int count = inquiry->firings.count;
+  if (!count || firing_is_refuted(last)) return NULL;
+  bool ran_others = earlier[count - 1].is_nested && !last->is_nested;
+  NodeMap made = {.arena = &inquiry->arena};
+  uop_sorted_unseen(last->match->pool, last->after, &made);
+  for (int i = count - 1; i >= 0; i--)
+    if (((ran_others && earlier[i].is_nested) || node_map_get(&made, earlier[i].match->node)) &&
+        firing_is_refuted(&earlier[i]))
+      return &earlier[i];
+  return NULL;
 }
 
 static void note_firing(void *context, const Firing *firing) {
   Inquiry *inquiry = context;
+  int64_t fuel = inquiry->question.suspect->settings.compile.fuel;
+  FiringReport *report = &inquiry->probe->last;
   inquiry->probe->firings = firing->number;
-  if (firing->number == inquiry->question.suspect->settings.compile.fuel) {
-    describe_last(inquiry, firing);
-  } else if (firing->is_nested) {
+  if (firing->number == fuel) {
+    const Firing *behind = wrong_firing_behind(inquiry, firing);
+    firing_describe(behind ? behind : firing, report);
+    report->number = firing->number;
+    report->within = behind ? rule_at(firing->rule)->rule->name : NULL;
+  } else if (fuel > 0 && fuel - firing->number <= MOST_REMEMBERED_FIRINGS) {
     Firing kept = *firing;
     kept.match = arena_copy(&inquiry->arena, firing->match, 1, sizeof *firing->match);
-    LIST_PUSH(&inquiry->arena, &inquiry->nested, kept);
+    LIST_PUSH(&inquiry->arena, &inquiry->firings, kept);
   }
 }
 

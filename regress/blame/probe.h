@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
   int64_t number; // 0 when there is none
   int rule;       // for rule_at
-  // A rule may rewrite a trial expression on its own. When the fault lies in a firing there, that
-  // one is described, and this names the outer rule, whose number it has. Else NULL.
+  // When a right firing only brings an earlier, wrong one into the program, the wrong one is
+  // described under the number of the right one, whose rule this names. Else NULL.
   const char *within;
   char before[512], after[512];
   char ranges[1024];  // a line for each whole number or bool that the rule could inspect
