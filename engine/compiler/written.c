@@ -24,9 +24,11 @@ static bool is_grid_loop(const UOp *node) {
 
 // Each thread of a grid runs the whole kernel, so nothing may happen outside the innermost range.
 static bool is_one_grid(Pool *pool, const UOp *group) {
+  if (is_grid_loop(group)) return is_one_grid(pool, group->src[0]);
   UOpList loops = uop_find_all(pool, group, OP_LOOP);
   bool has_grid = false;
   for (int i = 0; i < loops.count; i++) has_grid |= is_grid_loop(loops.items[i]);
+  if (has_grid && group->op != OP_GROUP) return false;
   const UOp *only = NULL;
   for (int i = 0; has_grid && i < group->count; i++) {
     if (group->src[i]->op == OP_BUFFER) continue;

@@ -38,7 +38,6 @@ struct Term {
   GraphOp op;
   int axis;
   unsigned axes;
-  const UOp *begins;
   const Windows *windows;
 };
 

@@ -144,19 +144,28 @@ static void emit(Copier *c, const GraphNode *node, ValueId *results) {
   for (int i = 0; i < node->result_count; i++) results[i] = first + i;
 }
 
+static bool gets_contiguous(const Copier *c, ValueId value) {
+  return c->kind == VARIANT_CONTIGUOUS && c->chosen[value] && !c->is_size.items[c->copies[value]];
+}
+
 static void copy_statement(Copier *c, const GraphNode *original) {
   GraphNode node = renumber_node(&c->graph->arena, original, c->copies);
   if (c->kind == VARIANT_BUFFERS && c->changes < MAX_BUFFERED_CONSTANTS) {
     if (node.op == GRAPH_CONST || node.op == GRAPH_ARANGE) buffer_source(c, &node, node.result);
     buffer_literals(c, &node, original);
   }
+  // An op's adjoint may read the op's own result, on a path that no inserted `contiguous` is on. So
+  // a gradient is still taken by the value under it.
+  ValueId by = node.op == GRAPH_GRAD ? original->operands.items[1].value : NO_VALUE;
+  if (by != NO_VALUE && gets_contiguous(c, by))
+    node.operands.items[1] = graph_producer(&c->graph->main, c->copies[by])->operands.items[0];
   emit(c, &node, &c->copies[original->result]);
 
   for (ValueId value = original->result; value < original->result + original->result_count;
        value++) {
     ValueId *copy = &c->copies[value];
     c->origins.items[*copy] = value;
-    if (c->kind == VARIANT_CONTIGUOUS && c->chosen[value] && !c->is_size.items[*copy]) {
+    if (gets_contiguous(c, value)) {
       *copy = append_op(c, GRAPH_CONTIGUOUS, *copy, 0);
       c->changes++;
     } else if (c->kind == VARIANT_FIXED_VARS && node.op == GRAPH_VAR) {
