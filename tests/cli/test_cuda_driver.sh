@@ -91,7 +91,7 @@ campaign() {
 test_a_sticky_error_gets_a_fresh_worker() {
   needs_nvrtc
   use_double sticky@5
-  campaign 1 --reductions 0 # triage would start workers of its own
+  campaign 1 --triage 0 # triage would start workers of its own
   json '.graphs == 8 and .findings == 1 and .passed > 0 and .passed + .failed == 8'
   workers=$(grep cuLaunchKernel calls | sort -u | wc -l)
   json ".failed >= $workers - 1 and .failed <= $workers and $workers > 1"
