@@ -22,6 +22,14 @@ test_the_firing_is_the_one_that_fuel_shows() {
   assay 1 check ramp.graph --fuel "$firing"
 }
 
+test_a_rule_is_not_blamed_for_one_that_it_runs() {
+  use_faults remainder_equal_to_divisor_kept
+  graph gated.graph 'x = input(i32, [1, 4], seed=1)' 'e = expand(x, [2, 4])' 'r = reshape(e, [8])' \
+    's = shrink(r, [[0, 5]])' 'y = pad(s, [[0, 3]])'
+  assay 1 blame gated.graph --json
+  json '.rule == "mod_in_range" and .within == "load_under_gate"'
+}
+
 test_a_wrong_range_is_not_laid_on_the_rule() {
   use_faults remainder_range_short
   graph ramp.graph 'i = arange(i32, 9)' 'm = floormod(i, 4)' 'y = lt(m, 3)'
