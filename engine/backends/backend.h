@@ -26,7 +26,7 @@ typedef struct {
   bool checks_ranges; // where it can, assert that each value lies in its inferred range
   Counts *counts;     // for a backend that counts to add to
   Arena *scratch;
-  double *device_seconds; // for a backend with a clock of its own to set; or NULL
+  double *device_seconds;             // for a backend with a clock of its own to set; or NULL
   const HostFunction *host_functions; // by slot
   int host_function_count;
   const Target *target; // that the kernel was made for

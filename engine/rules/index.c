@@ -120,10 +120,10 @@ static bool is_quotient(const UOp *quotient, const UOp *x, int64_t d) {
 
 // What `high * d + x % d` comes to when `high` holds the next digits of x, or NULL.
 static const UOp *join_digits(Pool *pool, const UOp *high, const UOp *x, int64_t d) {
-  if (is_quotient(high, x, d)) return x;
   int64_t above = divisor_of(high, OP_MOD), both;
-  if (!above || !is_quotient(high->src[0], x, d) || __builtin_mul_overflow(above, d, &both))
-    return NULL;
+  if (!is_quotient(above ? high->src[0] : high, x, d)) return NULL;
+  if (!above) return x;
+  if (__builtin_mul_overflow(above, d, &both)) return NULL;
   return uop_binary_int(pool, OP_MOD, x, both);
 }
 

@@ -36,10 +36,10 @@ static inline const UOp *match_get(const Match *match, char letter) {
 typedef const UOp *RuleBuild(const Match *match);
 
 typedef struct {
-  const char *name, *file;
-  int line;
-  const char *text;
+  const char *name, *text;
   RuleBuild *build;
+  const char *file;
+  int line;
   DTypeSet only; // narrows the table's dtypes, unless 0
 } Rule;
 

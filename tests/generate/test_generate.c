@@ -15,13 +15,25 @@ static Reference *accept(const Graph *graph, const Profile *profile) {
   return reference;
 }
 
-#define FEATURES(X)                                                                         \
-  X(EMPTY_TENSOR)                                                                           \
-  X(SCALAR)                                                                                 \
-  X(HIGH_RANK) X(AXIS_BESIDE_TILE) X(AXIS_PAST_2_31) X(SYMBOLIC_AXIS) X(SYMBOLIC_SEED)      \
-      X(NESTED_CALL) X(CALL_WITH_SEVERAL_RESULTS) X(PRECOMPILED_CALL) X(GRAD_THROUGH_CALL)  \
-          X(GRAD_OF_GRAD) X(ASSIGN_THROUGH_BITCAST) X(ASSIGN_OF_ASSIGN) X(NEGATIVE_DIVISOR) \
-              X(NEGATIVE_AXIS) X(NONZERO_FILL) X(WHERE_OF_LITERALS)
+#define FEATURES(X)            \
+  X(EMPTY_TENSOR)              \
+  X(SCALAR)                    \
+  X(HIGH_RANK)                 \
+  X(AXIS_BESIDE_TILE)          \
+  X(AXIS_PAST_2_31)            \
+  X(SYMBOLIC_AXIS)             \
+  X(SYMBOLIC_SEED)             \
+  X(NESTED_CALL)               \
+  X(CALL_WITH_SEVERAL_RESULTS) \
+  X(PRECOMPILED_CALL)          \
+  X(GRAD_THROUGH_CALL)         \
+  X(GRAD_OF_GRAD)              \
+  X(ASSIGN_THROUGH_BITCAST)    \
+  X(ASSIGN_OF_ASSIGN)          \
+  X(NEGATIVE_DIVISOR)          \
+  X(NEGATIVE_AXIS)             \
+  X(NONZERO_FILL)              \
+  X(WHERE_OF_LITERALS)
 
 typedef enum {
 #define X(name) name,
