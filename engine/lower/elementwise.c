@@ -86,7 +86,7 @@ static Term *adjoint_of_extreme(Tracer *t, Term *y, Term *g, int operand) {
   return APPLY(t, WHERE, APPLY(t, EQ, own, other), half, untied);
 }
 
-static Term *adjoint_of_elementwise(Tracer *t, Term *y, Term *g, int operand) {
+static Term *spread_adjoint(Tracer *t, Term *y, Term *g, int operand) {
   Term *x = y->in[0];
 #define NUMBER(value) term_literal(t, term_dtype(y), value)
   switch (y->op) {
@@ -125,6 +125,12 @@ static Term *adjoint_of_elementwise(Tracer *t, Term *y, Term *g, int operand) {
 #undef NUMBER
 }
 
+// The broadcast belongs to the op. As a term of its own, the adjoint's ops would share it, and a
+// second gradient would add their contributions before the sum rather than after.
+static Term *adjoint_of_elementwise(Tracer *t, Term *y, Term *g, int operand) {
+  return term_unbroadcast(t, spread_adjoint(t, y, g, operand), term_shape(y->in[operand]));
+}
+
 static bool is_stepwise(GraphOp op) {
   return op == GRAPH_TRUNC || op == GRAPH_FLOOR || op == GRAPH_CEIL || op == GRAPH_ROUND ||
          op == GRAPH_SIGN;
@@ -142,14 +148,14 @@ Term *term_elementwise(Tracer *t, GraphOp op, Term *const *operands) {
   int count = graph_op_info[op].operands;
   CHECK(count >= 1 && count <= 3, "%s is not elementwise", graph_op_info[op].name);
   const UOp *shape = common_shape(t->pool, operands, count);
-  Term *in[3] = {0};
   const UOp *x[3] = {0};
   for (int i = 0; i < count; i++) {
-    in[i] = operands[i]->is_literal ? operands[i] : term_broadcast(t, operands[i], shape);
-    x[i] = term_use(t, in[i]);
+    x[i] = term_use(t, operands[i]);
+    if (!operands[i]->is_literal) x[i] = view_broadcast(t->pool, x[i], shape);
   }
   const UOp *result = build(t->pool, op, x, shape);
-  Term *term = term_new(t, result, is_stepwise(op) ? NULL : adjoint_of_elementwise, in, count);
+  Term *term =
+      term_new(t, result, is_stepwise(op) ? NULL : adjoint_of_elementwise, operands, count);
   term->op = op;
   return term;
 }

@@ -6,7 +6,6 @@
 static Term *unmove(Tracer *t, Term *y, Term *g, int operand) {
   const UOp *shape = term_shape(y->in[operand]);
   int rank = shape->count, source_axes[MAX_UOP_RANK];
-  unsigned repeated = 0;
   switch (y->uop->op) {
   case OP_RESHAPE: return term_reshape(t, g, shape);
   case OP_FLIP: return term_flip(t, g, (unsigned)y->uop->arg.u);
@@ -15,10 +14,7 @@ static Term *unmove(Tracer *t, Term *y, Term *g, int operand) {
   case OP_PERMUTE:
     for (int axis = 0; axis < rank; axis++) source_axes[permute_source_axis(y->uop, axis)] = axis;
     return term_permute(t, g, source_axes);
-  case OP_EXPAND:
-    for (int axis = 0; axis < rank; axis++)
-      repeated |= (unsigned)(shape->src[axis] != term_size(y, axis)) << axis;
-    return term_sum(t, g, repeated);
+  case OP_EXPAND: return term_unbroadcast(t, g, shape);
   default: UNREACHABLE("%s is not a movement", op_info[y->uop->op].name);
   }
 }
@@ -43,6 +39,17 @@ Term *term_broadcast(Tracer *t, Term *x, const UOp *shape) {
   x = term_reshape_dims(t, x, &dims);
   const UOp *before = term_use(t, x);
   return moved(t, x, before, view_broadcast(t->pool, before, shape));
+}
+
+Term *term_unbroadcast(Tracer *t, Term *g, const UOp *shape) {
+  if (term_shape(g) == shape) return g;
+  int added = term_rank(g) - shape->count;
+  unsigned repeated = 0;
+  for (int axis = 0; axis < term_rank(g); axis++) {
+    const UOp *size = axis < added ? uop_index(t->pool, 1) : shape->src[axis - added];
+    repeated |= (unsigned)(size != term_size(g, axis)) << axis;
+  }
+  return term_reshape(t, repeated ? term_sum(t, g, repeated) : g, shape);
 }
 
 Term *term_permute(Tracer *t, Term *x, const int *source_axes) {

@@ -87,7 +87,7 @@ static Term *adjoint_of_contraction(Tracer *t, Term *y, Term *g, int operand) {
   unsigned repeated = 0;
   for (int axis = 0; axis < term_rank(x); axis++)
     if (uop_is_int(term_size(x, axis), 1)) repeated |= 1U << axis;
-  return term_contract(t, g, other, repeated);
+  return term_contract(t, g, term_fresh_layout(t, other), repeated);
 }
 
 Term *term_contract(Tracer *t, Term *a, Term *b, unsigned axes) {
@@ -158,7 +158,8 @@ Term *lower_matmul(Statement *s) {
   const UOp *one = uop_index(pool, 1), *k = term_size(a, rank_a - 1);
   Term *left = batched(s->t, a, batch, rank_a > 1 ? term_size(a, rank_a - 2) : one, k, 2);
   Term *right = batched(s->t, b, batch, k, rank_b > 1 ? term_size(b, rank_b - 1) : one, 0);
-  Term *product = term_contract(s->t, left, right, 2U << batch->count);
+  Term *product =
+      term_contract(s->t, term_as_layout(left, a), term_as_layout(right, b), 2U << batch->count);
   unsigned dropped = (rank_a == 1) | 2U | (unsigned)(rank_b == 1) << 2;
   return term_reshape(s->t, product,
                       shape_without(pool, term_shape(product), dropped << batch->count));

@@ -34,6 +34,24 @@ static Term *pass_on(Tracer *t, Term *y, Term *g, int operand) {
 
 Term *term_alias(Tracer *t, Term *x, const UOp *uop) { return term_new(t, uop, pass_on, &x, 1); }
 
+Term *term_as_layout(Term *laid_out, const Term *operand) {
+  for (Term *step = laid_out; step != operand && step->count; step = step->in[0])
+    step->is_layout = true;
+  return laid_out;
+}
+
+Term *term_fresh_layout(Tracer *t, Term *laid_out) {
+  if (!laid_out->is_layout) return laid_out;
+  Term *inner = term_fresh_layout(t, laid_out->in[0]);
+  const Term *source = laid_out->in[0];
+  const UOp *old = frame_import(t->pool, source->uop, source->frame, laid_out->frame);
+  const UOp *uop = uop_replace(t->pool, laid_out->uop, old, term_use(t, inner));
+  Term *step = term_new(t, uop, laid_out->adjoint, &inner, 1);
+  step->is_layout = true;
+  step->windows = laid_out->windows;
+  return step;
+}
+
 const UOp *term_use(Tracer *t, const Term *term) {
   return frame_import(t->pool, term->uop, term->frame, t->frame);
 }

@@ -32,6 +32,7 @@ struct Term {
   Term **in;
   int count;
   bool is_literal; // a nameless constant, which needs no broadcast
+  bool is_layout;  // one step in laying out an operand inside a matmul or a convolution
   const UOp *size; // the polynomial, for a size
 
   // What the adjoint needs to know.
@@ -47,6 +48,12 @@ Term *term_literal(Tracer *t, DType dtype, double value);
 Term *term_zeros(Tracer *t, DType dtype, const UOp *shape);
 // `uop` has the value of `x`, and passes its gradient on unchanged.
 Term *term_alias(Tracer *t, Term *x, const UOp *uop);
+// Marks the steps from `operand` to `laid_out` as a layout, and returns `laid_out`.
+Term *term_as_layout(Term *laid_out, const Term *operand);
+// The same layout of the same operand, as new terms. An adjoint uses this, so that a second
+// gradient sums over each layout's broadcasts and windows apart, as it would for a matmul written
+// out.
+Term *term_fresh_layout(Tracer *t, Term *laid_out);
 // The term's UOp as the current frame sees it.
 const UOp *term_use(Tracer *t, const Term *term);
 
@@ -66,6 +73,7 @@ Term *term_divide_by_count(Tracer *t, Term *x, const UOp *count);
 Term *term_reshape(Tracer *t, Term *x, const UOp *shape);
 Term *term_reshape_dims(Tracer *t, Term *x, const Dims *dims);
 Term *term_broadcast(Tracer *t, Term *x, const UOp *shape);
+Term *term_unbroadcast(Tracer *t, Term *g, const UOp *shape); // sums what a broadcast repeats
 Term *term_permute(Tracer *t, Term *x, const int *source_axes);
 Term *term_flip(Tracer *t, Term *x, unsigned axes);
 Term *term_pad(Tracer *t, Term *x, const UOp *shape, const UOp *leading, const UOp *fill);

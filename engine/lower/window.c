@@ -152,7 +152,8 @@ Term *lower_conv(Statement *s) {
       term_reshape_dims(t, windows, &(Dims){8, {batch, groups, one, channels, oh, ow, kh, kw}});
   weights = term_reshape_dims(t, weights,
                               &(Dims){8, {one, groups, group_outputs, channels, one, one, kh, kw}});
-  Term *sums = term_contract(t, windows, weights, 1U << 3 | TAPS << 2);
+  Term *sums = term_contract(t, term_as_layout(windows, x), term_as_layout(weights, in[1]),
+                             1U << 3 | TAPS << 2);
   return term_reshape_dims(t, sums, &(Dims){4, {batch, outputs, oh, ow}});
 }
 
