@@ -45,7 +45,7 @@ packages:
 test: packages
 	@$(MAKE) --no-print-directory -j$$(nproc) run-tests
 
-run-tests: $(BUILD)/assay $(UNIT_TESTS) $(BENCHMARKS) libfuzzer
+run-tests: $(BUILD)/assay $(UNIT_TESTS) $(BENCHMARKS) afl
 	@BUILD=$(BUILD) scripts/run-tests $(wildcard tests/cli/test_*.sh) $(UNIT_TESTS)
 
 fuzz: packages

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "engine/graph/text.h"
 #include "fuzz/campaign/files.h"
-#include "fuzz/campaign/libfuzzer.h"
 #include "fuzz/campaign/worker.h"
 #include "oracle/checks/child.h"
 
@@ -32,8 +32,8 @@ static void work(void *context, int reports) {
   const CampaignOptions *options = campaign->options;
   Worker worker = {options->planner, campaign->board, &campaign->board->desks[campaign->starting],
                    reports};
-  if (options->libfuzzer_target)
-    libfuzzer_exec(&worker, campaign->shared.file, options->libfuzzer_target, options->folder);
+  if (options->outside)
+    outside_run(options->outside, &worker, campaign->shared.file, options->folder);
   else
     worker_generate(&worker);
 }
@@ -46,9 +46,9 @@ static bool start_worker(Campaign *campaign, int job) {
 }
 
 static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t seed,
-                         const char *text) {
+                         const char *text, size_t length) {
   CampaignPlan plan = plan_draw(campaign->options->planner, seed);
-  return findings_add(&campaign->result->findings, failure, &plan.settings, seed, text,
+  return findings_add(&campaign->result->findings, failure, &plan.settings, seed, text, length,
                       campaign->err);
 }
 
@@ -62,11 +62,11 @@ static bool keep_deadly_graph(Campaign *campaign, Desk *desk, Failure *failure) 
     failure_explain(failure,
                     "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64 "`",
                     campaign->board->seed, index);
-    return keep_finding(campaign, failure, plan.seed, "");
+    return keep_finding(campaign, failure, plan.seed, "", 0);
   }
   Graph *graph = plan_generate(planner, &plan, NULL);
   char *text = graph_to_text(graph);
-  bool kept = text ? keep_finding(campaign, failure, plan.seed, text)
+  bool kept = text ? keep_finding(campaign, failure, plan.seed, text, strlen(text))
                    : error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
   free(text);
   graph_free(graph);
@@ -75,15 +75,15 @@ static bool keep_deadly_graph(Campaign *campaign, Desk *desk, Failure *failure) 
 
 static bool keep_deadly_input(Campaign *campaign, Desk *desk, const Failure *failure) {
   Board *board = campaign->board;
-  if (!desk->input[0])
+  if (!desk->input_size)
     return error_set(campaign->err, ERROR_UNAVAILABLE, "%s broke before it had an input: %s",
-                     campaign->options->libfuzzer_target, failure->detail);
+                     campaign->options->outside->program, failure->detail);
   // The next worker reads the same corpus, and must get past this input.
   board->deadly[board->deadly_count % MAX_DEADLY_INPUTS] = desk->input_seed;
   board->deadly_count++;
   totals_add_verdict(&desk->totals, VERDICT_FAIL, desk->input_seed);
-  bool kept = keep_finding(campaign, failure, desk->input_seed, desk->input);
-  desk->input[0] = '\0';
+  bool kept = keep_finding(campaign, failure, desk->input_seed, desk->input, desk->input_size);
+  desk->input_size = 0;
   return kept;
 }
 
@@ -92,8 +92,8 @@ static bool replace_worker(Campaign *campaign, int job, Failure *failure) {
   if (desk->batching) {
     desk->batching = false;
     desk->singly = true;
-  } else if (!(campaign->options->libfuzzer_target ? keep_deadly_input(campaign, desk, failure)
-                                                   : keep_deadly_graph(campaign, desk, failure))) {
+  } else if (!(campaign->options->outside ? keep_deadly_input(campaign, desk, failure)
+                                          : keep_deadly_graph(campaign, desk, failure))) {
     return false;
   }
   return campaign->board->stop || start_worker(campaign, job);
@@ -107,7 +107,7 @@ static bool hear_worker(Campaign *campaign, int job) {
     char *text = malloc(report.text_size);
     if (!text) return error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
     bool kept = !child_receive(child, text, report.text_size) ||
-                keep_finding(campaign, &report.failure, report.seed, text);
+                keep_finding(campaign, &report.failure, report.seed, text, report.text_size - 1);
     free(text);
     return kept;
   }
@@ -197,7 +197,7 @@ static double cpu_seconds_used(int64_t *peak_bytes) {
 }
 
 bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err) {
-  *out = (CampaignResult){.findings.sanitized_target = options->libfuzzer_target};
+  *out = (CampaignResult){.findings.outside = options->outside};
   out->findings.folder = arena_printf(&out->findings.arena, "%s/findings", options->folder);
   Campaign campaign = {.options = options, .result = out, .err = err};
   if (!folder_make(out->findings.folder, err) ||
@@ -209,8 +209,8 @@ bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *er
   openblas_set_num_threads(1); // the workers are the parallelism
 
   double cpu_before = cpu_seconds_used(&out->peak_bytes);
-  bool finished = (!options->libfuzzer_target ||
-                   libfuzzer_prepare(campaign.board, options->planner, options->folder, err)) &&
+  bool finished = (!options->outside || outside_prepare(options->outside, campaign.board,
+                                                        options->planner, options->folder, err)) &&
                   supervise(&campaign, monotonic_seconds());
   for (int job = 0; job < options->jobs; job++)
     if (campaign.children[job].pid) child_kill(&campaign.children[job]);

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "fuzz/campaign/findings.h"
+#include "fuzz/campaign/outside.h"
 #include "fuzz/campaign/plan.h"
 #include "fuzz/campaign/totals.h"
 
@@ -26,7 +27,7 @@ typedef struct {
   double timeout; // seconds for one step
   int jobs;
   const char *folder;
-  const char *libfuzzer_target; // the path of a program, or NULL for the built-in engine
+  const OutsideEngine *outside; // or NULL for the built-in engine
 
   const volatile sig_atomic_t *interrupt;         // ends the campaign when set
   void (*progress)(const CampaignResult *so_far); // called a few times a second; or NULL

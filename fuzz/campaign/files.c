@@ -31,11 +31,15 @@ bool folder_make(const char *path, Error *err) {
 }
 
 bool file_replace(const char *path, const char *text, Error *err) {
+  return file_replace_with_bytes(path, text, strlen(text), err);
+}
+
+bool file_replace_with_bytes(const char *path, const void *bytes, size_t size, Error *err) {
   char draft[PATH_MAX + 32];
   snprintf(draft, sizeof draft, "%s.%d.part", path, (int)getpid());
   FILE *out = fopen(draft, "we");
   if (!out) return cannot(err, "write", path);
-  bool written = fputs(text, out) >= 0;
+  bool written = fwrite(bytes, 1, size, out) == size;
   if (fclose(out) == 0 && written && rename(draft, path) == 0) return true;
   cannot(err, "write", path);
   unlink(draft);

@@ -14,14 +14,20 @@ static uint64_t key_of(const Failure *failure) {
   return XXH3_64bits_withSeed(failure->site, strlen(failure->site), key);
 }
 
-bool finding_needs_sanitizer(const Findings *findings, const Finding *finding) {
-  return findings->sanitized_target && strstr(finding->failure.cause, "Sanitizer");
+static bool holds_graphs(const Findings *findings) {
+  return !findings->outside || findings->outside->target->takes_graphs;
+}
+
+bool finding_needs_target(const Findings *findings, const Finding *finding) {
+  const Failure *failure = &finding->failure;
+  return findings->outside && (!holds_graphs(findings) || strstr(failure->cause, "Sanitizer") ||
+                               strcmp(failure->backend, findings->outside->target->name) == 0);
 }
 
 const char *finding_command(Findings *findings, const Finding *finding) {
   Arena *arena = &findings->arena;
-  const char *program = finding_needs_sanitizer(findings, finding)
-                            ? shell_quote(findings->sanitized_target, arena)
+  const char *program = finding_needs_target(findings, finding)
+                            ? shell_quote(findings->outside->program, arena)
                             : "assay check";
   return arena_printf(arena, "%s %s%s", program, *finding->path == '-' ? "./" : "",
                       shell_quote(finding->path, arena));
@@ -32,26 +38,36 @@ static Finding *find_or_add(Findings *findings, const Failure *failure) {
   for (int i = 0; i < findings->list.count; i++)
     if (findings->list.items[i].key == key) return &findings->list.items[i];
   Arena *arena = &findings->arena;
-  const char *path = arena_printf(arena, "%s/%s-%012" PRIx64 ".graph", findings->folder,
-                                  check_kind_name(failure->check), key >> 16);
+  const char *path = arena_printf(arena, "%s/%s-%012" PRIx64 ".%s", findings->folder,
+                                  check_kind_name(failure->check), key >> 16,
+                                  holds_graphs(findings) ? "graph" : "input");
   Finding finding = {*failure, path, .key = key, .length = SIZE_MAX};
   finding.command = finding_command(findings, &finding);
   LIST_PUSH(arena, &findings->list, finding);
   return &findings->list.items[findings->list.count - 1];
 }
 
+static bool write_input(const Finding *finding, const char *bytes, Arena *arena, Error *err) {
+  const char *note = arena_printf(arena, "finding %s\n%srepeat with: %s\n",
+                                  failure_signature(&finding->failure).text,
+                                  finding->failure.detail, finding->command);
+  return file_replace_with_bytes(finding->path, bytes, finding->length, err) &&
+         file_replace(arena_printf(arena, "%s.txt", finding->path), note, err);
+}
+
 bool findings_add(Findings *findings, const Failure *failure, const Settings *settings,
-                  uint64_t seed, const char *graph_text, Error *err) {
+                  uint64_t seed, const char *text, size_t length, Error *err) {
   Finding *finding = find_or_add(findings, failure);
   finding->hits++;
-  size_t length = strlen(graph_text);
   if (length > finding->length || (length == finding->length && seed >= finding->seed)) return true;
   finding->failure = *failure;
   finding->length = length;
   finding->seed = seed;
   Arena arena = {0};
   bool written =
-      file_replace(finding->path, finding_text(failure, settings, "", graph_text, &arena), err);
+      holds_graphs(findings)
+          ? file_replace(finding->path, finding_text(failure, settings, "", text, &arena), err)
+          : write_input(finding, text, &arena, err);
   arena_free(&arena);
   return written;
 }

@@ -2,6 +2,7 @@
 // findings are distinct when their signatures differ, or the op that first goes wrong.
 #pragma once
 
+#include "fuzz/campaign/outside.h"
 #include "oracle/checks/settings.h"
 
 typedef struct {
@@ -21,14 +22,17 @@ typedef struct {
 // A zeroed one, given a folder, is empty.
 typedef struct {
   const char *folder;
-  const char *sanitized_target; // repeats what only a sanitizer sees; or NULL
+  const OutsideEngine *outside; // or NULL
   Arena arena;                  // owns the list and its strings
   LIST(Finding) list;
 } Findings;
 
-// `settings` are those that the graph failed under, and `seed` is its plan's.
+// `settings` are those that the graph failed under, and `seed` is its plan's. An input that is
+// not a graph is kept byte for byte, with what a graph's opening comment would say in a file beside
+// it.
 bool findings_add(Findings *findings, const Failure *failure, const Settings *settings,
-                  uint64_t seed, const char *graph_text, Error *err);
-bool finding_needs_sanitizer(const Findings *findings, const Finding *finding);
+                  uint64_t seed, const char *text, size_t length, Error *err);
+// Whether it takes a sanitizer, or a check of the target's own, to see it.
+bool finding_needs_target(const Findings *findings, const Finding *finding);
 const char *finding_command(Findings *findings, const Finding *finding);
 void findings_sort(Findings *findings); // by path, so that the order is that of no worker

@@ -189,7 +189,7 @@ static bool triage_one(Triage *triage, const Finding *found) {
   lead.reduction =
       (Reduction){.attempts = 1, .interrupt = triage->options->interrupt, .arena = &lead.arena};
   bool can_repeat = !interrupt_is_set(triage->options->interrupt) &&
-                    !finding_needs_sanitizer(triage->findings, found);
+                    !finding_needs_target(triage->findings, found);
   bool done =
       can_repeat && run_again(triage, &lead) ? treat(triage, &lead) : keep_as_found(triage, &lead);
   graph_free(lead.reduction.suspect.graph);

@@ -6,12 +6,17 @@
 #include "engine/graph/text.h"
 #include "oracle/checks/child.h"
 
+void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
+                   size_t length) {
+  Report report = {seed, *failure, length + 1};
+  child_send(worker->reports, &report, sizeof report);
+  child_send(worker->reports, text, report.text_size);
+}
+
 static void report_failure(const Worker *worker, const Specimen *specimen, const Failure *failure) {
   char *text = graph_to_text(specimen->graph);
   CHECK(text, "out of memory");
-  Report report = {specimen->plan.seed, *failure, strlen(text) + 1};
-  child_send(worker->reports, &report, sizeof report);
-  child_send(worker->reports, text, report.text_size);
+  worker_report(worker, specimen->plan.seed, failure, text, strlen(text));
   free(text);
 }
 

@@ -20,7 +20,10 @@ typedef struct {
   bool singly;   // that happened, so it takes them one by one
 
   // An outside engine: the input in hand.
+  _Atomic bool has_input;
+  _Atomic bool has_died; // AFL++ has started another process, and that found an input still in hand
   uint64_t input_seed;
+  size_t input_size;
   char input[MAX_INPUT_BYTES + 1];
 } Desk;
 
@@ -39,7 +42,7 @@ typedef struct {
   Desk desks[];
 } Board;
 
-// The graph's text follows, with its terminating zero.
+// The graph's text or the input follows, with its terminating zero.
 typedef struct {
   uint64_t seed; // of the plan
   Failure failure;
@@ -60,6 +63,10 @@ typedef struct {
   Reference *reference;             // has accepted the graph, under the first subject's profile
   Prepared *prepared[MAX_SUBJECTS]; // each may be NULL
 } Specimen;
+
+// `text` ends in a zero, which `length` does not count.
+void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
+                   size_t length);
 
 // Checks the graph on every subject, reports its failures and counts it.
 void worker_examine(Worker *worker, const Specimen *specimen);

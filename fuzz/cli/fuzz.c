@@ -44,15 +44,18 @@ static void print_summary(const CampaignOptions *options, const CampaignResult *
   const Totals *totals = &result->totals;
   int findings = result->findings.list.count;
   for (int i = 0; i < findings; i++) print_finding(&result->findings.list.items[i]);
-  printf("%" PRId64 " graphs from seed %" PRIu64
-         " in %.1f s%s: %.0f per CPU-second, at most %.0f MB\n",
-         totals->graphs, options->seed, result->seconds, result->interrupted ? ", interrupted" : "",
-         ratio(totals->graphs, result->cpu_seconds), result->peak_bytes / 1e6);
-  printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
-         ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->graphs));
-  print_decided("element", &totals->tally.all);
-  print_decided("float element", &totals->tally.floats);
-  print_checks(&totals->tally);
+  bool of_graphs = !options->outside || options->outside->target->takes_graphs;
+  printf("%" PRId64 " %s from seed %" PRIu64 " in %.1f s%s: %.0f per CPU-second, at most %.0f MB\n",
+         totals->graphs, of_graphs ? "graphs" : "inputs", options->seed, result->seconds,
+         result->interrupted ? ", interrupted" : "", ratio(totals->graphs, result->cpu_seconds),
+         result->peak_bytes / 1e6);
+  if (!options->outside || totals->live_ops > 0) {
+    printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
+           ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->graphs));
+    print_decided("element", &totals->tally.all);
+    print_decided("float element", &totals->tally.floats);
+    print_checks(&totals->tally);
+  }
   printf("%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " unsupported, %" PRId64
          " invalid: %d finding%s\n",
          totals->verdicts[VERDICT_PASS], totals->verdicts[VERDICT_FAIL],
@@ -103,24 +106,23 @@ static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
   return object;
 }
 
-// The targets are built beside the command.
-static bool find_engine(Cli *cli, const char *engine, const char *target, CampaignOptions *options,
+// The targets are built beside the command. `out` gets no program for the built-in engine.
+static bool find_engine(Cli *cli, const char *engine, const char *target, OutsideEngine *out,
                         Error *err) {
-  if (strcmp(target, "graph") != 0)
-    return error_set(err, ERROR_INVALID, "unknown target '%s'; there is graph", target);
-  if (strcmp(engine, "builtin") == 0) return true;
-  if (strcmp(engine, "afl") == 0)
-    return error_set(err, ERROR_UNAVAILABLE, "this build of Assay has no targets for AFL++");
-  if (strcmp(engine, "libfuzzer") != 0)
-    return error_set(err, ERROR_INVALID, "unknown engine '%s'; there are builtin and libfuzzer",
-                     engine);
+  *out = (OutsideEngine){target_find(target, err), .is_afl = strcmp(engine, "afl") == 0};
+  if (!out->target) return false;
+  if (strcmp(engine, "builtin") == 0)
+    return strcmp(target, "graph") == 0 ||
+           error_set(err, ERROR_INVALID, "the target %s needs --engine libfuzzer or afl", target);
+  if (!out->is_afl && strcmp(engine, "libfuzzer") != 0)
+    return error_set(err, ERROR_INVALID,
+                     "unknown engine '%s'; there are builtin, libfuzzer and afl", engine);
   char self[PATH_MAX] = "";
   if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
     return error_set(err, ERROR_UNAVAILABLE, "cannot find where assay is installed");
-  options->libfuzzer_target = arena_printf(&cli->arena, "%s/libfuzzer/%s", dirname(self), target);
-  return access(options->libfuzzer_target, X_OK) == 0 ||
-         error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make libfuzzer`",
-                   options->libfuzzer_target);
+  out->program = arena_printf(&cli->arena, "%s/%s/%s", dirname(self), engine, target);
+  return access(out->program, X_OK) == 0 ||
+         error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make %s`", out->program, engine);
 }
 
 static uint64_t usable_cores(void) {
@@ -175,8 +177,10 @@ Status command_fuzz(Cli *cli) {
        .target = &options.folder},
       {"triage", "N", "Group findings by cause, reducing at most N; 0 leaves them as found (50)",
        flag_number, &reductions, 0, INT32_MAX},
-      {"engine", "NAME", "builtin (the default) or libfuzzer", flag_text, .target = &engine},
-      {"target", "NAME", "What to fuzz: graph", flag_text, .target = &target},
+      {"engine", "NAME", "builtin (the default), libfuzzer or afl", flag_text, .target = &engine},
+      {"target", "NAME",
+       "graph (the default), shape, spec, estimates, kernel, symbolic, rules or parse", flag_text,
+       .target = &target},
       {"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
        .target = &options.timeout},
       {0}};
@@ -188,10 +192,13 @@ Status command_fuzz(Cli *cli) {
                  .generate = &generate};
   Error err;
   Planner planner;
-  if (!cli_parse(cli, &usage, &err) || !find_engine(cli, engine, target, &options, &err) ||
+  OutsideEngine outside;
+  if (!cli_parse(cli, &usage, &err) || !find_engine(cli, engine, target, &outside, &err) ||
+      !settings_adopt(&settings, outside.target->options, &cli->arena, &err) ||
       !planner_init(&planner, &settings, &generate, &cli->arena, &err))
     return cli_fail(cli, NULL, &err);
   options.planner = &planner;
+  options.outside = outside.program ? &outside : NULL;
   options.jobs = (int)jobs;
   options.runs = runs ? (int64_t)runs : INT64_MAX / 2;
   if (options.seconds == 0) options.seconds = runs ? INFINITY : 60;

@@ -1,12 +1,57 @@
-# `make libfuzzer` builds each file here as $(BUILD)/libfuzzer/NAME, in a build folder of its own.
+# `make libfuzzer` builds each C file here as $(BUILD)/libfuzzer/NAME, in a build folder of its own.
+# `make afl` links the same objects as $(BUILD)/afl/NAME. FUZZ_TARGETS=NAME builds one alone.
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.c)))
-SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=fuzzer-no-link,address,undefined \
+BYTE_TARGETS := symbolic rules parse
+SANITIZERS := -fsanitize=address,undefined
+SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=fuzzer-no-link $(SANITIZERS) \
   -fno-sanitize-recover=all
+FUZZING_ENGINE := -fsanitize=fuzzer
+TARGET_SUPPORT := $(call objects,$(wildcard fuzz/targets/support/*.c))
 
-.PHONY: libfuzzer
+# A target, and what it looks for beside itself.
+target_files = $(foreach name,$(FUZZ_TARGETS),$(1)/$(name) $(1)/$(name).dict \
+  $(if $(filter $(name),$(BYTE_TARGETS)),$(1)/$(name).seeds))
+
+.PHONY: libfuzzer afl coverage targets
 libfuzzer:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/libfuzzer CC=clang CFLAGS='$(SANITIZED_CFLAGS)' \
-	  $(addprefix $(BUILD)/libfuzzer/,$(FUZZ_TARGETS))
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/libfuzzer CC=clang CFLAGS='$(SANITIZED_CFLAGS)' targets
 
-$(addprefix $(BUILD)/,$(FUZZ_TARGETS)): $(BUILD)/%: $(BUILD)/fuzz/targets/%.o $(LIBRARIES)
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LDLIBS) -o $@
+afl: libfuzzer
+	@$(MAKE) --no-print-directory $(call target_files,$(BUILD)/afl)
+ifneq ($(filter-out $(BYTE_TARGETS),$(FUZZ_TARGETS)),)
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/afl CFLAGS='-Og -fPIC' $(BUILD)/afl/mutator.so
+endif
+
+coverage: packages
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/coverage CC=clang \
+	  CFLAGS='-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping' targets
+	@scripts/coverage $(BUILD)/coverage $(FUZZ_TARGETS)
+
+# The targets for libFuzzer in $(BUILD) itself, with whatever compiler and flags are given.
+targets: $(call target_files,$(BUILD))
+
+$(addprefix $(BUILD)/,$(filter-out $(BYTE_TARGETS),$(FUZZ_TARGETS))): \
+  $(call objects,fuzz/targets/engines/libfuzzer_mutator.c fuzz/targets/engines/mutator.c)
+$(addprefix $(BUILD)/,$(FUZZ_TARGETS)): $(BUILD)/%: $(BUILD)/fuzz/targets/%.o $(TARGET_SUPPORT) $(LIBRARIES)
+	$(or $(LINKER),$(CC) $(CFLAGS)) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(FUZZING_ENGINE) \
+	  $(LDLIBS) -o $@
+
+$(addprefix $(BUILD)/afl/,$(FUZZ_TARGETS)): $(BUILD)/afl/%: $(BUILD)/libfuzzer/% \
+  $(BUILD)/fuzz/targets/engines/afl_coverage.o
+	@mkdir -p $(@D)
+	AFL_QUIET=1 afl-clang-fast $(SANITIZERS) -fsanitize=fuzzer -Wl,--wrap=LLVMFuzzerTestOneInput \
+	  $(filter %.o,$^) $(patsubst $(BUILD)/%,$(BUILD)/libfuzzer/%,$(BUILD)/fuzz/targets/$*.o \
+	  $(TARGET_SUPPORT) $(LIBRARIES)) $(LDLIBS) -o $@
+
+$(BUILD)/mutator.so: $(call objects,$(call sources,engine/base engine/graph oracle/reference \
+  fuzz/generate) oracle/subjects/accept.c fuzz/campaign/join.c fuzz/campaign/targets.c \
+  fuzz/targets/engines/mutator.c fuzz/targets/engines/afl_mutator.c)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--no-undefined $^ $(LDLIBS) -o $@
+
+$(BUILD)/%.dict: scripts/dictionary $(wildcard corpus/*/* engine/*/ops.h engine/rules/*.c)
+	@mkdir -p $(@D)
+	scripts/dictionary $(notdir $*) >$@
+
+$(BUILD)/%.seeds:
+	@mkdir -p $(@D)
+	ln -sfnr corpus/$(notdir $*) $@

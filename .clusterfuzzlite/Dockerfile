@@ -1,0 +1,6 @@
+FROM gcr.io/oss-fuzz-base/base-builder
+RUN apt-get update && apt-get install --yes --no-install-recommends zip \
+    libtcc-dev tcc libopenblas-dev libmpfr-dev libgmp-dev libjansson-dev libxxhash-dev libz3-dev
+COPY . $SRC/assay
+COPY .clusterfuzzlite/build.sh $SRC/
+WORKDIR $SRC/assay

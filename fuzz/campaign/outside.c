@@ -1,0 +1,167 @@
+#include "fuzz/campaign/outside.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "engine/graph/build.h"
+#include "engine/graph/file.h"
+#include "fuzz/campaign/files.h"
+#include "fuzz/campaign/join.h"
+#include "oracle/checks/child.h"
+
+enum { SEED_GRAPHS = 64 };
+
+// The targets that take graphs share a corpus.
+static char *corpus_folder(const OutsideEngine *engine, const char *folder, Arena *arena) {
+  char *corpus = arena_printf(arena, "%s%s/corpus", *folder == '-' ? "./" : "", folder);
+  if (engine->target->takes_graphs) return corpus;
+  return arena_printf(arena, "%s-%s", corpus, engine->target->name);
+}
+
+static bool copy_seeds(const char *from, const char *to, Arena *arena, Error *err) {
+  DIR *folder = opendir(from);
+  if (!folder)
+    return error_set(err, ERROR_UNAVAILABLE, "cannot read %s: %s", from, strerror(errno));
+  bool copied = true;
+  for (struct dirent *entry; copied && (entry = readdir(folder));) {
+    if (entry->d_name[0] == '.') continue;
+    FileContents seed = {0};
+    copied = file_read_whole(arena_printf(arena, "%s/%s", from, entry->d_name), MAX_INPUT_BYTES,
+                             &seed, err) &&
+             file_replace_with_bytes(arena_printf(arena, "%s/%s", to, entry->d_name), seed.bytes,
+                                     seed.length, err);
+    free(seed.bytes);
+  }
+  closedir(folder);
+  return copied;
+}
+
+bool outside_prepare(const OutsideEngine *engine, Board *board, const Planner *planner,
+                     const char *folder, Error *err) {
+  Arena arena = {0};
+  board->generate = planner->generate;
+  int length = snprintf(board->settings, sizeof board->settings, "%s",
+                        settings_lines(&planner->pinned, &arena));
+  const char *corpus = corpus_folder(engine, folder, &arena);
+  bool ready = (length < (int)sizeof board->settings ||
+                error_set(err, ERROR_INVALID, "the options take more than %zu bytes",
+                          sizeof board->settings)) &&
+               folder_make(corpus, err) &&
+               (!engine->is_afl || folder_make(arena_printf(&arena, "%s/afl", folder), err)) &&
+               (engine->target->takes_graphs ||
+                copy_seeds(arena_printf(&arena, "%s.seeds", engine->program), corpus, &arena, err));
+  arena_free(&arena);
+  return ready;
+}
+
+static void generate_seeds(Worker *worker, const char *corpus, Arena *arena) {
+  for (int i = 0; i < SEED_GRAPHS; i++) {
+    activity_enter(&worker->desk->activity, PHASE_GENERATING, "", "");
+    CampaignPlan plan = plan_draw(worker->planner, plan_seed(worker->board->seed, i));
+    const char *path = arena_printf(arena, "%s/%016" PRIx64 ".graph", corpus, plan.seed);
+    if (access(path, F_OK) == 0) continue;
+    Graph *graph = plan_generate(worker->planner, &plan, NULL);
+    Error err;
+    bool written = file_replace_with_graph(path, graph, &err);
+    CHECK(written, "%s", err.message);
+    graph_free(graph);
+  }
+}
+
+typedef struct {
+  const OutsideEngine *engine;
+  const char *corpus, *dictionary, *seed;
+  Arena arena;
+} Start;
+
+static _Noreturn void become_libfuzzer(Start *start) {
+  const char *program = start->engine->program;
+  Arena *arena = &start->arena;
+  execl(program, program, arena_printf(arena, "-seed=%s", start->seed),
+        arena_printf(arena, "-dict=%s", start->dictionary),
+        arena_printf(arena, "-max_len=%d", MAX_INPUT_BYTES),
+        start->engine->target->takes_graphs ? "-len_control=0" : "-len_control=100", "-verbosity=0",
+        "-print_funcs=0", "-timeout=0", "-exact_artifact_path=/dev/null", start->corpus,
+        (char *)NULL);
+  UNREACHABLE("cannot start %s: %s", program, strerror(errno));
+}
+
+// The first three spare the user from changing the system's settings. The target's own output is
+// kept because it names the cause of a crash.
+static void configure_afl(Start *start) {
+  static const char *const switches[] = {
+      "AFL_SKIP_CPUFREQ", "AFL_NO_AFFINITY", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES",
+      "AFL_NO_UI",        "AFL_FAST_CAL",    "AFL_DEBUG_CHILD",
+      "AFL_AUTORESUME"};
+  for (int i = 0; i < COUNT_OF(switches); i++) setenv(switches[i], "1", true);
+  // AFL++ insists on the first two, and a leak at exit belongs to no input.
+  setenv("ASAN_OPTIONS", "abort_on_error=1:symbolize=0:detect_leaks=0", true);
+  if (!start->engine->target->takes_graphs) return;
+  const char *program = start->engine->program;
+  int folder_length = (int)(strrchr(program, '/') - program);
+  setenv("AFL_CUSTOM_MUTATOR_LIBRARY",
+         arena_printf(&start->arena, "%.*s/mutator.so", folder_length, program), true);
+  setenv("AFL_CUSTOM_MUTATOR_ONLY", "1", true);
+  setenv("AFL_DISABLE_TRIM", "1", true);
+  setenv("ASSAY_TARGET", start->engine->target->name, true);
+}
+
+// Hangs are the campaign's to notice, so AFL++ gets a limit that it never reaches.
+static _Noreturn void become_afl(Start *start, const char *out) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  configure_afl(start);
+  const char *log = arena_printf(&start->arena, "%s.log", out);
+  dup2(open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), STDOUT_FILENO);
+  execlp("afl-fuzz", "afl-fuzz", "-i", start->corpus, "-o", out, "-s", start->seed, "-x",
+         start->dictionary, "-G", arena_printf(&start->arena, "%d", MAX_INPUT_BYTES), "-t",
+         "86400000", "--", start->engine->program, (char *)NULL);
+  UNREACHABLE("cannot start afl-fuzz, of the package afl++: %s", strerror(errno));
+}
+
+// AFL++ outlives a crash of its target. This process ends as the target did, so that the campaign
+// sees what it would see of libFuzzer.
+static _Noreturn void watch_afl(Start *start, const Worker *worker, const char *out) {
+  const Board *board = worker->board;
+  const Desk *desk = worker->desk;
+  prctl(PR_SET_CHILD_SUBREAPER, 1); // so that the target's CPU time is counted
+  pid_t afl = fork();
+  CHECK(afl >= 0, "cannot start a process: %s", strerror(errno));
+  if (afl == 0) become_afl(start, out);
+  bool was_stopped = false;
+  while (waitpid(afl, NULL, WNOHANG) == 0) {
+    bool is_over = board->stop || board->claimed >= board->runs || desk->spent;
+    if (!was_stopped && (desk->has_died || (is_over && !desk->has_input)))
+      was_stopped = kill(afl, SIGINT) == 0;
+    usleep(CHILD_POLL_MS * 1000);
+  }
+  while (wait(NULL) > 0) continue;
+  if (!was_stopped && !desk->has_input) fprintf(stderr, "afl-fuzz gave up; see %s.log\n", out);
+  _exit(!was_stopped || desk->has_died);
+}
+
+void outside_run(const OutsideEngine *engine, Worker *worker, int board_file, const char *folder) {
+  Start start = {engine, .arena = {0}};
+  Arena *arena = &start.arena;
+  const Board *board = worker->board;
+  int job = (int)(worker->desk - board->desks);
+  start.corpus = corpus_folder(engine, folder, arena);
+  start.dictionary = arena_printf(arena, "%s.dict", engine->program);
+  // A restarted worker must not mutate its way to the same crash. Seed 0 would mean the clock.
+  uint64_t seed = plan_seed(board->seed, (int64_t)board->deadly_count << 16 | job) % INT32_MAX + 1;
+  start.seed = arena_printf(arena, "%" PRIu64, seed);
+  if (engine->target->takes_graphs) generate_seeds(worker, start.corpus, arena);
+
+  worker->desk->has_input = worker->desk->has_died = false;
+  campaign_invite(worker, board_file);
+  setenv("OPENBLAS_NUM_THREADS", "1", true);
+  if (!engine->is_afl) become_libfuzzer(&start);
+  watch_afl(&start, worker, arena_printf(arena, "%s/afl/%s-%d", folder, engine->target->name, job));
+}

@@ -1,0 +1,20 @@
+// A target of libFuzzer or AFL++ as a campaign's worker. It inherits the board and the pipe, so its
+// counts, findings, crashes and hangs are handled as the built-in engine's are.
+#pragma once
+
+#include "fuzz/campaign/targets.h"
+#include "fuzz/campaign/worker.h"
+
+typedef struct {
+  const TargetInfo *target;
+  const char *program; // beside it lie PROGRAM.dict, and PROGRAM.seeds unless it takes graphs
+  bool is_afl;
+} OutsideEngine;
+
+// In the campaign: puts on the board what the target cannot inherit, and makes the corpus folder.
+bool outside_prepare(const OutsideEngine *engine, Board *board, const Planner *planner,
+                     const char *folder, Error *err);
+
+// In a new worker: seeds the corpus and runs the engine.
+_Noreturn void outside_run(const OutsideEngine *engine, Worker *worker, int board_file,
+                           const char *folder);
