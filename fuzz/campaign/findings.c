@@ -18,10 +18,15 @@ static bool holds_graphs(const Findings *findings) {
   return !findings->outside || findings->outside->target->takes_graphs;
 }
 
+// Such a failure has the target's name where others have a backend's.
+static bool is_targets_own(const Findings *findings, const Failure *failure) {
+  return findings->outside && strcmp(failure->backend, findings->outside->target->name) == 0;
+}
+
 bool finding_needs_target(const Findings *findings, const Finding *finding) {
   const Failure *failure = &finding->failure;
   return findings->outside && (!holds_graphs(findings) || strstr(failure->cause, "Sanitizer") ||
-                               strcmp(failure->backend, findings->outside->target->name) == 0);
+                               is_targets_own(findings, failure));
 }
 
 const char *finding_command(Findings *findings, const Finding *finding) {
@@ -63,10 +68,13 @@ bool findings_add(Findings *findings, const Failure *failure, const Settings *se
   finding->failure = *failure;
   finding->length = length;
   finding->seed = seed;
+  Failure stored = *failure;
+  if (is_targets_own(findings, failure))
+    snprintf(stored.backend, sizeof stored.backend, "%s", settings->backends);
   Arena arena = {0};
   bool written =
       holds_graphs(findings)
-          ? file_replace(finding->path, finding_text(failure, settings, "", text, &arena), err)
+          ? file_replace(finding->path, finding_text(&stored, settings, "", text, &arena), err)
           : write_input(finding, text, &arena, err);
   arena_free(&arena);
   return written;

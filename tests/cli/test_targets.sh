@@ -86,6 +86,32 @@ test_a_lax_spec_is_found() {
   aborts spec 'the spec accepts' "$ROOT"/corpus/{spec,graph}/*
 }
 
+test_a_wrong_shape_is_found() {
+  plant shape engine/lower/order.c 'shape_without(pool, x->shape, 1U << axis)' \
+    'shape_with_size(pool, x->shape, axis, uop_index(pool, 1))'
+  aborts shape 'shape:cpu-quick' "$ROOT/fuzz/faults/witnesses/argmax_keeps_its_axis.graph"
+}
+
+test_a_wrong_estimate_is_kept_with_a_command_that_repeats_it() {
+  plant estimates engine/codegen/estimate.c 'flops += instr->flops;' 'flops += 2 * instr->flops;'
+  assay 1 fuzz --engine libfuzzer --target estimates --runs 10 "${NARROW[@]}"
+  repeat=$(jq -r '.finding_list[0].command' out)
+  if bash -c "$repeat" >out 2>err; then fail 'it passed'; fi
+  has err 'estimate:estimates:flops'
+}
+
+test_a_wrong_optimisation_is_kept_with_its_list() {
+  plant kernel engine/codegen/optimise/nest.c 'OP_MUL, outer, amount)' 'OP_MUL, outer, amount - 1)'
+  assay 1 fuzz --engine libfuzzer --target kernel --runs 30 --triage 0 "${NARROW[@]}"
+  grep -rq '^# option opt=.*:' assay-out/findings || fail 'no finding has its list'
+  aborts kernel ', with' assay-out/findings/*
+}
+
+test_alone_a_target_takes_its_backend_from_the_environment() {
+  ln -s "$BUILT/libfuzzer" .
+  ASSAY_BACKEND=nowhere aborts graph nowhere "$ROOT"/corpus/kernel/*
+}
+
 test_only_graphs_have_a_built_in_engine() {
   refuses 'needs --engine libfuzzer or afl' fuzz --target parse
 }

@@ -32,7 +32,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   GenerateOptions generate = in_campaign ? board->generate : generate_options_default();
   Error err;
   target_info = target_find(fuzz_target.name, &err);
+  const char *backend = in_campaign ? NULL : getenv("ASSAY_BACKEND");
   bool ready = target_info &&
+               (!backend || settings_set(&settings, SETTING_BACKEND, backend, &err)) &&
                settings_adopt(&settings, in_campaign ? board->settings : target_info->options,
                               &arena, &err) &&
                planner_init(&planner, &settings, &generate, &arena, &err);
