@@ -8,7 +8,7 @@
 #include "tests/support/wayward_check.h"
 
 int main(int argc, char **argv) {
-  uint64_t count = argc > 1 ? strtoull(argv[1], NULL, 10) : 20000;
+  uint64_t count = argc > 1 ? strtoull(argv[1], NULL, 10) : 1000000;
   uint64_t seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
   const char *name = argc > 3 ? argv[3] : "strict";
   bool mixed = strcmp(name, "mixed") == 0;
@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
     return 2;
   }
   WaywardTally tally = {0};
-  for (uint64_t i = 0; i < count; i++)
+  for (uint64_t i = 0; (uint64_t)tally.graphs < count; i++) // those too large do not count
     wayward_check_generated(seed + i, mixed ? NULL : &profile, &tally, stdout);
   printf("false alarms under %s: %" PRId64 " in %" PRId64 " graphs (%" PRId64
          " more too large), %" PRId64 " elements, %.1f%% decided, %.0f CPU seconds\n",
