@@ -16,6 +16,6 @@ for source in fuzz/targets/*.c; do
   zip -qj "$OUT/${name}_seed_corpus.zip" corpus/"$name"/*
   printf '[libfuzzer]\nmax_len = 65536\n' >"$OUT/$name.options"
   ldd "$WORK/$name" |
-    awk '$1 ~ /^lib(openblas|gfortran|quadmath|mpfr|gmp|jansson|xxhash|z3)/ { print $3 }' |
+    awk '$1 ~ /^lib(openblas|gfortran|quadmath|mpfr|gmp|jansson|xxhash|z3|protobuf-c)/ { print $3 }' |
     xargs -r cp -u -t "$OUT/lib"
 done
