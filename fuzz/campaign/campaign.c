@@ -173,7 +173,9 @@ static bool supervise(Campaign *campaign, double started) {
     if (!is_worth_going_on(campaign, alive ? HOPELESS_AFTER : 1)) return false;
     if (!result->interrupted) interrupted_at = result->seconds;
     result->interrupted = *options->interrupt;
-    if (result->interrupted || result->seconds >= options->seconds) campaign->board->stop = true;
+    bool has_enough = options->max_findings && result->findings.list.count >= options->max_findings;
+    if (result->interrupted || has_enough || result->seconds >= options->seconds)
+      campaign->board->stop = true;
     if (result->seconds > interrupted_at + INTERRUPT_GRACE_SECONDS) break;
     if (options->progress && result->seconds >= last_progress + PROGRESS_SECONDS) {
       options->progress(result);

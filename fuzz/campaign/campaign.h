@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
   const Planner *planner;
   uint64_t seed;
-  int64_t runs;   // it ends after this many graphs,
-  double seconds; // or after this long
-  double timeout; // seconds for one step
+  int64_t runs;     // it ends after this many graphs,
+  double seconds;   // or after this long
+  int max_findings; // or once it has this many, unless that is 0
+  double timeout;   // seconds for one step
   int jobs;
   const char *folder;
   const OutsideEngine *outside; // or NULL for the built-in engine

@@ -163,7 +163,7 @@ static Status run_campaign(Cli *cli, CampaignOptions *options, int reductions) {
 
 Status command_fuzz(Cli *cli) {
   CampaignOptions options = {.timeout = 20, .folder = "assay-out"};
-  uint64_t runs = 0, jobs = usable_cores(), reductions = 50;
+  uint64_t runs = 0, jobs = usable_cores(), reductions = 50, max_findings = 0;
   const char *engine = "builtin", *target = "graph";
   Settings settings = settings_default();
   GenerateOptions generate;
@@ -171,6 +171,8 @@ Status command_fuzz(Cli *cli) {
       {"time", "T", "Stop after this long (1m, without --runs)", flag_duration,
        .target = &options.seconds},
       {"runs", "N", "Stop after this many graphs", flag_number, &runs, 1, INT64_MAX / 2},
+      {"max-findings", "N", "Stop once there are this many findings", flag_number, &max_findings, 1,
+       INT32_MAX},
       {"seed", "N", "Decides every graph (0)", flag_number, &options.seed, 0, UINT64_MAX},
       {"jobs", "J", "Worker processes (one a core)", flag_number, &jobs, 1, MAX_JOBS},
       {"out", "DIR", "Keep findings in DIR/findings (assay-out)", flag_text,
@@ -200,6 +202,7 @@ Status command_fuzz(Cli *cli) {
   options.planner = &planner;
   options.outside = outside.program ? &outside : NULL;
   options.jobs = (int)jobs;
+  options.max_findings = (int)max_findings;
   options.runs = runs ? (int64_t)runs : INT64_MAX / 2;
   if (options.seconds == 0) options.seconds = runs ? INFINITY : 60;
   return run_campaign(cli, &options, (int)reductions);

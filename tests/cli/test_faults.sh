@@ -60,6 +60,12 @@ test_a_finding_stores_the_optimisations_that_were_drawn() {
   grep -Eq '^# option opt=/*[a-z]+:' out || fail 'no list'
 }
 
+test_a_campaign_stops_when_it_has_enough_findings() {
+  use_faults argmax_keeps_its_axis
+  assay 1 fuzz --runs 100000 --max-findings 1 --jobs 1 --triage 0 --json
+  json '.findings >= 1 and .graphs < 100000'
+}
+
 test_findings_do_not_depend_on_the_jobs() {
   use_faults argmax_keeps_its_axis+f64_loaded_from_nowhere+mulacc_estimated_as_one_flop
   assay 1 fuzz --runs 400 --jobs 1 --out one --json
