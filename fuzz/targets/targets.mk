@@ -3,10 +3,17 @@
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.c)))
 BYTE_TARGETS := symbolic rules parse
 SANITIZERS := -fsanitize=address,undefined
-SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=fuzzer-no-link $(SANITIZERS) \
+EDGE_COUNTERS := -fsanitize-coverage=inline-8bit-counters,pc-table
+SANITIZED_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer $(EDGE_COUNTERS) $(SANITIZERS) \
   -fno-sanitize-recover=all
 FUZZING_ENGINE := -fsanitize=fuzzer
 TARGET_SUPPORT := $(call objects,$(wildcard fuzz/targets/support/*.c))
+
+# Traced comparisons help a mutator of bytes past keywords, and only slow down everything else.
+READERS := $(wildcard engine/onnx/*.c engine/*/parse*.c engine/backends/cuda/ptx/parse*.c) \
+  engine/graph/npy.c
+$(call objects,$(READERS)): CPPFLAGS += \
+  $(if $(findstring $(EDGE_COUNTERS),$(CFLAGS)),-fsanitize=fuzzer-no-link)
 
 # A target, and what it looks for beside itself.
 target_files = $(foreach name,$(FUZZ_TARGETS),$(1)/$(name) $(1)/$(name).dict \
