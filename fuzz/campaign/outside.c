@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,24 @@
 #include "oracle/checks/child.h"
 
 enum { SEED_GRAPHS = 64 };
+
+bool outside_find(const char *engine, const char *target, Arena *arena, OutsideEngine *out,
+                  Error *err) {
+  *out = (OutsideEngine){target_find(target, err), .is_afl = strcmp(engine, "afl") == 0};
+  if (!out->target) return false;
+  if (strcmp(engine, "builtin") == 0)
+    return strcmp(target, "graph") == 0 ||
+           error_set(err, ERROR_INVALID, "the target %s needs --engine libfuzzer or afl", target);
+  if (!out->is_afl && strcmp(engine, "libfuzzer") != 0)
+    return error_set(err, ERROR_INVALID,
+                     "unknown engine '%s'; there are builtin, libfuzzer and afl", engine);
+  char self[PATH_MAX] = "";
+  if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+    return error_set(err, ERROR_UNAVAILABLE, "cannot find where assay is installed");
+  out->program = arena_printf(arena, "%s/%s/%s", dirname(self), engine, target);
+  return access(out->program, X_OK) == 0 ||
+         error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make %s`", out->program, engine);
+}
 
 // The targets that take graphs share a corpus.
 static char *corpus_folder(const OutsideEngine *engine, const char *folder, Arena *arena) {

@@ -11,6 +11,10 @@ typedef struct {
   bool is_afl;
 } OutsideEngine;
 
+// The targets are built beside the command. `out` gets no program for the engine "builtin".
+bool outside_find(const char *engine, const char *target, Arena *arena, OutsideEngine *out,
+                  Error *err);
+
 // In the campaign: puts on the board what the target cannot inherit, and makes the corpus folder.
 bool outside_prepare(const OutsideEngine *engine, Board *board, const Planner *planner,
                      const char *folder, Error *err);

@@ -17,6 +17,7 @@
   X(keep, "File a finding as a regression case")                  \
   X(rules, "List the rewrite rules, or prove them")               \
   X(gen, "Write random graphs")                                   \
+  X(minimise, "Shrink a corpus without losing coverage")          \
   X(gpu, "Check and measure the cuda backend on a real GPU")      \
   X(fuzz, "Check random graphs, and keep each distinct finding")
 

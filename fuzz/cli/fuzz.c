@@ -1,7 +1,5 @@
 // assay fuzz: runs a campaign, with a live line of progress, and sums it up.
 #include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
 #include <math.h>
 #include <sched.h>
 #include <string.h>
@@ -106,25 +104,6 @@ static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
   return object;
 }
 
-// The targets are built beside the command. `out` gets no program for the built-in engine.
-static bool find_engine(Cli *cli, const char *engine, const char *target, OutsideEngine *out,
-                        Error *err) {
-  *out = (OutsideEngine){target_find(target, err), .is_afl = strcmp(engine, "afl") == 0};
-  if (!out->target) return false;
-  if (strcmp(engine, "builtin") == 0)
-    return strcmp(target, "graph") == 0 ||
-           error_set(err, ERROR_INVALID, "the target %s needs --engine libfuzzer or afl", target);
-  if (!out->is_afl && strcmp(engine, "libfuzzer") != 0)
-    return error_set(err, ERROR_INVALID,
-                     "unknown engine '%s'; there are builtin, libfuzzer and afl", engine);
-  char self[PATH_MAX] = "";
-  if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
-    return error_set(err, ERROR_UNAVAILABLE, "cannot find where assay is installed");
-  out->program = arena_printf(&cli->arena, "%s/%s/%s", dirname(self), engine, target);
-  return access(out->program, X_OK) == 0 ||
-         error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make %s`", out->program, engine);
-}
-
 static uint64_t usable_cores(void) {
   cpu_set_t cores;
   int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -195,7 +174,7 @@ Status command_fuzz(Cli *cli) {
   Error err;
   Planner planner;
   OutsideEngine outside;
-  if (!cli_parse(cli, &usage, &err) || !find_engine(cli, engine, target, &outside, &err) ||
+  if (!cli_parse(cli, &usage, &err) || !outside_find(engine, target, &cli->arena, &outside, &err) ||
       !settings_adopt(&settings, outside.target->options, &cli->arena, &err) ||
       !planner_init(&planner, &settings, &generate, &cli->arena, &err))
     return cli_fail(cli, NULL, &err);

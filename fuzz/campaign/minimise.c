@@ -1,0 +1,182 @@
+#include "fuzz/campaign/minimise.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "engine/graph/file.h"
+#include "engine/uop/walk.h"
+#include "fuzz/campaign/files.h"
+#include "fuzz/campaign/worker.h"
+
+enum { LEAST_HASH_DIGITS = 16 };
+
+typedef struct {
+  const char *name, *path, *bytes;
+  size_t size;
+  uint64_t key; // of the bytes
+} Input;
+
+typedef LIST(Input) Inputs;
+
+typedef struct {
+  const Minimising *options;
+  Arena arena;
+  const char *kept, *failing; // scratch folders, which libFuzzer fills
+  NodeMap settled;            // the contents that need no new file in the corpus
+  Error *err;
+} Merge;
+
+// A file that is too large to be an input is passed over, and so left alone.
+static bool read_inputs(Merge *merge, const char *folder, Inputs *out) {
+  Arena *arena = &merge->arena;
+  *out = (Inputs){0};
+  DIR *entries = opendir(folder);
+  if (!entries)
+    return error_set(merge->err, ERROR_INVALID, "cannot read %s: %s", folder, strerror(errno));
+  bool read = true;
+  for (struct dirent *entry; read && (entry = readdir(entries));) {
+    const char *path = arena_printf(arena, "%s/%s", folder, entry->d_name);
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_INPUT_BYTES)
+      continue;
+    FileContents file;
+    read = file_read_whole(path, MAX_INPUT_BYTES, &file, merge->err);
+    if (read)
+      LIST_PUSH(arena, out,
+                (Input){strrchr(path, '/') + 1, path, arena_copy(arena, file.bytes, file.length, 1),
+                        file.length, XXH3_64bits(file.bytes, file.length)});
+    free(file.bytes);
+  }
+  closedir(entries);
+  return read;
+}
+
+static bool is_named_by_hash(const Input *input) {
+  size_t digits = strspn(input->name, "0123456789abcdef");
+  return digits >= LEAST_HASH_DIGITS && (!input->name[digits] || input->name[digits] == '.');
+}
+
+static void settle(Merge *merge, const Input *input) {
+  map_put(&merge->settled, input->key, input);
+}
+
+static bool keep_in_advance(Merge *merge, const Input *input) {
+  settle(merge, input);
+  const char *path = arena_printf(&merge->arena, "%s/%u", merge->kept, merge->settled.count);
+  return file_replace_with_bytes(path, input->bytes, input->size, merge->err);
+}
+
+static bool run(Merge *merge, const char *const *words) {
+  Ending ending;
+  Command command = {words, .interrupt = merge->options->interrupt};
+  if (!process_run(&command, &merge->arena, &ending, merge->err)) return false;
+  const char *last_line = strrchr(ending.errors, '\n');
+  return ending.status == 0 || error_set(merge->err, ERROR_UNAVAILABLE, "%s broke: %s", words[0],
+                                         last_line ? last_line + 1 : ending.errors);
+}
+
+static const char *as_argument(Merge *merge, const char *folder) {
+  return arena_printf(&merge->arena, "%s%s", *folder == '-' ? "./" : "", folder);
+}
+
+static bool merge_with(Merge *merge, const char *program) {
+  const Minimising *options = merge->options;
+  Arena *arena = &merge->arena;
+  const char *artifacts = arena_printf(arena, "-artifact_prefix=%s/", merge->failing);
+  const char *const *usual =
+      WORDS(program, "-set_cover_merge=1", "-detect_leaks=0", artifacts,
+            arena_printf(arena, "-use_counters=%d", !options->ignores_counts),
+            arena_printf(arena, "-max_len=%d", MAX_INPUT_BYTES),
+            arena_printf(arena, "-timeout=%.0f", ceil(fmin(options->timeout, INT32_MAX))),
+            merge->kept, as_argument(merge, options->folder));
+  LIST(const char *) words = {0};
+  for (; *usual; usual++) LIST_PUSH(arena, &words, *usual);
+  for (const char *const *source = options->sources; source && *source; source++)
+    LIST_PUSH(arena, &words, as_argument(merge, *source));
+  LIST_PUSH(arena, &words, NULL);
+  // A merge ends well even when the target dies on every input, so it has to pass one first.
+  return run(merge, WORDS(program, "-runs=0", artifacts)) && run(merge, words.items);
+}
+
+static bool choose(Merge *merge, const Inputs *own) {
+  const Minimising *options = merge->options;
+  Inputs base = {0};
+  if (options->base && !read_inputs(merge, options->base, &base)) return false;
+  LIST_EACH (const Input, input, base)
+    if (!keep_in_advance(merge, input)) return false;
+  LIST_EACH (const Input, input, *own)
+    if (!is_named_by_hash(input) && !keep_in_advance(merge, input)) return false;
+  for (const char *const *program = options->programs; *program; program++)
+    if (!merge_with(merge, *program)) return false;
+  return true;
+}
+
+// New files come before old ones go, so that stopping in between loses nothing.
+static bool replace_corpus(Merge *merge, const Inputs *own, Minimised *out) {
+  Arena *arena = &merge->arena;
+  Inputs kept, failing;
+  if (!read_inputs(merge, merge->kept, &kept) || !read_inputs(merge, merge->failing, &failing))
+    return false;
+  NodeMap wanted = {.arena = arena};
+  LIST_EACH (const Input, input, failing) {
+    if (strncmp(input->name, "slow-unit", strlen("slow-unit")) != 0)
+      map_put(&wanted, input->key, input);
+  }
+  out->failing = wanted.count;
+  LIST_EACH (const Input, input, kept) map_put(&wanted, input->key, input);
+
+  Inputs surplus = {0};
+  LIST_EACH (const Input, input, *own) {
+    bool is_needed = map_find(&wanted, input->key) && !map_find(&merge->settled, input->key);
+    if (is_needed) settle(merge, input);
+    if (!is_needed && is_named_by_hash(input)) LIST_PUSH(arena, &surplus, *input);
+  }
+  LIST_EACH (const Input, input, kept) {
+    const char *path = arena_printf(arena, "%s/%s", merge->options->folder, input->name);
+    if (!map_find(&merge->settled, input->key) &&
+        !file_replace_with_bytes(path, input->bytes, input->size, merge->err))
+      return false;
+  }
+  LIST_EACH (const Input, input, surplus)
+    if (unlink(input->path) != 0)
+      return error_set(merge->err, ERROR_INVALID, "cannot remove %s: %s", input->path,
+                       strerror(errno));
+  return true;
+}
+
+static bool minimise(Merge *merge, Minimised *out) {
+  const Minimising *options = merge->options;
+  for (const char *const *source = options->sources; source && *source; source++)
+    if (access(arena_printf(&merge->arena, "%s/.", *source), R_OK) != 0)
+      return error_set(merge->err, ERROR_INVALID, "cannot read %s: %s", *source, strerror(errno));
+  Inputs before, after;
+  if (!folder_make(merge->kept, merge->err) || !folder_make(merge->failing, merge->err) ||
+      !folder_make(options->folder, merge->err) || !read_inputs(merge, options->folder, &before) ||
+      !choose(merge, &before) || !replace_corpus(merge, &before, out) ||
+      !read_inputs(merge, options->folder, &after))
+    return false;
+  out->before = before.count;
+  out->after = after.count;
+  LIST_EACH (const Input, input, after) out->bytes += (int64_t)input->size;
+  return true;
+}
+
+bool corpus_minimise(const Minimising *options, Minimised *out, Error *err) {
+  *out = (Minimised){0};
+  Merge merge = {options, .settled.arena = &merge.arena, .err = err};
+  const char *scratch = scratch_folder_new(&merge.arena, err);
+  if (scratch) {
+    merge.kept = arena_printf(&merge.arena, "%s/kept", scratch);
+    merge.failing = arena_printf(&merge.arena, "%s/failing", scratch);
+  }
+  bool done = scratch && minimise(&merge, out);
+  scratch_folder_remove(scratch);
+  arena_free(&merge.arena);
+  return done;
+}

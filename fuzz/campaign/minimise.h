@@ -1,0 +1,27 @@
+// Shrinks a corpus to few inputs that reach all that it reached, by libFuzzer's merge.
+#pragma once
+
+#include <stdint.h>
+
+#include "regress/process.h"
+
+// Lists end in NULL, as WORDS makes them.
+typedef struct {
+  const char *const *programs; // libFuzzer's builds of the targets that share the corpus
+  const char *folder;          // the corpus; made if it is missing
+  const char *const *sources;  // more folders to choose from, such as AFL++'s queues; or NULL
+  const char *base;            // a folder whose inputs count as kept already; or NULL
+  bool ignores_counts;         // that an edge ran is enough, however often; keeps far fewer
+  double timeout;              // seconds for one input
+  Interrupt interrupt;
+} Minimising;
+
+typedef struct {
+  int64_t before, after; // files in the folder
+  int64_t bytes;         // after
+  int64_t failing;       // inputs on which a target fails or hangs
+} Minimised;
+
+// Only the folder changes, and only once every target has run. Of its files, only those that are
+// named by a hash can go, and one that fails stays. ERROR_UNAVAILABLE when a program cannot run.
+bool corpus_minimise(const Minimising *options, Minimised *out, Error *err);
