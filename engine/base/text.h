@@ -9,6 +9,8 @@ typedef struct {
   size_t length, capacity;
 } Text;
 
+typedef LIST(const char *) TextList;
+
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_append(Text *text, const char *chars, size_t length);
 void text_puts(Text *text, const char *chars);

@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include "oracle/subjects/accept.h"
+
 // One graph in this many gets each of the costly checks and unusual options.
 enum {
   RESTARTS_ONE_IN = 16,
@@ -27,9 +29,7 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
   Profile *shared = &planner->generate.profile;
   for (int i = 0; i < planner->subjects.count; i++) {
     Profile profile = check_profile(&planner->subjects.items[i], &options);
-    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-      shared->dtypes[dtype] &= profile.dtypes[dtype];
-    for (int op = 0; op < GRAPH_OP_COUNT; op++) shared->ops[op] &= profile.ops[op];
+    profile_narrow(shared, &profile);
   }
   bool has_dtype = false;
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) has_dtype |= shared->dtypes[dtype];
@@ -106,5 +106,11 @@ Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference
   for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];
   Graph *graph = generate_graph(plan->seed, &options, reference);
   CHECK(graph, "out of memory"); // planner_init has ruled out the other reason
+  // Another subject's conventions must not excuse the first.
+  if (reference && !profile_has_same_conventions(&options.profile, &judged)) {
+    reference_free(*reference);
+    *reference = reference_accept(graph, &judged, &(Error){0});
+    CHECK(*reference, "out of memory");
+  }
   return graph;
 }

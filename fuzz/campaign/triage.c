@@ -54,7 +54,8 @@ static bool run_again(const Triage *triage, Lead *lead) {
                        .timeout = triage->options->timeout};
   // A file may not name a port, so the backend is given.
   bool is_oracle = strcmp(failure->backend, "ref") == 0;
-  suspect->settings.backends = is_oracle ? triage->options->pinned->backends : failure->backend;
+  suspect->settings.backends =
+      is_oracle ? triage->options->planner->pinned.backends : failure->backend;
   suspect->settings.given[SETTING_BACKEND] = true;
   Outcome outcome;
   if (!suspect->graph ||
@@ -186,8 +187,10 @@ static bool treat(Triage *triage, Lead *lead) {
 
 static bool triage_one(Triage *triage, const Finding *found) {
   Lead lead = {.found = found};
-  lead.reduction =
-      (Reduction){.attempts = 1, .interrupt = triage->options->interrupt, .arena = &lead.arena};
+  lead.reduction = (Reduction){.avoid = &triage->options->planner->generate.hazards,
+                               .attempts = 1,
+                               .interrupt = triage->options->interrupt,
+                               .arena = &lead.arena};
   bool can_repeat = !interrupt_is_set(triage->options->interrupt) &&
                     !finding_needs_target(triage->findings, found);
   bool done =

@@ -7,9 +7,9 @@
 #include "regress/process.h"
 
 typedef struct {
-  const Settings *pinned; // by the campaign's flags
-  const char *originals;  // the folder to which the files that were found move
-  int most_reductions;    // after that, findings are blamed and grouped but not reduced
+  const Planner *planner;
+  const char *originals; // the folder to which the files that were found move
+  int most_reductions;   // after that, findings are blamed and grouped but not reduced
   double timeout;
   Interrupt interrupt;                      // what is left then stays as it was found
   void (*progress)(int done, int findings); // or NULL

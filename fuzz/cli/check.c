@@ -140,7 +140,7 @@ static Status check(Cli *cli, bool *for_git) {
   bool ready = cli_parse(cli, &usage, &err) &&
                settings_resolve(&checker.settings, &cli->arena, &subjects, &options, &err);
   for (int i = 0; ready && i < cli->paths.count; i++)
-    ready = gather_graph_files(cli, cli->paths.items[i], &files, &err);
+    ready = graph_files_gather(cli->paths.items[i], &cli->arena, &files, &err);
   if (!ready) return cli_fail(cli, NULL, &err);
 
   checker.cases = json_array();

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "fuzz/generate/generate.h"
-#include "oracle/checks/settings.h"
+#include "regress/graph_files.h"
+#include "regress/known.h"
 
 typedef enum {
   STATUS_OK,
@@ -12,15 +13,14 @@ typedef enum {
   STATUS_GIT_SKIP = 125
 } Status;
 
-typedef LIST(const char *) TextList;
-
 typedef struct {
   char *name; // "assay check"
   const char *summary;
   int argc; // from the subcommand on
   char **argv;
   bool json;
-  TextList paths; // the arguments that are not flags
+  TextList paths;  // the arguments that are not flags
+  KnownList known; // from --known
   Arena arena;
 } Cli;
 

@@ -68,9 +68,10 @@ static void diff_file(Differ *differ, const char *path) {
 static bool gather_corpus(Cli *cli, TextList *files, Error *err) {
   static const char *const usual[] = {"corpus/graph", "regress/cases"};
   for (int i = SIDES; i < cli->paths.count; i++)
-    if (!gather_graph_files(cli, cli->paths.items[i], files, err)) return false;
+    if (!graph_files_gather(cli->paths.items[i], &cli->arena, files, err)) return false;
   for (int i = 0; cli->paths.count == SIDES && i < COUNT_OF(usual); i++)
-    if (access(usual[i], F_OK) == 0 && !gather_graph_files(cli, usual[i], files, err)) return false;
+    if (access(usual[i], F_OK) == 0 && !graph_files_gather(usual[i], &cli->arena, files, err))
+      return false;
   return files->count > 0 ||
          error_set(err, ERROR_INVALID, "name the graphs or folders to compare on");
 }

@@ -117,12 +117,10 @@ static Status run_campaign(Cli *cli, CampaignOptions *options, int reductions) {
   CampaignResult result;
   Error err;
   bool finished = campaign_run(options, &result, &err);
-  TriageOptions triage = {&options->planner->pinned,
-                          arena_printf(&cli->arena, "%s/originals", options->folder),
-                          reductions,
-                          options->timeout,
-                          options->interrupt,
-                          live ? print_triage : NULL};
+  TriageOptions triage = {
+      options->planner,   arena_printf(&cli->arena, "%s/originals", options->folder),
+      reductions,         options->timeout,
+      options->interrupt, live ? print_triage : NULL};
   finished = finished && (!reductions || findings_triage(&result.findings, &triage, &err));
   if (live) fputs(ERASE_LINE, stderr);
 

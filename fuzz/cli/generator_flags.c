@@ -55,6 +55,12 @@ static bool flag_op_count(Cli *cli, const Flag *flag, const char *text, Error *e
   return true;
 }
 
+static bool flag_known(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  if (!known_load(text, &cli->arena, &cli->known, err)) return false;
+  *(Hazards *)flag->target = cli->known.hazards;
+  return true;
+}
+
 const Flag *generator_flags(Cli *cli, GenerateOptions *options) {
   *options = generate_options_default();
   options->min_ops = options->max_ops = 0; // not given
@@ -63,6 +69,9 @@ const Flag *generator_flags(Cli *cli, GenerateOptions *options) {
        .target = options->profile.ops},
       {"dtypes", "A,B", "Generate only these dtypes", flag_dtypes,
        .target = options->profile.dtypes},
+      {"known", "DIR",
+       "Steer round the expected failures in DIR, or in a list that comes with Assay", flag_known,
+       .target = &options->hazards},
       {"min-ops", "N", "The fewest live ops of a graph", flag_op_count,
        .target = &options->min_ops},
       {"max-ops", "N", "The most live ops of a graph", flag_op_count, .target = &options->max_ops},

@@ -3,9 +3,6 @@
 
 #include "fuzz/cli/cli.h"
 
-// A path that is named counts whatever it is. In a folder only the visible .graph files do.
-bool gather_graph_files(Cli *cli, const char *root, TextList *files, Error *err);
-
 // Settings that the flags have not given come from the graph's opening comment.
 Graph *load_graph(Cli *cli, const char *path, const BindingFlags *bindings, Settings *settings,
                   Error *err);

@@ -1,10 +1,11 @@
 // Random valid graphs. A seed and options give the same graph on every machine.
 #pragma once
 
-#include "oracle/reference/reference.h"
+#include "oracle/subjects/hazards.h"
 
 typedef struct {
-  Profile profile;          // the graph stays within its dtypes and ops
+  Profile profile;          // the graph stays within what it has and specifies
+  Hazards hazards;          // no statement matches one
   int min_ops, max_ops;     // live ops, sources apart; a narrow profile may leave fewer
   int64_t max_elements;     // of a tensor that is stored
   int64_t typical_elements; // graphs vary around it, from a few elements to several times as many

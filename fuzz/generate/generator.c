@@ -142,6 +142,10 @@ ValueId gen_emit(Generator *g, const GraphNode *node) {
     gen_require(g, profile->dtypes[dtype_of(g, value)] &&
                        is_within(&facts_of(g, value)->type, g->element_limit));
   }
+  gen_require(g, !reference_meets_lack(g->reference, &(GraphOp){0}, &(DType){0}) &&
+                     !reference_last_meets_convention(g->reference) &&
+                     hazards_match(&g->options->hazards, g->graph, g->reference,
+                                   g->graph->main.nodes.count - 1) == NO_HAZARD);
   return first;
 }
 

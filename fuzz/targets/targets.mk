@@ -51,7 +51,8 @@ $(addprefix $(BUILD)/afl/,$(FUZZ_TARGETS)): $(BUILD)/afl/%: $(BUILD)/libfuzzer/%
 	  $(TARGET_SUPPORT) $(LIBRARIES)) $(LDLIBS) -o $@
 
 $(BUILD)/mutator.so: $(call objects,$(call sources,engine/base engine/graph oracle/reference \
-  fuzz/generate) oracle/subjects/accept.c fuzz/campaign/join.c fuzz/campaign/targets.c \
+  fuzz/generate) oracle/subjects/accept.c oracle/subjects/hazards.c \
+  fuzz/campaign/join.c fuzz/campaign/targets.c \
   fuzz/targets/engines/mutator.c fuzz/targets/engines/afl_mutator.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--no-undefined $^ $(LDLIBS) -o $@
 

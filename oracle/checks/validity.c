@@ -60,6 +60,11 @@ bool check_coverage(Trial *trial) {
     DType dtype = reference_type(trial->reference, value).dtype;
     if (!trial->profile->dtypes[dtype]) missing = dtype_info[dtype].name;
   }
+  GraphOp op;
+  DType dtype;
+  if (!missing && reference_meets_lack(trial->reference, &op, &dtype))
+    missing =
+        arena_printf(trial->arena, "%s on %s", graph_op_info[op].name, dtype_info[dtype].name);
   if (!missing) return true;
   Error err;
   error_set(&err, ERROR_UNSUPPORTED, "the profile of %s has no %s", trial->subject->name, missing);

@@ -8,6 +8,7 @@
 FlatNode *compose_data(FlatProgram *p, const TensorType *type, const void *data);
 FlatNode *compose_constant(FlatProgram *p, const TensorType *type, uint64_t bits);
 FlatNode *compose_number(FlatProgram *p, DType dtype, long double value); // a scalar
+FlatNode *compose_unspecified(FlatProgram *p);                            // an i64 scalar
 FlatNode *compose_iota(FlatProgram *p, const TensorType *shape); // each element's position, as i64
 
 // Elementwise ops, which broadcast.

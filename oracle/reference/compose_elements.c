@@ -18,6 +18,10 @@ FlatNode *compose_number(FlatProgram *p, DType dtype, long double value) {
   return compose_constant(p, &(TensorType){.dtype = dtype}, bits);
 }
 
+FlatNode *compose_unspecified(FlatProgram *p) {
+  return compose_with(p, GRAPH_CDIV, compose_number(p, DT_I64, 0), 0);
+}
+
 FlatNode *compose_iota(FlatProgram *p, const TensorType *shape) {
   return flat_append(p, &(FlatNode){.prim = PRIM_IOTA, .type = retyped(shape, DT_I64)}, NULL, 0);
 }
@@ -123,8 +127,8 @@ static FlatNode *pick(FlatProgram *p, FlatNode *weights, FlatNode *draws) {
   FlatNode *found = compose_reduce(p, GRAPH_MAX, eligible, last_axis, true);
   FlatNode *specified =
       compose_binary(p, GRAPH_AND, found, compose_reduce(p, GRAPH_MIN, proper, last_axis, true));
-  FlatNode *unspecified = compose_with(p, GRAPH_CDIV, compose_number(p, DT_I64, 0), 0);
-  return compose_where(p, specified, compose_reshape(p, first, &draws->type), unspecified);
+  return compose_where(p, specified, compose_reshape(p, first, &draws->type),
+                       compose_unspecified(p));
 }
 
 static FlatNode *pick_distinct(FlatProgram *p, FlatNode *weights, FlatNode *draws) {

@@ -1,6 +1,8 @@
 // Elementwise primitives on enclosures, and the domain's table.
 #include "oracle/reference/enclose.h"
 
+#include "oracle/reference/condition.h"
+
 enum {
   FREEDOMS_ON_VALUES = FREEDOM_FLUSH_SUBNORMALS | FREEDOM_ANY_ZERO_SIGN | FREEDOM_FINITE_ONLY
 };
@@ -80,6 +82,7 @@ static Enclosure apply(const Rounding *rounding, const FlatNode *node, Budget bu
   if ((a.flags | b.flags | c.flags) & IS_UNSPECIFIED) return enclosure_of_flags(IS_UNSPECIFIED);
   if (op == GRAPH_CAST) return enclosure_cast(rounding, from, to, a);
   if (op == GRAPH_BITCAST) return enclosure_bitcast(from, to, a);
+  if (node->conditions) return enclosure_of_bits((conditions_of(from, a) & node->conditions) != 0);
   if (op >= GRAPH_LT && op <= GRAPH_NE) return enclosure_compare(op, from, a, b);
   if (is_float(to)) return float_op(rounding, op, budget, a, b, c);
   if (op != GRAPH_MULACC) return enclosure_integer_op(op, to, a, b);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "oracle/reference/condition.h"
 #include "oracle/reference/enclose.h"
 
 static DType dtype_of(const Enclosed *enclosed) { return enclosed_type(enclosed)->dtype; }
@@ -79,6 +80,13 @@ bool enclosed_is_constant(const Enclosed *enclosed) {
     }
   }
   return count > 1;
+}
+
+unsigned enclosed_conditions(const Enclosed *enclosed) {
+  unsigned met = 0;
+  for (int64_t i = 0; i < enclosed->stored->node->elements; i++)
+    met |= conditions_of(dtype_of(enclosed), element(enclosed, i));
+  return met;
 }
 
 static double integer_bound(DType dtype, uint64_t bits, Direction direction) {

@@ -27,6 +27,8 @@ bool enclosed_is_exact(const Enclosed *enclosed, int64_t index);
 bool enclosed_is_constant(const Enclosed *enclosed);
 // Bounds on the finite members, as doubles rounded outward. False when there are none.
 bool enclosed_bounds(const Enclosed *enclosed, int64_t index, double *low, double *high);
+// The conditions (condition.h) that some element may meet.
+unsigned enclosed_conditions(const Enclosed *enclosed);
 // How far outside, in ULP (units for integers): 0 inside, infinite for a wrong NaN or infinity.
 double enclosed_distance(const Enclosed *enclosed, int64_t index, uint64_t bits);
 ElementText enclosed_text(const Enclosed *enclosed, int64_t index); // "[0.5, 0.50000006] or nan"

@@ -68,10 +68,11 @@ struct FlatNode {
 
   // This value as an add may see it, with a product's rounding still open. Often the node itself.
   FlatNode *loose;
-  bool unrounded;    // a product that is another node's `loose`
-  bool padding;      // a constant that a window may leave out
-  bool descending;   // a sort
-  unsigned freedoms; // beyond the profile's
+  bool unrounded;      // a product that is another node's `loose`
+  bool padding;        // a constant that a window may leave out
+  bool descending;     // a sort
+  unsigned freedoms;   // beyond the profile's
+  unsigned conditions; // a comparison that is enclosed as whether its operand may meet one of these
 
   unsigned uniform_axes; // along which every element is alike
   bool lazy;             // computed where it is read, and not stored

@@ -37,6 +37,8 @@ typedef struct {
   bool ops[GRAPH_OP_COUNT];
   Budget budgets[GRAPH_OP_COUNT];
   unsigned freedoms;
+  uint16_t lacks[GRAPH_OP_COUNT];                   // a bit a dtype
+  uint8_t unspecified[GRAPH_OP_COUNT][DTYPE_COUNT]; // its conventions: a bit a condition
 } Profile;
 
 // Every dtype and op, with a budget of 5 ULP.
@@ -45,4 +47,12 @@ Profile profile_fast(void);
 
 // `name` is "strict", "fast" or the path of a profile file.
 bool profile_load(const char *name, Profile *out, Error *err);
+// The same for a file's text. Errors call it `name`.
+bool profile_parse(const char *text, const char *name, Profile *out, Error *err);
+const char *profile_text(const Profile *profile, Arena *arena); // which reads back as the same
+
+bool profile_has_budget(GraphOp op);
 bool profile_equal(const Profile *a, const Profile *b);
+bool profile_has_same_conventions(const Profile *a, const Profile *b);
+// Keeps what both can do and both specify. Budgets and freedoms stay as they are.
+void profile_narrow(Profile *profile, const Profile *other);

@@ -9,7 +9,7 @@
 // One call's arguments and result, on their way through arena_try.
 typedef struct {
   Reference *reference;
-  ValueId value;
+  const FlatNode *node;
   const GraphExpect *expect;
   const void *result;
 } Request;
@@ -45,6 +45,8 @@ void reference_retract(Reference *reference) {
   }
   typer->values.count = before.values;
   typer->statements = before.statements;
+  typer->lack = before.lack;
+  typer->convention_tests.count = before.convention_tests;
   typer->program.nodes.count = before.nodes;
   typer->program.has_symbolic_one = before.has_symbolic_one;
   if (reference->enclosures.slots.count > before.nodes) walk_resize(&reference->enclosures);
@@ -55,8 +57,9 @@ static bool accept_statement(void *context, Error *err) {
   Reference *reference = context;
   Typer *typer = &reference->typer;
   const GraphNode *node = &typer->graph->main.nodes.items[reference->checkpoints.count];
-  Checkpoint before = {typer->values.count, typer->program.nodes.count, typer->statements,
-                       typer->program.has_symbolic_one};
+  Checkpoint before = {typer->values.count, typer->program.nodes.count,
+                       typer->statements,   typer->program.has_symbolic_one,
+                       typer->lack,         typer->convention_tests.count};
   LIST_PUSH(&typer->program.arena, &reference->checkpoints, before);
   if (!typing_next(typer, node, err)) return false;
   walk_resize(&reference->enclosures); // so that a restart needs no memory
@@ -93,15 +96,38 @@ void reference_limit_work(Reference *reference, int64_t steps) {
 static bool enclose(void *context, Error *err) {
   Request *request = context;
   Walk *walk = &request->reference->enclosures;
-  Enclosed enclosed = {walk,
-                       walk_compute(walk, reference_node(request->reference, request->value), err)};
+  Enclosed enclosed = {walk, walk_compute(walk, request->node, err)};
   if (enclosed.stored) request->result = arena_copy(&walk->arena, &enclosed, 1, sizeof enclosed);
   return request->result;
 }
 
-const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *err) {
-  Request request = {reference, value, .result = NULL};
+static const Enclosed *enclose_node(Reference *reference, const FlatNode *node, Error *err) {
+  Request request = {reference, node, .result = NULL};
   return arena_try(enclose, &request, err) ? request.result : NULL;
+}
+
+const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *err) {
+  return enclose_node(reference, reference_node(reference, value), err);
+}
+
+bool reference_meets_lack(const Reference *reference, GraphOp *op, DType *dtype) {
+  *op = reference->typer.lack.op;
+  *dtype = reference->typer.lack.dtype;
+  return reference->typer.lack.is_met;
+}
+
+bool reference_last_meets_convention(Reference *reference) {
+  const Typer *typer = &reference->typer;
+  int first = reference->checkpoints.items[reference->checkpoints.count - 1].convention_tests;
+  for (int i = first; i < typer->convention_tests.count; i++) {
+    const FlatNode *test = typer->convention_tests.items[i];
+    const Enclosed *met = enclose_node(reference, test, &(Error){0});
+    if (!met) return true;
+    for (int64_t at = 0; at < test->elements; at++)
+      if (enclosed_admits(met, at, true) && enclosed_class(met, at) != ELEMENT_UNSPECIFIED)
+        return true;
+  }
+  return false;
 }
 
 static bool evaluate(void *context, Error *err) {
@@ -109,12 +135,11 @@ static bool evaluate(void *context, Error *err) {
   Walk *walk = &request->reference->exact;
   Tensor *tensor = ARENA_NEW(&walk->arena, Tensor, 1);
   request->result = tensor;
-  return concrete_tensor(walk, reference_node(request->reference, request->value), &walk->arena,
-                         tensor, err);
+  return concrete_tensor(walk, request->node, &walk->arena, tensor, err);
 }
 
 const Tensor *reference_evaluate(Reference *reference, ValueId value, Error *err) {
-  Request request = {reference, value, .result = NULL};
+  Request request = {reference, reference_node(reference, value), .result = NULL};
   return arena_try(evaluate, &request, err) ? request.result : NULL;
 }
 

@@ -33,6 +33,11 @@ const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *er
 // The `ref` backend: each op's exact result rounded once, and 0 where unspecified.
 const Tensor *reference_evaluate(Reference *reference, ValueId value, Error *err);
 
+// Whether some statement so far uses an op on a dtype that the profile lacks it for, and which.
+bool reference_meets_lack(const Reference *reference, GraphOp *op, DType *dtype);
+// Whether the profile's conventions may leave an element of the last statement unspecified.
+bool reference_last_meets_convention(Reference *reference);
+
 // The value that an input's buffer holds after the run: its last assign, or the input itself.
 ValueId reference_final_version(const Reference *reference, ValueId input);
 

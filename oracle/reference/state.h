@@ -10,6 +10,8 @@ typedef struct {
   int values, nodes;
   int64_t statements;
   bool has_symbolic_one;
+  Lack lack;
+  int convention_tests;
 } Checkpoint;
 
 struct Reference {

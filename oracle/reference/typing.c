@@ -104,15 +104,8 @@ static bool type_call(const Statement *s) {
   return true;
 }
 
-static bool type_statement(Statement *s) {
+static bool type_op(const Statement *s) {
   GraphOp op = s->node->op;
-  s->out = &s->scope[s->node->result];
-  if (s->p->nodes.count > MAX_FLAT_NODES)
-    return error_set(s->err, ERROR_UNSUPPORTED, "the reference needs more than %d steps",
-                     MAX_FLAT_NODES);
-  if (s->block->name && (op == GRAPH_INPUT || op == GRAPH_VAR || op == GRAPH_ASSIGN))
-    return typing_reject(s, "it cannot stand inside a function");
-  if (!typing_operands(s)) return false;
   switch (op) {
   case GRAPH_INPUT ... GRAPH_VAR:
   case GRAPH_RAND ... GRAPH_RANDINT: return typing_source(s);
@@ -133,6 +126,19 @@ static bool type_statement(Statement *s) {
   case GRAPH_SHARD: return type_identity(s);
   }
   UNREACHABLE("unknown op %d", op);
+}
+
+static bool type_statement(Statement *s) {
+  GraphOp op = s->node->op;
+  s->out = &s->scope[s->node->result];
+  if (s->p->nodes.count > MAX_FLAT_NODES)
+    return error_set(s->err, ERROR_UNSUPPORTED, "the reference needs more than %d steps",
+                     MAX_FLAT_NODES);
+  if (s->block->name && (op == GRAPH_INPUT || op == GRAPH_VAR || op == GRAPH_ASSIGN))
+    return typing_reject(s, "it cannot stand inside a function");
+  if (!typing_operands(s) || !typing_under_conventions(s, type_op)) return false;
+  typing_note_lack(s);
+  return true;
 }
 
 // Stops counting soon after either limit. `depth` is that of the calls around this one.

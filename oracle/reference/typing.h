@@ -25,6 +25,13 @@ typedef struct {
   int measured_for; // the statement of the main program, counted from 1, that this is valid for
 } FunctionWeight;
 
+// The first op that is used on a dtype for which the profile lacks it.
+typedef struct {
+  bool is_met;
+  GraphOp op;
+  DType dtype;
+} Lack;
+
 typedef struct {
   const Graph *graph;
   FlatProgram program;
@@ -32,6 +39,8 @@ typedef struct {
   LIST(FunctionWeight) weights;
   int attempts;
   int64_t statements;
+  Lack lack;
+  LIST(FlatNode *) convention_tests; // true where the profile alone leaves an element unspecified
 } Typer;
 
 // Types the next statement of the main program, and appends its results to `values`.
@@ -77,3 +86,6 @@ bool typing_movement(const Statement *s);
 bool typing_assign(const Statement *s);
 bool typing_along_axes(const Statement *s);
 bool typing_window(const Statement *s);
+// Types the statement with `type`, under what the profile leaves unspecified.
+bool typing_under_conventions(Statement *s, bool (*type)(const Statement *s));
+void typing_note_lack(const Statement *s);

@@ -105,7 +105,8 @@ static bool try_draft(Reducer *reducer, Graph *draft, bool must_be_plain) {
   if (must_be_plain) base.extras = (Extras){0};
   Weight weight = graph_weight(base.graph, reference);
   bool worth_a_run = (reference || !reducer->wants_types) &&
-                     (must_be_plain || weight_is_less(&weight, &reducer->weight));
+                     (must_be_plain || weight_is_less(&weight, &reducer->weight)) &&
+                     (!r->avoid || hazards_match_graph(r->avoid, base.graph) == NO_HAZARD);
   Failure failure;
   for (int guess = 0; worth_a_run && guess_tweaks(&base, guess, r->arena, &candidate); guess++) {
     if (!fails(reducer, &candidate, &failure)) continue;

@@ -2,6 +2,7 @@
 // valid if the first graph is, and one is taken only if it fails in the same way.
 #pragma once
 
+#include "oracle/subjects/hazards.h"
 #include "regress/process.h"
 #include "regress/suspect.h"
 
@@ -15,8 +16,9 @@ struct Reduction {
   // for the suspect's subject and the failure. Or NULL.
   const char *test;
 
-  int attempts;      // a candidate fails if any of this many runs does
-  int64_t most_runs; // then it stops early; 0 for no limit
+  const Hazards *avoid; // no candidate that matches one is tried; or NULL
+  int attempts;         // a candidate fails if any of this many runs does
+  int64_t most_runs;    // then it stops early; 0 for no limit
   Interrupt interrupt;
   bool (*improved)(const Reduction *reduction, Error *err); // told of each step; or NULL
   void *context;

@@ -63,9 +63,51 @@ static void a_bad_file_gets_its_line_and_cause(void **state) {
   assert_non_null(strstr(err.message, "not strict, fast or a readable file"));
 }
 
+static Profile parsed(const char *text) {
+  Profile profile;
+  Error err;
+  if (!profile_parse(text, "profile", &profile, &err)) fail_msg("%s", err.message);
+  return profile;
+}
+
+static void a_written_profile_reads_back(void **state) {
+  (void)state;
+  Arena arena = {0};
+  Profile first =
+      parsed("assay-profile 1\nmath fast\ndtypes -bf16\nops -sort\nbudget sin 2.5 1e-7\n"
+             "lacks matmul integers\nunspecified nan overflow max add f32 i8");
+  Profile second = parsed(profile_text(&first, &arena));
+  assert_true(profile_equal(&first, &second));
+  second.lacks[GRAPH_MATMUL] = 0;
+  assert_false(profile_equal(&first, &second));
+  arena_free(&arena);
+}
+
+static void a_convention_frees_only_the_elements_that_meet_it(void **state) {
+  (void)state;
+  static const char *const cases[][3] = {
+      {"nan maximum", "x = input(f32, [2], values=[nan, 3])\ny = maximum(x, 1)",
+       "unspecified; 3.0"},
+      {"nan maximum f16", "x = input(f32, [2], values=[nan, 3])\ny = maximum(x, 1)", "nan; 3.0"},
+      {"overflow add", "x = input(i8, [2], values=[126, 127])\ny = add(x, 1)", "127; unspecified"},
+      {"negative sum", "x = input(i8, [2, 2], values=[1, 2, 3, -1])\ny = sum(x, [1])",
+       "3; unspecified"},
+  };
+  Arena arena = {0};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    Meaning meaning = meaning_of(
+        cases[i][1], parsed(arena_printf(&arena, "assay-profile 1\nunspecified %s", cases[i][0])));
+    assert_enclosures(meaning, cases[i][2]);
+    meaning_free(meaning);
+  }
+  arena_free(&arena);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_file_changes_the_strict_profile),
+      cmocka_unit_test(a_written_profile_reads_back),
+      cmocka_unit_test(a_convention_frees_only_the_elements_that_meet_it),
       cmocka_unit_test(a_bad_file_gets_its_line_and_cause),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

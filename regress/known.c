@@ -1,0 +1,74 @@
+#include "regress/known.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/graph/text.h"
+#include "oracle/subjects/accept.h"
+#include "oracle/subjects/data.h"
+#include "regress/graph_files.h"
+
+static bool add_patterns(const Graph *graph, Arena *arena, KnownList *list, Error *err) {
+  static const char opening[] = "avoid ";
+  int owner = list->cases.count, before = list->hazards.count;
+  char *rest = arena_printf(arena, "%s", graph->comment ? graph->comment : "");
+  for (const char *line; (line = strsep(&rest, "\n"));)
+    if (strncmp(line, opening, strlen(opening)) == 0 &&
+        !hazards_add(&list->hazards, line + strlen(opening), owner, err))
+      return false;
+  if (list->hazards.count > before) return true;
+  if (!graph->main.nodes.count) return error_set(err, ERROR_INVALID, "the case has no statement");
+  Profile profile = profile_strict();
+  Reference *reference = reference_accept(graph, &profile, err);
+  bool added = reference &&
+               hazards_add(&list->hazards, hazard_describe(graph, reference, arena), owner, err);
+  reference_free(reference);
+  return added;
+}
+
+static bool add_case(const char *path, Arena *arena, KnownList *list, Error *err) {
+  Graph *graph = graph_read(path, err);
+  Settings stored = settings_default();
+  bool added = graph && settings_adopt(&stored, graph->comment, arena, err) &&
+               add_patterns(graph, arena, list, err);
+  graph_free(graph);
+  if (!added) return error_prefix(err, "%s", path);
+  const char *file = basename(path), *suffix = strrchr(file, '.');
+  LIST_PUSH(arena, &list->cases,
+            (Known){arena_printf(arena, "%.*s", suffix ? (int)(suffix - file) : -1, file), path,
+                    stored.given[SETTING_BACKEND] ? stored.backends : NULL});
+  return true;
+}
+
+bool known_load(const char *names, Arena *arena, KnownList *list, Error *err) {
+  char *rest = arena_printf(arena, "%s", names);
+  for (const char *name; (name = strsep(&rest, ","));) {
+    const char *root = access(name, F_OK) == 0
+                           ? name
+                           : data_path(arena_printf(arena, "ports/known/%s", name), arena, err);
+    if (!root || !*name)
+      return error_set(err, ERROR_INVALID, "'%s' is not a folder, or a list that comes with Assay",
+                       name);
+    TextList files = {0};
+    if (!graph_files_gather(root, arena, &files, err)) return false;
+    LIST_EACH (const char *, path, files)
+      if (!add_case(*path, arena, list, err)) return false;
+  }
+  return true;
+}
+
+const Known *known_match(const KnownList *list, const Graph *graph) {
+  int owner = hazards_match_graph(&list->hazards, graph);
+  return owner == NO_HAZARD ? NULL : &list->cases.items[owner];
+}
+
+void known_replay(const Known *known, const Settings *settings, double timeout, Outcome *out) {
+  Arena arena = {0};
+  Error err;
+  Suspect suspect = {graph_read(known->path, &err), *settings, .timeout = timeout};
+  if (!suspect.graph || !settings_adopt(&suspect.settings, suspect.graph->comment, &arena, &err) ||
+      !suspect_open(&suspect, &arena, out, &err))
+    *out = (Outcome){.verdict = VERDICT_UNSUPPORTED, .error = err};
+  graph_free(suspect.graph);
+  arena_free(&arena);
+}

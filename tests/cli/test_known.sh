@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Expected failures and profiles steer the generator, and leave the oracle as it is.
+source tests/support/cli.sh
+
+test_a_campaign_steers_round_a_known_bug_and_finds_the_next() {
+  use_faults argmax_keeps_its_axis+floor_lowered_to_not
+  mkdir known
+  graph known/argmax.graph '# avoid argmax|argmin' 'x = input(f32, [3], seed=1)' 'y = argmax(x, 0)'
+  local flags=(--runs 300 --ops 'argmax,floor,add' --triage 0 --json)
+  assay 1 fuzz "${flags[@]}"
+  json 'any(.finding_list[]; .check == "shape")'
+  assay 1 fuzz "${flags[@]}" --known known --out steered
+  json 'any(.finding_list[]; .check == "spec") and all(.finding_list[]; .check != "shape")'
+  assay 1 check known
+}
+
+test_a_case_with_no_pattern_is_its_own() {
+  mkdir known
+  graph known/negated.graph 'x = input(i32, [3], values=[1, 2, 3])' 'y = neg(x)'
+  assay 0 gen --count 50 --ops neg,abs --dtypes i32,f32 --known known --out both
+  grep -rq 'neg(' both
+  assay 0 gen --count 50 --ops neg,abs --dtypes i32 --known known --out integers
+  ! grep -r 'neg(' integers || fail 'a known pattern was generated'
+}
+
+test_a_bad_list_is_refused() {
+  refuses 'not a folder, or a list' gen --known nothing
+  graph case.graph '# avoid add(mull)' 'x = arange(i32, 2)'
+  refuses "'mull' is not an op" gen --known case.graph
+}
+
+test_what_a_profile_lacks_is_unsupported_and_never_generated() {
+  graph chip.profile 'assay-profile 1' 'lacks mul integers'
+  graph product.graph 'x = arange(i32, 2)' 'y = mul(x, x)'
+  assay 3 check product.graph --profile chip.profile
+  has err 'mul on i32'
+  assay 0 fuzz --runs 200 --profile chip.profile --json
+  json '.passed == 200'
+}
+
+run_tests
