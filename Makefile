@@ -12,7 +12,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 ENGINE := $(call sources,engine)
 CLI := $(call sources,fuzz/cli)
-HARNESS := $(filter-out $(CLI) fuzz/targets/% oracle/ports/%,$(call sources,oracle regress fuzz))
+HARNESS := $(filter-out $(CLI) fuzz/targets/% fuzz/faults/% oracle/ports/%,$(call sources,oracle regress fuzz))
 TEST_SUPPORT := $(call sources,tests/support)
 LIBRARIES := $(BUILD)/libharness.a $(BUILD)/libassay.a
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))

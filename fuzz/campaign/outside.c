@@ -102,6 +102,8 @@ typedef struct {
   Arena arena;
 } Start;
 
+// The entropic schedule is linear in the rare features for each one that an input has, and a
+// compiler gives so many that it would take more than half the time.
 static _Noreturn void become_libfuzzer(Start *start) {
   const char *program = start->engine->program;
   Arena *arena = &start->arena;
@@ -109,8 +111,8 @@ static _Noreturn void become_libfuzzer(Start *start) {
         arena_printf(arena, "-dict=%s", start->dictionary),
         arena_printf(arena, "-max_len=%d", MAX_INPUT_BYTES),
         start->engine->target->takes_graphs ? "-len_control=0" : "-len_control=100", "-verbosity=0",
-        "-print_funcs=0", "-timeout=0", "-exact_artifact_path=/dev/null", start->corpus,
-        (char *)NULL);
+        "-entropic=0", "-print_funcs=0", "-timeout=0", "-exact_artifact_path=/dev/null",
+        start->corpus, (char *)NULL);
   UNREACHABLE("cannot start %s: %s", program, strerror(errno));
 }
 

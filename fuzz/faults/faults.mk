@@ -1,14 +1,39 @@
-# `make build/faulty/A+B/assay` builds the command with the faults A and B planted in its engine.
+# `make build/faulty/A+B/assay` builds the command with the faults A and B planted in its engine, and
+# `make build/faulty/A+B/afl/graph` that target for both engines beside it.
 # The edited copies come first in the link, so the library's own objects for them are never used.
-FAULT_FILES := $(wildcard fuzz/faults/*.faults)
+FAULT_FILES := $(wildcard $(or $(FAULTS),fuzz/faults)/*.faults)
+FAULT_OPT ?= -O0
+TOLERANT = -Wl,--wrap=enclosed_admits
 
-$(BUILD)/faulty/%/assay: $(call objects,$(CLI)) $(LIBRARIES) $(FAULT_FILES) scripts/plant-faults
+$(BUILD)/faulty/%/assay: $(call objects,$(CLI) fuzz/faults/tolerance.c) $(LIBRARIES) $(FAULT_FILES) \
+  scripts/plant-faults
 	@rm -rf $(@D)
 	scripts/plant-faults $(@D) $(subst +, ,$*)
-	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(CFLAGS) -O0 -Wl,-S -ffile-prefix-map=$(@D)/= \
-	  $(LDFLAGS) $$(find $(@D) -name '*.c') $(filter %.o %.a,$^) $(LDLIBS) -o $@
+	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(CFLAGS) $(FAULT_OPT) -Wl,-S -ffile-prefix-map=$(@D)/= \
+	  $(LDFLAGS) $(TOLERANT) $$(find $(@D) -name '*.c') $(filter %.o %.a,$^) $(LDLIBS) -o $@
+
+SANITIZED_GRAPH = $(patsubst $(BUILD)/%,$(BUILD)/libfuzzer/%,$(BUILD)/fuzz/targets/graph.o \
+  $(TARGET_SUPPORT) $(call objects,fuzz/targets/engines/libfuzzer_mutator.c \
+  fuzz/targets/engines/mutator.c) $(LIBRARIES))
+
+# This needs `make afl` first.
+$(BUILD)/faulty/%/afl/graph: $(BUILD)/faulty/%/assay $(BUILD)/afl/graph
+	@mkdir -p $(<D)/afl $(<D)/libfuzzer
+	for file in $$(find $(<D) -name '*.c'); do \
+	  clang $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(SANITIZED_CFLAGS) -c $$file -o $$file.o || exit; done
+	clang $(SANITIZERS) $(FUZZING_ENGINE) -Wl,-S $(TOLERANT) $$(find $(<D) -name '*.c.o') \
+	  $(BUILD)/fuzz/faults/tolerance.o $(SANITIZED_GRAPH) $(LDLIBS) -o $(<D)/libfuzzer/graph
+	$(AFL_LINK) -Wl,-S $(TOLERANT) $$(find $(<D) -name '*.c.o') $(BUILD)/fuzz/faults/tolerance.o \
+	  $(filter-out %mutator.o,$(SANITIZED_GRAPH)) $(LDLIBS) -o $@
+	ln -sfr $(BUILD)/afl/graph.dict $(<D)/libfuzzer
+	ln -sfr $(BUILD)/afl/graph.dict $(BUILD)/afl/mutator.so $(@D)
+
+.PHONY: faults causes
+# How soon each engine finds each fault. FLAGS go to fuzz/faults/measure.py.
+faults: $(BUILD)/assay afl
+	@BUILD=$(BUILD) fuzz/faults/measure.py $(FLAGS)
+	@BUILD=$(BUILD) fuzz/faults/measure.py --mechanical 60 $(FLAGS)
 
 # How well reduce, blame and triage do on the whole catalogue.
-.PHONY: causes
 causes: $(BUILD)/assay
 	@BUILD=$(BUILD) scripts/measure-causes

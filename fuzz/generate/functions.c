@@ -121,6 +121,15 @@ ValueId move_call_again(Generator *g, GraphOp op, ValueId x) {
   return emit_call(g, &call);
 }
 
+ValueId gen_outline(Generator *g, Mark start, ValueId result) {
+  gen_require(g, g->ops > start.ops);
+  Outline outline = take_back(g, start, result);
+  GraphNode call = gen_node(g, GRAPH_CALL, NO_VALUE);
+  choose_parameters(g, &outline, &call);
+  write_body(g, &outline, &call);
+  return emit_call(g, &call);
+}
+
 ValueId move_function(Generator *g, GraphOp op, ValueId x) {
   enum { DEEPEST = 3 };
   gen_require(g, g->body_depth < DEEPEST);
@@ -129,12 +138,6 @@ ValueId move_function(Generator *g, GraphOp op, ValueId x) {
   if (chance(g, 15)) x = move_function(g, op, x);
   for (int moves = ONE_OF(g, int, 1, 1, 2, 2, 3); moves > 0; moves--) x = gen_move(g, x);
   g->body_depth--;
-  gen_require(g, g->ops > start.ops);
-
-  Outline outline = take_back(g, start, x);
-  GraphNode call = gen_node(g, op, NO_VALUE);
-  choose_parameters(g, &outline, &call);
-  write_body(g, &outline, &call);
-  x = emit_call(g, &call);
+  x = gen_outline(g, start, x);
   return chance(g, 25) ? move_call_again(g, op, x) : x;
 }

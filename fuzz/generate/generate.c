@@ -45,6 +45,7 @@ static const struct {
     MOVE(SIGN, move_unary, NUMBERS, ARITHMETIC, 3),
     MOVE(DIV, move_div, FLOATS, ARITHMETIC, 14),
     MOVE(ADD, motif_algebra, ALL_KINDS, ARITHMETIC, 22),
+    MOVE(WHERE, motif_identity, NUMBERS, ARITHMETIC, 12),
     MOVE(CONST, motif_constants, ALL_KINDS, ARITHMETIC, 10),
     MOVE(MUL, motif_twins, ALL_KINDS, ARITHMETIC, 4),
 
@@ -60,6 +61,7 @@ static const struct {
     MOVE(SIN, move_unary, FLOATS, MATH, 6),
     MOVE(COS, move_unary, FLOATS, MATH, 5),
     MOVE(POW, move_pow, FLOATS, MATH, 8),
+    MOVE(INPUT, motif_edges, FLOATS, MATH, 12),
     MOVE(TRUNC, move_unary, FLOATS, MATH, 4),
     MOVE(FLOOR, move_unary, FLOATS, MATH, 4),
     MOVE(CEIL, move_unary, FLOATS, MATH, 4),
@@ -115,6 +117,7 @@ static const struct {
     MOVE(MATMUL, move_matmul, NUMBERS, REDUCTION, 14),
     MOVE(SOFTMAX, move_scan, FLOATS, REDUCTION, 7),
     MOVE(CUMSUM, move_scan, NUMBERS, REDUCTION, 6),
+    MOVE(CUMSUM, motif_long_axis, NUMBERS, REDUCTION, 1),
     MOVE(SUM, motif_two_depths, NUMBERS, REDUCTION, 4),
     MOVE(SUM, motif_masked_sum, NUMBERS, REDUCTION, 9),
 
@@ -130,6 +133,7 @@ static const struct {
     MOVE(AVGPOOL2D, move_pool, FLOATS, WINDOWS, 6),
 
     MOVE(ASSIGN, move_assign, ALL_KINDS, STATE, 22),
+    MOVE(ASSIGN, motif_alias, ALL_KINDS, STATE, 5),
     MOVE(VAR, move_size, ALL_KINDS, SIZES, 22),
     MOVE(CALL, move_function, ALL_KINDS, CALLS, 20),
     MOVE(CALL, move_call_again, ALL_KINDS, CALLS, 10),

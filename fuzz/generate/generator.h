@@ -58,7 +58,7 @@ typedef struct {
   Health health;
 } Facts;
 
-enum { PALETTE_SIZE = 3, MOST_MOVES = 128 };
+enum { PALETTE_SIZE = 3, MOST_MOVES = 144 };
 
 typedef struct {
   Dice dice;

@@ -73,3 +73,18 @@ ValueId move_assign(Generator *g, GraphOp op, ValueId x) {
   // The old contents are read after the write, so they have to be saved.
   return gen_binary(g, dtype_of(g, after) == DT_BOOL ? GRAPH_XOR : GRAPH_SUB, after, named(before));
 }
+
+// A value that could share an input's memory is made, and then the input is overwritten.
+ValueId motif_alias(Generator *g, GraphOp op, ValueId x) {
+  gen_require(g, g->body_depth == 0);
+  Dims dims = gen_dims(g, x);
+  ValueId buffer = gen_input(g, dtype_of(g, x), &dims, FLAVOUR_DISTINCT);
+  Mark start = gen_mark(g);
+  ValueId alias = chance(g, 50) ? gen_view(g, buffer) : move_reshape(g, GRAPH_RESHAPE, buffer);
+  if (chance(g, 40))
+    alias =
+        chance(g, 60) ? gen_unary(g, GRAPH_CONTIGUOUS, alias) : move_device(g, GRAPH_COPY, alias);
+  if (chance(g, 60)) alias = gen_outline(g, start, alias);
+  gen_binary(g, op, buffer, named(x));
+  return alias;
+}

@@ -7,6 +7,8 @@ EDGE_COUNTERS := -fsanitize-coverage=inline-8bit-counters,pc-table
 SANITIZED_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer $(EDGE_COUNTERS) $(SANITIZERS) \
   -fno-sanitize-recover=all
 FUZZING_ENGINE := -fsanitize=fuzzer
+AFL_LINK := AFL_QUIET=1 afl-clang-fast $(SANITIZERS) -fsanitize=fuzzer \
+  -Wl,--wrap=LLVMFuzzerTestOneInput $(BUILD)/fuzz/targets/engines/afl_coverage.o
 TARGET_SUPPORT := $(call objects,$(wildcard fuzz/targets/support/*.c))
 
 # Traced comparisons help a mutator of bytes past keywords, and only slow down everything else.
@@ -46,8 +48,7 @@ $(addprefix $(BUILD)/,$(FUZZ_TARGETS)): $(BUILD)/%: $(BUILD)/fuzz/targets/%.o $(
 $(addprefix $(BUILD)/afl/,$(FUZZ_TARGETS)): $(BUILD)/afl/%: $(BUILD)/libfuzzer/% \
   $(BUILD)/fuzz/targets/engines/afl_coverage.o
 	@mkdir -p $(@D)
-	AFL_QUIET=1 afl-clang-fast $(SANITIZERS) -fsanitize=fuzzer -Wl,--wrap=LLVMFuzzerTestOneInput \
-	  $(filter %.o,$^) $(patsubst $(BUILD)/%,$(BUILD)/libfuzzer/%,$(BUILD)/fuzz/targets/$*.o \
+	$(AFL_LINK) $(patsubst $(BUILD)/%,$(BUILD)/libfuzzer/%,$(BUILD)/fuzz/targets/$*.o \
 	  $(TARGET_SUPPORT) $(LIBRARIES)) $(LDLIBS) -o $@
 
 $(BUILD)/mutator.so: $(call objects,$(call sources,engine/base engine/graph oracle/reference \

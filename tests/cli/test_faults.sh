@@ -15,14 +15,15 @@ test_every_witness_passes_without_its_fault() {
 }
 
 test_every_fault_shows_on_its_witness_and_is_blamed() {
-  local fault faults key expected
+  local fault faults key expected flags
   faults=$(cd "$ROOT" && scripts/plant-faults none)
   [[ $faults ]]
   for fault in $faults; do
     use_faults "$fault"
-    assay 1 check "$WITNESSES/$fault.graph" --timeout "$(timeout_for "$fault")" --json
+    flags=(--timeout "$(timeout_for "$fault")" --json)
+    assay 1 check "$WITNESSES/$fault.graph" "${flags[@]}"
     json "[.cases[0].failures[].check] | unique == [\"$(shows "$fault")\"]"
-    assay 1 blame "$WITNESSES/$fault.graph" --timeout "$(timeout_for "$fault")" --json
+    assay 1 blame "$WITNESSES/$fault.graph" "${flags[@]}"
     expected=$(for key in stage rule range action; do "$ROOT"/scripts/fault-field "$fault" $key; done)
     # shellcheck disable=SC2016
     json --arg expected "$expected" \

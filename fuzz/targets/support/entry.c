@@ -1,6 +1,7 @@
 // Feeds an engine's inputs to the target. Started by `assay fuzz`, the program is one of the
 // campaign's workers. Started on its own, it aborts at the first finding.
 #include <fcntl.h>
+#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,6 +21,11 @@ static Planner planner;
 static bool in_campaign;
 Worker target_worker = {.planner = &planner};
 const TargetInfo *target_info;
+
+// Nothing lives from one input to the next, and the usual 256 MB would only cost page faults.
+const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifier): ASan's name
+  return "quarantine_size_mb=16:allocator_release_to_os_interval_ms=-1";
+}
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   (void)argc, (void)argv;

@@ -1,0 +1,95 @@
+// Moves that aim at where a compiler changes its mind: identities that hold for most values, the
+// ends of a dtype, and axes long enough for another algorithm.
+#include "fuzz/generate/moves.h"
+
+static ValueId edges_like(Generator *g, ValueId x) {
+  Dims dims = gen_dims(g, x);
+  gen_require(g, !dims_are_symbolic(&dims) && dims_elements(&dims) <= g->options->max_elements);
+  GraphNode node = gen_source(g, GRAPH_INPUT, dtype_of(g, x), &dims);
+  node.source = INPUT_VALUES;
+  node.values = gen_elements(g, node.dtype, dims_elements(&dims), FLAVOUR_DISTINCT);
+  LIST_EACH (Literal, value, node.values)
+    if (chance(g, 50)) *value = gen_edge(g, node.dtype);
+  return gen_emit(g, &node);
+}
+
+// So few that the same one often stands in two places, which is what most identities need.
+typedef struct {
+  ValueId x, y;
+  Literal constant;
+} Letters;
+
+static Operand letter(Generator *g, const Letters *letters, bool may_be_constant) {
+  if (may_be_constant && chance(g, 25)) return unnamed(letters->constant);
+  return named(chance(g, 55) ? letters->x : letters->y);
+}
+
+static Operand expression(Generator *g, const Letters *letters, int depth, bool may_be_constant);
+
+static ValueId comparison(Generator *g, const Letters *letters, int depth) {
+  Operand left = expression(g, letters, depth, false);
+  Operand right = letter(g, letters, true);
+  return gen_pair(g, between(g, GRAPH_LT, GRAPH_NE), left, right);
+}
+
+static Operand expression(Generator *g, const Letters *letters, int depth, bool may_be_constant) {
+  if (depth == 0) return letter(g, letters, may_be_constant);
+  DType dtype = dtype_of(g, letters->x);
+  int64_t form = below(g, 100);
+  if (form < 30) {
+    ValueId test = comparison(g, letters, 0);
+    Operand yes = expression(g, letters, (int)below(g, depth), false);
+    return named(gen_ternary(g, GRAPH_WHERE, named(test), yes, letter(g, letters, true)));
+  }
+  Operand left = expression(g, letters, depth - 1, false);
+  bool is_whole = is_among(dtype, INTEGERS);
+  if (form < 40)
+    return named(gen_unary(g, is_whole && chance(g, 50) ? GRAPH_NOT : GRAPH_NEG, left.value));
+  if (form < 60 && is_whole) {
+    for (int shifts = (int)between(g, 1, 2); shifts > 0; shifts--) {
+      GraphOp op = between(g, GRAPH_SHL, GRAPH_SHR);
+      left = named(gen_binary(g, op, left.value, whole(below(g, bits_of(dtype)))));
+    }
+    return left;
+  }
+  GraphOp op = chance(g, 70) ? between(g, GRAPH_ADD, GRAPH_MINIMUM)
+               : is_whole    ? between(g, GRAPH_AND, GRAPH_XOR)
+                             : GRAPH_DIV;
+  Operand right = expression(g, letters, (int)below(g, depth), true);
+  return named(chance(g, 70) ? gen_pair(g, op, left, right) : gen_pair(g, op, right, left));
+}
+
+ValueId motif_identity(Generator *g, GraphOp op, ValueId x) {
+  (void)op;
+  Letters letters = {chance(g, 50) ? edges_like(g, x) : x, x, gen_scalar(g, dtype_of(g, x))};
+  if (letters.x == x && chance(g, 60)) letters.y = edges_like(g, x);
+  if (chance(g, 70)) return expression(g, &letters, (int)between(g, 1, 2), false).value;
+  ValueId test = comparison(g, &letters, (int)below(g, 2));
+  return gen_ternary(g, GRAPH_WHERE, named(test), named(x), unnamed(letters.constant));
+}
+
+// One op on the ends of its dtype, and often its gradient there.
+ValueId motif_edges(Generator *g, GraphOp op, ValueId x) {
+  ValueId edges = edges_like(g, x), y;
+  op = between(g, GRAPH_RECIP, GRAPH_MINIMUM);
+  if (graph_op_info[op].operands == 1)
+    y = gen_unary(g, op, edges);
+  else if (chance(g, 50))
+    y = gen_binary(g, op, edges, unnamed(gen_scalar(g, dtype_of(g, x))));
+  else
+    y = gen_binary(g, op, edges, named(edges_like(g, x)));
+  return chance(g, 40) ? gen_binary(g, GRAPH_GRAD, gen_unary(g, GRAPH_SUM, y), named(edges)) : y;
+}
+
+// Scans and sorts go by blocks once an axis is long, and the last block is seldom full.
+ValueId motif_long_axis(Generator *g, GraphOp op, ValueId x) {
+  int64_t length = ONE_OF(g, int64_t, 128, 128, 192, 256) + between(g, -1, 3);
+  x = gen_input(g, dtype_of(g, x), &(Dims){1, {fixed(length)}}, gen_flavour(g));
+  op = ONE_OF(g, GraphOp, GRAPH_CUMSUM, GRAPH_CUMSUM, GRAPH_SORT, GRAPH_TOPK, GRAPH_ARGMAX,
+              GRAPH_ARGMIN);
+  GraphNode node = gen_node(g, op, x);
+  node.axis = 0;
+  if (op == GRAPH_SORT) node.descending = chance(g, 40);
+  if (op == GRAPH_TOPK) node.count = between(g, 1, length);
+  return gen_emit(g, &node);
+}
