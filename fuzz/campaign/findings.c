@@ -34,8 +34,12 @@ const char *finding_command(Findings *findings, const Finding *finding) {
   const char *program = finding_needs_target(findings, finding)
                             ? shell_quote(findings->outside->program, arena)
                             : "assay check";
-  return arena_printf(arena, "%s %s%s", program, *finding->path == '-' ? "./" : "",
-                      shell_quote(finding->path, arena));
+  // A file cannot start a port by itself.
+  const char *backend = finding->failure.backend;
+  bool names_port = strchr(backend, ':') && !finding_needs_target(findings, finding);
+  return arena_printf(arena, "%s %s%s%s%s", program, *finding->path == '-' ? "./" : "",
+                      shell_quote(finding->path, arena), names_port ? " --backend " : "",
+                      names_port ? shell_quote(backend, arena) : "");
 }
 
 static Finding *find_or_add(Findings *findings, const Failure *failure) {

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "oracle/subjects/accept.h"
+#include "oracle/subjects/exec/port.h"
 
 // One graph in this many gets each of the costly checks and unusual options.
 enum {
@@ -15,6 +16,7 @@ enum {
   NO_OPT_ONE_IN = 16,
   DECOMPOSE_ONE_IN = 16,
   FUEL_ONE_IN = 16,
+  SWITCH_ONE_IN = 4,
   TENSOR_CORES_ONE_IN = 8,
   THREADS_ONE_IN = 32,
 };
@@ -87,10 +89,30 @@ static void draw_settings(Dice *dice, Settings *settings) {
   settings->given[SETTING_SPEC] = true; // `check` has another default
 }
 
+// Of the engine's options, a port takes only these, and only when it offers them.
+static void draw_port_settings(Dice *dice, const SubjectList *subjects, Settings *settings) {
+  const PortInfo *port = subject_port(&subjects->items[0]);
+  uint64_t amount = roll(dice);
+  if (samples(settings, SETTING_FUEL, one_in(dice, FUEL_ONE_IN) && port->has_fuel))
+    settings->compile.fuel = (int64_t)(amount % MOST_SAMPLED_FUEL);
+  if (samples(settings, SETTING_DISABLE_RULE,
+              one_in(dice, SWITCH_ONE_IN) && subjects->count == 1 && port->switches.count))
+    settings->compile.disabled_rules = port->switches.items[(amount >> 32) % port->switches.count];
+}
+
+static bool are_all_ports(const SubjectList *subjects) {
+  for (int i = 0; i < subjects->count; i++)
+    if (!subject_port(&subjects->items[i])) return false;
+  return true;
+}
+
 CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   Dice dice = {.seed = seed};
   CampaignPlan plan = {seed, planner->pinned, .options.profile = planner->profile};
-  draw_settings(&dice, &plan.settings);
+  if (are_all_ports(&planner->subjects))
+    draw_port_settings(&dice, &planner->subjects, &plan.settings);
+  else
+    draw_settings(&dice, &plan.settings);
   plan.options.compile = plan.settings.compile;
   Extras *extras = &plan.options.extras;
   extras->restarts = one_in(&dice, RESTARTS_ONE_IN);

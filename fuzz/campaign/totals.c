@@ -47,6 +47,8 @@ void totals_add_verdict(Totals *totals, Verdict verdict, uint64_t seed) {
 }
 
 void totals_add(Totals *sum, const Totals *part) {
+  sum->seconds += part->seconds;
+  sum->port_seconds += part->port_seconds;
   sum->graphs += part->graphs;
   for (int i = 0; i < COUNT_OF(sum->verdicts); i++) sum->verdicts[i] += part->verdicts[i];
   sum->live_ops += part->live_ops;

@@ -9,7 +9,8 @@ typedef struct {
   int64_t live_ops;
   int64_t tensor_elements; // the sum of each graph's mean, rounded so that order does not matter
   Tally tally;
-  uint64_t digest; // of the graphs, their positions and their verdicts
+  double seconds, port_seconds; // that workers spent on graphs, and of those in waiting for ports
+  uint64_t digest;              // of the graphs, their positions and their verdicts
 } Totals;
 
 // `reference` has accepted the graph, whose plan has `seed`.

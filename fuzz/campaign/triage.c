@@ -103,7 +103,7 @@ static Group *find_group(Triage *triage, Lead *lead) {
 // "rule-add_constants.graph"
 static const char *group_path(const Triage *triage, const Lead *lead, const char *cause) {
   Arena *arena = &triage->findings->arena;
-  char *words = arena_printf(arena, "%s", cause);
+  char *words = arena_printf(arena, "%.160s", cause);
   for (char *c = words; *c; c++)
     if (!isalnum((unsigned char)*c) && *c != '_') *c = '-';
   if (blame_is_exact(&lead->blame))

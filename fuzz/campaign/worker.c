@@ -5,6 +5,7 @@
 
 #include "engine/graph/text.h"
 #include "oracle/checks/child.h"
+#include "oracle/subjects/exec/channel.h"
 
 void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
                    size_t length) {
@@ -114,6 +115,10 @@ static bool claim_graphs(Worker *worker) {
 
 void worker_generate(Worker *worker) {
   Desk *desk = worker->desk;
-  while (!worker->board->stop && !desk->spent && (desk->next < desk->end || claim_graphs(worker)))
+  while (!worker->board->stop && !desk->spent && (desk->next < desk->end || claim_graphs(worker))) {
+    double started = monotonic_seconds(), waited = channel_seconds_waited();
     work_through(worker, desk->singly ? 1 : (int)(desk->end - desk->next));
+    desk->totals.seconds += monotonic_seconds() - started;
+    desk->totals.port_seconds += channel_seconds_waited() - waited;
+  }
 }

@@ -17,8 +17,8 @@ static void add_text_or_null(json_t *object, const char *key, const char *text) 
 
 static void add_firing(json_t *object, const Blame *blame) {
   const FiringReport *firing = &blame->firing;
-  json_object_set_new(object, "firing",
-                      firing->number ? json_integer(firing->number) : json_null());
+  int64_t number = blame->port_firing ? blame->port_firing : firing->number;
+  json_object_set_new(object, "firing", number ? json_integer(number) : json_null());
   if (!firing->number) return;
   const Rule *rule = rule_at(firing->rule)->rule;
   add_text_or_null(object, "misled_rule", blame_rule(blame) ? NULL : rule->name);
@@ -36,6 +36,7 @@ static json_t *json_of_blame(Cli *cli, const Blame *blame) {
   add_text_or_null(object, "stage", blame->stage);
   add_text_or_null(object, "rule", blame_rule(blame));
   add_firing(object, blame);
+  add_text_or_null(object, "switch", blame->port_switch);
   add_text_or_null(object, "range_op", blame->escape.op);
   add_text_or_null(object, "range", blame->escape.text);
   add_text_or_null(object, "shows_after", blame->shows_after);

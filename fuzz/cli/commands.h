@@ -15,6 +15,7 @@
   X(bisect, "Name the commit at fault")                           \
   X(diff, "List the graphs that two builds treat differently")    \
   X(keep, "File a finding as a regression case")                  \
+  X(script, "Write a port's failure as a stand-alone program")    \
   X(rules, "List the rewrite rules, or prove them")               \
   X(gen, "Write random graphs")                                   \
   X(minimise, "Shrink a corpus without losing coverage")          \

@@ -54,6 +54,9 @@ static void print_summary(const CampaignOptions *options, const CampaignResult *
     print_decided("float element", &totals->tally.floats);
     print_checks(&totals->tally);
   }
+  if (totals->port_seconds > 0)
+    printf("%.1f%% of the workers' time went to ports, and the rest to Assay\n",
+           100 * ratio(totals->port_seconds, totals->seconds));
   printf("%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " unsupported, %" PRId64
          " invalid: %d finding%s\n",
          totals->verdicts[VERDICT_PASS], totals->verdicts[VERDICT_FAIL],
@@ -84,6 +87,7 @@ static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
   json_add_ratio(object, "mean_ops", totals->live_ops, totals->graphs);
   json_add_ratio(object, "mean_elements", totals->tensor_elements, totals->graphs);
   json_add_tally(object, &totals->tally);
+  json_add_ratio(object, "port_share", totals->port_seconds, totals->seconds);
   json_add_count(object, "jobs", options->jobs);
   json_object_set_new(object, "seconds", json_real(result->seconds));
   json_object_set_new(object, "cpu_seconds", json_real(result->cpu_seconds));

@@ -140,7 +140,8 @@ ValueId gen_emit(Generator *g, const GraphNode *node) {
   for (ValueId value = first; value < first + node->result_count; value++) {
     LIST_PUSH(&g->scratch, &g->facts, learn_facts(g, node, value));
     gen_require(g, profile->dtypes[dtype_of(g, value)] &&
-                       is_within(&facts_of(g, value)->type, g->element_limit));
+                       is_within(&facts_of(g, value)->type,
+                                 at_most(g->element_limit, profile->most_elements)));
   }
   gen_require(g, !reference_meets_lack(g->reference, &(GraphOp){0}, &(DType){0}) &&
                      !reference_last_meets_convention(g->reference) &&

@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+enum { SUBJECT_NAME_BYTES = 512 };
+
 typedef enum {
   PHASE_GENERATING,
   PHASE_REFERENCE,
@@ -17,7 +19,7 @@ typedef enum {
 typedef struct {
   _Atomic uint64_t steps;
   ActivityPhase phase;
-  char backend[128];
+  char backend[SUBJECT_NAME_BYTES];
   char circumstance[256]; // the variant or the binding; or empty
 } Activity;
 

@@ -3,6 +3,7 @@
 
 #include "oracle/checks/check.h"
 #include "oracle/checks/child.h"
+#include "oracle/subjects/exec/port.h"
 
 typedef struct {
   Graph *graph;
@@ -42,7 +43,9 @@ void check_graph_isolated(Graph *graph, const Subject *subject, const CheckOptio
   Job job = {graph, subject, *options};
   job.options.activity = shared.memory;
   Child child;
+  port_lend(subject);
   if (child_start(&child, shared.memory, do_job, &job, &out->error))
     await_outcome(&child, subject->name, timeout, out);
+  port_take_back(subject);
   shared_memory_free(&shared);
 }

@@ -1,6 +1,7 @@
 // What checking a graph comes to. All of it is plain data, so that it can leave a child process.
 #pragma once
 
+#include "oracle/checks/activity.h"
 #include "oracle/checks/tally.h"
 
 #define CHECK_KINDS(X)      /* name, spelling */                                    \
@@ -28,7 +29,7 @@ typedef enum { VERDICT_PASS, VERDICT_UNSUPPORTED, VERDICT_INVALID, VERDICT_FAIL 
 
 typedef struct {
   CheckKind check;
-  char backend[128];
+  char backend[SUBJECT_NAME_BYTES];
   char cause[160];      // the same for every element and size at which the fault shows
   char first_wrong[64]; // the name of the earliest value that is known to be wrong, or empty
   char site[32];        // that value's op and kind of dtype
@@ -45,7 +46,7 @@ typedef struct {
 
 // "check:backend:cause". It stays the same while a failing graph is reduced.
 typedef struct {
-  char text[320];
+  char text[SUBJECT_NAME_BYTES + 192];
 } Signature;
 
 const char *check_kind_name(CheckKind check);

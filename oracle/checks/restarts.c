@@ -31,6 +31,7 @@ static void judge_in_order(Trial *trial) {
 }
 
 bool check_restarts(Trial *trial) {
+  if (!trial->prepared->program) return true; // only the engine shows its buffers
   Arena arena = {0};
   Outcome outcome;
   Trial branch = trial_branch(trial, &arena, &outcome);

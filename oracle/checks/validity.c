@@ -57,8 +57,10 @@ bool check_coverage(Trial *trial) {
   for (int i = 0; !missing && i < graph->functions.count; i++)
     missing = missing_op(trial->profile, graph->functions.items[i]);
   for (ValueId value = 0; !missing && value < graph->main.values.count; value++) {
-    DType dtype = reference_type(trial->reference, value).dtype;
-    if (!trial->profile->dtypes[dtype]) missing = dtype_info[dtype].name;
+    TensorType type = reference_type(trial->reference, value);
+    if (!trial->profile->dtypes[type.dtype]) missing = dtype_info[type.dtype].name;
+    if (tensor_type_elements(&type) > trial->profile->most_elements)
+      missing = arena_printf(trial->arena, "room for %s", tensor_type_text(&type).text);
   }
   GraphOp op;
   DType dtype;

@@ -13,7 +13,7 @@ bool profile_has_budget(GraphOp op) {
 }
 
 Profile profile_strict(void) {
-  Profile profile = {.freedoms = FREEDOMS_STRICT};
+  Profile profile = {.freedoms = FREEDOMS_STRICT, .most_elements = MAX_ELEMENTS};
   memset(profile.dtypes, true, sizeof profile.dtypes);
   memset(profile.ops, true, sizeof profile.ops);
   for (int i = 0; i < COUNT_OF(math_ops); i++) profile.budgets[math_ops[i]].ulp = 5;
@@ -32,7 +32,8 @@ bool profile_equal(const Profile *a, const Profile *b) {
     if (a->budgets[op].ulp != b->budgets[op].ulp ||
         a->budgets[op].absolute != b->budgets[op].absolute)
       return false;
-  return a->freedoms == b->freedoms && memcmp(a->dtypes, b->dtypes, sizeof a->dtypes) == 0 &&
+  return a->freedoms == b->freedoms && a->most_elements == b->most_elements &&
+         memcmp(a->dtypes, b->dtypes, sizeof a->dtypes) == 0 &&
          memcmp(a->ops, b->ops, sizeof a->ops) == 0 &&
          memcmp(a->lacks, b->lacks, sizeof a->lacks) == 0 && profile_has_same_conventions(a, b);
 }
@@ -42,6 +43,7 @@ bool profile_has_same_conventions(const Profile *a, const Profile *b) {
 }
 
 void profile_narrow(Profile *profile, const Profile *other) {
+  if (other->most_elements < profile->most_elements) profile->most_elements = other->most_elements;
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) profile->dtypes[dtype] &= other->dtypes[dtype];
   for (int op = 0; op < GRAPH_OP_COUNT; op++) {
     profile->ops[op] &= other->ops[op];

@@ -37,6 +37,7 @@ typedef struct {
   bool ops[GRAPH_OP_COUNT];
   Budget budgets[GRAPH_OP_COUNT];
   unsigned freedoms;
+  int64_t most_elements;                            // of any value, stored or not
   uint16_t lacks[GRAPH_OP_COUNT];                   // a bit a dtype
   uint8_t unspecified[GRAPH_OP_COUNT][DTYPE_COUNT]; // its conventions: a bit a condition
 } Profile;

@@ -143,18 +143,28 @@ static bool read_version(const char *key, char **words, Error *err) {
                    version, FILE_VERSION);
 }
 
+static bool read_elements(char **words, Profile *profile, Error *err) {
+  const char *word = strtok_r(NULL, SEPARATORS, words);
+  char *end = NULL;
+  if (word) profile->most_elements = strtoll(word, &end, 10);
+  return (word && !*end && profile->most_elements > 0) ||
+         error_set(err, ERROR_INVALID, "`elements` takes a whole number above 0");
+}
+
 static bool read_setting(const char *key, char **words, Profile *profile, Error *err) {
   if (is_word(key, "dtypes"))
     return read_set(words, "dtype", is_dtype, profile->dtypes, DTYPE_COUNT, err);
   if (is_word(key, "ops")) return read_set(words, "op", is_op, profile->ops, GRAPH_OP_COUNT, err);
   if (is_word(key, "freedoms")) return read_freedoms(words, profile, err);
   if (is_word(key, "budget")) return read_budget(words, profile, err);
+  if (is_word(key, "elements")) return read_elements(words, profile, err);
   if (is_word(key, "lacks")) return read_lacks(words, profile, err);
   if (is_word(key, "unspecified")) return read_unspecified(words, profile, err);
   if (!is_word(key, "math"))
     return error_set(
         err, ERROR_INVALID,
-        "'%s' is not one of math, freedoms, budget, dtypes, ops, lacks and unspecified", key);
+        "'%s' is not one of math, freedoms, budget, dtypes, ops, elements, lacks and unspecified",
+        key);
   const char *mode = strtok_r(NULL, SEPARATORS, words);
   if (!is_word(mode, "strict") && !is_word(mode, "fast"))
     return error_set(err, ERROR_INVALID, "write `math strict` or `math fast`");
@@ -269,6 +279,8 @@ const char *profile_text(const Profile *profile, Arena *arena) {
     if (budget.absolute > 0) text_printf(&text, " %s", amount_text(budget.absolute).text);
     text_puts(&text, "\n");
   }
+  if (profile->most_elements != MAX_ELEMENTS)
+    text_printf(&text, "elements %lld\n", (long long)profile->most_elements);
   write_conventions(&text, profile);
   return text.chars;
 }

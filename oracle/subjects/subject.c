@@ -3,19 +3,19 @@
 
 #include <string.h>
 
-// Names that are reserved for ports. One that ends in a colon takes an argument.
-static const char *const port_names[] = {"opencl", "tinygrad", "onnxruntime", "plugin:", "exec:"};
+#include "oracle/subjects/exec/port.h"
 
-static bool names_a_port(const char *name) {
-  for (int i = 0; i < COUNT_OF(port_names); i++) {
-    size_t length = strlen(port_names[i]);
-    bool takes_argument = port_names[i][length - 1] == ':';
-    if (strncmp(name, port_names[i], length) == 0 && (takes_argument || !name[length])) return true;
-  }
-  return false;
+static const char *after(const char *prefix, const char *name) {
+  return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
 }
 
 bool subject_find(const char *name, Arena *arena, Subject *out, Error *err) {
+  if (strlen(name) >= SUBJECT_NAME_BYTES)
+    return error_set(err, ERROR_INVALID, "a backend's name may have at most %d bytes",
+                     SUBJECT_NAME_BYTES - 1);
+  if (after("exec:", name)) return port_find(name, after("exec:", name), out, err);
+  if (strcmp(name, "tinygrad") == 0 || strcmp(name, "onnxruntime") == 0)
+    return port_find_shipped(name, arena, out, err);
   if (strcmp(name, "ref") == 0) {
     *out = subject_of_reference();
     return true;
@@ -28,10 +28,10 @@ bool subject_find(const char *name, Arena *arena, Subject *out, Error *err) {
     if (backend) *out = subject_of_backend(backend_name(i), backend);
     return backend != NULL;
   }
-  if (names_a_port(name))
-    return error_set(err, ERROR_UNAVAILABLE,
-                     "backend '%s' is not part of this build of Assay, which has %s", name, known);
-  return error_set(err, ERROR_INVALID, "unknown backend '%s'; there are %s", name, known);
+  return error_set(err, ERROR_INVALID,
+                   "unknown backend '%s'; there are %s, opencl, tinygrad, onnxruntime, "
+                   "plugin:LIB.so and exec:COMMAND",
+                   name, known);
 }
 
 static bool is_listed(const SubjectList *list, const char *name) {
@@ -43,7 +43,11 @@ static bool is_listed(const SubjectList *list, const char *name) {
 bool subjects_find(const char *names, Arena *arena, SubjectList *out, Error *err) {
   out->count = 0;
   char *rest = arena_printf(arena, "%s", names);
-  for (const char *name; (name = strsep(&rest, ", "));) {
+  // A command may hold anything, so it is the rest of the list. A path may hold spaces.
+  while (rest) {
+    const char *name = strsep(&rest, after("exec:", rest)     ? ""
+                                     : after("plugin:", rest) ? ","
+                                                              : ", ");
     if (!*name || is_listed(out, name)) continue;
     if (out->count == MAX_SUBJECTS)
       return error_set(err, ERROR_INVALID, "more than %d backends", MAX_SUBJECTS);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/compiler/program.h"
+#include "oracle/checks/activity.h"
 #include "oracle/reference/profile.h"
 
 typedef struct Subject Subject;

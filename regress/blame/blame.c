@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "engine/compiler/stages.h"
+#include "oracle/subjects/exec/port.h"
+#include "regress/blame/port.h"
 #include "regress/tuning.h"
 
 typedef struct {
@@ -155,6 +157,8 @@ void blame_find(const Suspect *suspect, const Failure *failure, Arena *arena, Bl
   *out = (Blame){.stage = stage_of_check(suspect, failure),
                  .evidence = arena_printf(arena, "%s", failure->detail),
                  .unjudged = ""};
+  if (out->stage && subject_port(&suspect->subject) && strcmp(out->stage, "backend") == 0)
+    blame_port(suspect, failure, arena, out);
   if (out->stage) return;
   Search search = {*suspect, arena, .blame = out};
   suspect_pin_tweaks(&search.suspect, arena); // or less fuel would lead to other choices

@@ -16,6 +16,11 @@ typedef struct {
   const char *optimisation; // or NULL
   int kernel;               // that the optimisation is for
 
+  // For a graph-level port. All but the symptom may be missing.
+  const char *port_symptom, *port_rule;
+  const char *port_switch; // that makes the graph pass
+  int64_t port_firing;
+
   const char *evidence; // lines
   const char *source;   // for `render` and `runtime`; else NULL
   const char *unjudged; // the earlier stages that could not be evaluated; or empty

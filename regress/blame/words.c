@@ -7,12 +7,13 @@
 #include "regress/blame/blame.h"
 
 const char *blame_rule(const Blame *blame) {
+  if (blame->port_rule) return blame->port_rule;
   bool is_guilty = blame->firing.number && !blame->escape.op[0];
   return is_guilty ? rule_at(blame->firing.rule)->rule->name : NULL;
 }
 
 bool blame_is_exact(const Blame *blame) {
-  return blame->firing.number || blame->escape.op[0] || blame->optimisation;
+  return blame->firing.number || blame->escape.op[0] || blame->optimisation || blame->port_symptom;
 }
 
 const char *blame_cause(const Blame *blame, Arena *arena) {
@@ -21,6 +22,7 @@ const char *blame_cause(const Blame *blame, Arena *arena) {
   if (blame->optimisation)
     return arena_printf(arena, "optimisation %.*s", (int)strcspn(blame->optimisation, ":"),
                         blame->optimisation);
+  if (blame->port_symptom) return arena_printf(arena, "%s", blame->port_symptom);
   return arena_printf(arena, "stage %s", blame->stage);
 }
 
@@ -33,6 +35,13 @@ static void add_field(Text *text, const char *label, const char *lines) {
   }
 }
 
+static void add_fuel(Text *text, int64_t firing) {
+  add_field(text, "firing",
+            arena_printf(text->arena,
+                         "%" PRId64 ": right with --fuel %" PRId64 ", wrong with --fuel %" PRId64,
+                         firing, firing - 1, firing));
+}
+
 static void add_firing(Text *text, const Blame *blame) {
   const FiringReport *firing = &blame->firing;
   const Rule *rule = rule_at(firing->rule)->rule;
@@ -40,10 +49,7 @@ static void add_firing(Text *text, const Blame *blame) {
       text, blame_rule(blame) ? "rule" : "misled",
       arena_printf(text->arena, "%s at %s:%d\n%s", rule->name, rule->file, rule->line, rule->text));
   if (firing->within) add_field(text, "within", firing->within);
-  add_field(text, "firing",
-            arena_printf(text->arena,
-                         "%" PRId64 ": right with --fuel %" PRId64 ", wrong with --fuel %" PRId64,
-                         firing->number, firing->number - 1, firing->number));
+  add_fuel(text, firing->number);
   add_field(text, "before", firing->before);
   add_field(text, "after", firing->after);
   add_field(text, "ranges", firing->ranges);
@@ -63,6 +69,10 @@ const char *blame_text(const Blame *blame, Arena *arena) {
     add_field(&text, "action",
               arena_printf(arena, "%s on kernel %d", blame->optimisation, blame->kernel));
   if (blame->firing.number) add_firing(&text, blame);
+  if (blame->port_switch)
+    add_field(&text, "switch",
+              arena_printf(arena, "right with --disable-rule %s", blame->port_switch));
+  if (blame->port_firing) add_fuel(&text, blame->port_firing);
   add_field(&text, "evidence", blame->evidence);
   add_field(&text, "unjudged", blame->unjudged);
   return text.chars;

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
+
+#include "oracle/subjects/exec/port.h"
 
 #include "engine/graph/build.h"
 
@@ -11,7 +14,8 @@ enum {
   OP_PAIRS = 0,
   OP_DTYPES = OP_PAIRS + GRAPH_OP_COUNT * GRAPH_OP_COUNT,
   RULE_DTYPES = OP_DTYPES + GRAPH_OP_COUNT * DTYPE_COUNT,
-  MOST_RULES = (FEATURE_COUNT - RULE_DTYPES) / UOP_DTYPE_COUNT,
+  PORT_FEATURES = FEATURE_COUNT / 2,
+  MOST_RULES = (PORT_FEATURES - RULE_DTYPES) / UOP_DTYPE_COUNT,
 };
 
 __attribute__((used, section("__libfuzzer_extra_counters")))
@@ -20,7 +24,12 @@ uint8_t feature_counters[FEATURE_COUNT];
 static FILE *firings;
 static bool has_fired[MOST_RULES];
 
+static void add_port_feature(uint64_t feature) {
+  feature_counters[PORT_FEATURES + XXH3_64bits(&feature, sizeof feature) % PORT_FEATURES] = 1;
+}
+
 void features_start(void) {
+  port_watch_features(add_port_feature);
   CHECK(rule_count() <= MOST_RULES, "there are more rules than feature counters");
   const char *path = getenv("ASSAY_FIRINGS");
   if (!path) return;

@@ -1,0 +1,155 @@
+"""The port's side of the protocol in docs/ports.md. Subclass Port, and hand one to serve()."""
+
+import json
+import math
+import os
+import sys
+import traceback
+from dataclasses import dataclass, field
+from typing import Any
+
+PROTOCOL = 1
+Number = bool | int | float
+
+
+@dataclass(frozen=True)
+class Type:
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def is_float(self) -> bool:
+        return "f" in self.dtype
+
+    @property
+    def bytes(self) -> int:
+        width = 1 if self.dtype == "bool" else int(self.dtype.lstrip("iubf")) // 8
+        return width * math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    type: Type
+    data: bytes  # row-major and little-endian
+
+
+@dataclass(frozen=True)
+class Literal:
+    dtype: str
+    value: Number  # already rounded to the dtype
+
+
+@dataclass(frozen=True)
+class Statement:
+    op: str
+    operands: list[int | Literal]  # values are numbered from 0, in the order that they are made
+    arguments: dict[str, Any]
+    result: int  # the number of its first
+    contents: bytes  # of an input
+
+
+@dataclass
+class Graph:
+    statements: list[Statement]
+    types: list[Type]  # of each value
+    outputs: list[int]
+    switches: list[str]
+    fuel: int | None
+    model: bytes  # for a port that takes ONNX
+
+    def type_of(self, operand: int | Literal) -> Type:
+        return Type(operand.dtype, ()) if isinstance(operand, Literal) else self.types[operand]
+
+
+@dataclass
+class Result:
+    outputs: list[Tensor]
+    last_rewrite: str = ""
+    features: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class WrongElement:
+    output: int  # a position in Graph.outputs
+    index: int
+    slack: float  # how far apart two right values may be
+
+
+class Unsupported(Exception):
+    """The graph is valid, but the subject does not claim to run it."""
+
+
+class Port:
+    name = "port"
+    version = ""
+    profile = ""  # the text of a profile file
+    switches: tuple[str, ...] = ()
+    fuel = False
+    takes = "graph"
+
+    def run(self, graph: Graph) -> Result:
+        raise NotImplementedError
+
+    def script(self, graph: Graph, wrong: WrongElement) -> str:
+        raise Unsupported("this port writes no scripts")
+
+
+def read_literal(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    dtype, text = item["dtype"], item["literal"]
+    if dtype == "bool":
+        return Literal(dtype, text == "true")
+    return Literal(dtype, float(text) if "f" in dtype else int(text))
+
+
+def read_graph(request: dict[str, Any], payload: bytes) -> Graph:
+    statements: list[Statement] = []
+    types: list[Type] = []
+    used = 0
+    for item in request["statements"]:
+        results = [Type(result["dtype"], tuple(result["shape"])) for result in item["results"]]
+        size = results[0].bytes if item["op"] == "input" else 0
+        operands = [read_literal(operand) for operand in item["operands"]]
+        arguments = {name: read_literal(value) for name, value in item["arguments"].items()}
+        contents = payload[used : used + size]
+        statements.append(Statement(item["op"], operands, arguments, len(types), contents))
+        types += results
+        used += size
+    switches, fuel = request["switches"], request.get("fuel")
+    return Graph(statements, types, request["outputs"], switches, fuel, payload[used:])
+
+
+def answer(port: Port, request: dict[str, Any], payload: bytes) -> tuple[dict[str, Any], bytes]:
+    if request["request"] == "describe":
+        keys = ("name", "version", "profile", "switches", "fuel", "takes")
+        return {"protocol": PROTOCOL} | {key: getattr(port, key) for key in keys}, b""
+    graph = read_graph(request, payload)
+    if request["request"] == "script":
+        return {"script": port.script(graph, WrongElement(**request["wrong"]))}, b""
+    result = port.run(graph)
+    header = vars(result) | {"outputs": [vars(tensor.type) for tensor in result.outputs]}
+    return header, b"".join(tensor.data for tensor in result.outputs)
+
+
+def describe_exception(error: Exception) -> str:
+    """Its first line is the same for every graph that meets the same fault."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{frame.name} of {os.path.basename(frame.filename)}"
+    return f"{type(error).__name__} in {place}\n{str(error)[:600]}".replace("\0", "")
+
+
+def serve(port: Port) -> None:
+    # What the subject prints goes to standard error, where it cannot spoil a reply.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    while line := sys.stdin.buffer.readline():
+        request = json.loads(line)
+        try:
+            header, payload = answer(port, request, sys.stdin.buffer.read(request["bytes"]))
+        except Unsupported as reason:
+            header, payload = {"unsupported": str(reason)}, b""
+        except Exception as error:  # noqa: BLE001 - whatever the subject raises is a finding
+            header, payload = {"error": describe_exception(error)}, b""
+        replies.write(json.dumps(header | {"bytes": len(payload)}).encode() + b"\n" + payload)
+        replies.flush()

@@ -1,0 +1,92 @@
+"""Graphs as lines of Python. A port runs the very lines that its bug reports show."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from assay_port import Graph, Literal, Statement, Tensor, Type, Unsupported
+
+LONG_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
+    f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)
+}
+SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
+
+
+def numpy_dtype(dtype: str) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if dtype == "bf16" else LONG_NAMES[dtype])
+
+
+def array_of(type_: Type, data: bytes) -> np.ndarray[Any, Any]:
+    return np.frombuffer(data, numpy_dtype(type_.dtype)).reshape(type_.shape).copy()
+
+
+def tensor_of(values: Any) -> Tensor:
+    array = np.asarray(values)
+    return Tensor(Type(SHORT_NAMES[array.dtype.name], array.shape), array.tobytes())
+
+
+def spell(value: Any) -> str:
+    if isinstance(value, Literal):
+        return spell(value.value)
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(spell, value))}{',' if len(value) == 1 else ''})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return repr(value)
+
+
+@dataclass
+class Site:
+    """A statement, as a form sees it."""
+
+    statement: Statement
+    types: list[Type]  # of the operands
+    result: Type
+
+
+# In a form, {0} is an operand, {all} every operand, {T} the result's dtype, {shape} its shape,
+# and any other name an argument.
+Form = str | Callable[[Site], str]
+
+
+@dataclass
+class Dialect:
+    forms: dict[str, Form]
+    prefix: str  # of the names of values
+    dtype: Callable[[str], str]
+    literal: Callable[[Site, int, Literal], str]  # given its place among the operands
+
+    def line(self, graph: Graph, statement: Statement) -> str:
+        if statement.op not in self.forms:
+            raise Unsupported(f"there is no {statement.op}")
+        result = graph.types[statement.result]
+        site = Site(statement, [graph.type_of(x) for x in statement.operands], result)
+        operands = [
+            self.literal(site, i, x) if isinstance(x, Literal) else f"{self.prefix}{x}"
+            for i, x in enumerate(statement.operands)
+        ]
+        holes = {name: spell(value) for name, value in statement.arguments.items()}
+        holes |= {"T": self.dtype(result.dtype), "shape": spell(result.shape)}
+        holes |= {"all": ", ".join(operands), "data": f"data{statement.result}"}
+        form = self.forms[statement.op]
+        names = [f"{self.prefix}{statement.result + i}" for i in range(1 + (statement.op == "topk"))]
+        text = form if isinstance(form, str) else form(site)
+        return f"{', '.join(names)} = {text.format(*operands, **holes)}"
+
+    def lines(self, graph: Graph) -> list[str]:
+        return [self.line(graph, statement) for statement in graph.statements]
+
+    def evaluate(self, graph: Graph, names: dict[str, Any]) -> list[Any]:
+        scope = names | input_arrays(graph)
+        # Every piece of these lines is a form of ours or a number.
+        exec(compile("\n".join(self.lines(graph)), "graph", "exec"), scope)  # noqa: S102
+        return [scope[f"{self.prefix}{output}"] for output in graph.outputs]
+
+
+def input_arrays(graph: Graph) -> dict[str, np.ndarray[Any, Any]]:
+    inputs = [statement for statement in graph.statements if statement.op == "input"]
+    return {f"data{x.result}": array_of(graph.types[x.result], x.contents) for x in inputs}

@@ -1,0 +1,163 @@
+#include "oracle/subjects/exec/wire.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/graph/signature.h"
+
+static json_t *json_of_integers(const int64_t *numbers, int count) {
+  json_t *list = json_array();
+  for (int i = 0; i < count; i++) json_array_append_new(list, json_integer(numbers[i]));
+  return list;
+}
+
+static json_t *json_of_type(TensorType type) {
+  return json_pack("{ss so}", "dtype", dtype_info[type.dtype].name, "shape",
+                   json_of_integers(type.shape, type.rank));
+}
+
+// As text, because JSON has no NaN and many readers keep 53 bits. A float is exact as a double.
+static json_t *json_of_scalar(PlainScalar scalar) {
+  json_t *text = dtype_info[scalar.dtype].kind == KIND_FLOAT
+                     ? json_sprintf("%.17g", element_to_double(scalar.dtype, scalar.bits))
+                     : json_string(element_text(scalar.dtype, scalar.bits).text);
+  return json_pack("{ss so}", "dtype", dtype_info[scalar.dtype].name, "literal", text);
+}
+
+static json_t *json_of_sizes(const PlainGraph *plain, const SizeList *sizes, bool in_pairs) {
+  json_t *list = json_array();
+  for (int i = 0; i < sizes->count; i += 1 + in_pairs) {
+    json_int_t size = plain_size(plain, sizes->items[i]);
+    json_array_append_new(
+        list, in_pairs ? json_pack("[II]", size, (json_int_t)plain_size(plain, sizes->items[i + 1]))
+                       : json_integer(size));
+  }
+  return list;
+}
+
+static json_t *json_of_axes(const GraphNode *node, int rank) {
+  json_t *list = json_array();
+  for (int i = 0; i < (node->all_axes ? rank : node->axes.count); i++) {
+    int64_t axis = node->all_axes ? i : node->axes.items[i];
+    json_array_append_new(list, json_integer(axis < 0 ? axis + rank : axis));
+  }
+  return list;
+}
+
+static json_t *json_of_argument(const PlainGraph *plain, const GraphNode *node,
+                                const Argument *argument) {
+  const void *field = argument_field(argument, node);
+  TensorType result = reference_type(plain->reference, node->result);
+  int rank = node->operands.count ? plain_operand_type(plain, node, 0).rank : 0;
+  switch (argument->kind) {
+  case ARGUMENT_DTYPE: return json_string(dtype_info[node->dtype].name);
+  case ARGUMENT_INTEGER: {
+    int64_t number = *(const int64_t *)field;
+    bool counts_back = field == &node->axis && number < 0;
+    return json_integer(counts_back ? number + rank + (node->op == GRAPH_STACK) : number);
+  }
+  case ARGUMENT_FLAG: return json_boolean(*(const bool *)field);
+  case ARGUMENT_LITERAL: {
+    // The upper bound of randint may lie one past its dtype.
+    if (node->op != GRAPH_RANDINT)
+      return json_of_scalar(plain_scalar(result.dtype, *(const Literal *)field));
+    return json_pack("{ss so}", "dtype", dtype_info[result.dtype].name, "literal",
+                     json_sprintf("%.0Lf", ((const Literal *)field)->value));
+  }
+  case ARGUMENT_PAIR: return json_of_integers(field, 2);
+  case ARGUMENT_SHAPE: return json_of_integers(result.shape, result.rank);
+  case ARGUMENT_LENGTH: return json_integer(result.shape[0]);
+  case ARGUMENT_WIDTHS:
+  case ARGUMENT_BOUNDS: return json_of_sizes(plain, field, true);
+  case ARGUMENT_AXES: return json_of_axes(node, rank);
+  case ARGUMENT_SEED:
+    return json_of_scalar((PlainScalar){DT_U64, (uint64_t)plain_size(plain, node->seed)});
+  case ARGUMENT_VALUES:
+  case ARGUMENT_FILE: break;
+  }
+  UNREACHABLE("only an input has contents");
+}
+
+static json_t *json_of_statement(const PlainGraph *plain, const GraphNode *node) {
+  json_t *operands = json_array(), *results = json_array(), *arguments = json_object();
+  for (int i = 0; i < node->operands.count; i++) {
+    Operand operand = node->operands.items[i];
+    DType dtype = plain_operand_type(plain, node, i).dtype;
+    json_array_append_new(operands, operand.value == NO_VALUE
+                                        ? json_of_scalar(plain_scalar(dtype, operand.literal))
+                                        : json_integer(operand.value));
+  }
+  for (int i = 0; i < node->result_count; i++)
+    json_array_append_new(results,
+                          json_of_type(reference_type(plain->reference, node->result + i)));
+  Signature signature = signature_of(node->op);
+  for (int i = 0; node->op != GRAPH_INPUT && i < signature.count; i++)
+    json_object_set_new(arguments, signature.items[i].name,
+                        json_of_argument(plain, node, &signature.items[i]));
+  return json_pack("{ss so so so}", "op", graph_op_info[node->op].name, "operands", operands,
+                   "arguments", arguments, "results", results);
+}
+
+bool wire_add_graph(Message *message, const PlainGraph *plain, Error *err) {
+  const GraphBlock *main = &plain->graph->main;
+  json_t *statements = json_array(), *outputs = json_array();
+  json_object_set_new(message->header, "statements", statements);
+  json_object_set_new(message->header, "outputs", outputs);
+  LIST_EACH (ValueId, output, main->outputs) json_array_append_new(outputs, json_integer(*output));
+  for (int i = 0; i < main->nodes.count; i++) {
+    GraphNode node = main->nodes.items[i];
+    if (node.op == GRAPH_VAR) {
+      node.op = GRAPH_CONST;
+      node.dtype = DT_I64;
+      node.value = (Literal){.value = node.var.value, .kind = LITERAL_INTEGER};
+    }
+    json_array_append_new(statements, json_of_statement(plain, &node));
+    if (node.op != GRAPH_INPUT) continue;
+    const Tensor *contents = reference_evaluate(plain->reference, node.result, err);
+    if (!contents) return false;
+    size_t size = tensor_type_bytes(&contents->type);
+    if (size) text_append(&message->payload, contents->data, size);
+  }
+  return true;
+}
+
+static bool read_type(const json_t *object, TensorType *type) {
+  const char *name = json_string_value(json_object_get(object, "dtype"));
+  const json_t *shape = json_object_get(object, "shape");
+  if (!name || !json_is_array(shape) || json_array_size(shape) > MAX_RANK) return false;
+  *type = (TensorType){.rank = (int)json_array_size(shape)};
+  double elements = 1;
+  for (int axis = 0; axis < type->rank; axis++) {
+    const json_t *size = json_array_get(shape, axis);
+    type->shape[axis] = json_integer_value(size);
+    if (!json_is_integer(size) || type->shape[axis] < 0) return false;
+    if (type->shape[axis]) elements *= (double)type->shape[axis];
+  }
+  while ((int)type->dtype < DTYPE_COUNT && strcmp(name, dtype_info[type->dtype].name) != 0)
+    type->dtype++;
+  return (int)type->dtype < DTYPE_COUNT && elements <= MAX_ELEMENTS;
+}
+
+bool wire_read_outputs(const Message *reply, int count, Arena *arena, Tensor **out, Error *err) {
+  const json_t *outputs = json_object_get(reply->header, "outputs");
+  if (json_array_size(outputs) != (size_t)count)
+    return error_set(err, ERROR_DEVICE_FAULT, "the port's reply has %zu outputs, not %d",
+                     json_array_size(outputs), count);
+  *out = ARENA_NEW(arena, Tensor, count);
+  size_t used = 0;
+  for (int i = 0; i < count; i++) {
+    Tensor *tensor = &(*out)[i];
+    if (!read_type(json_array_get(outputs, i), &tensor->type))
+      return error_set(err, ERROR_DEVICE_FAULT, "output %d of the port's reply has no valid type",
+                       i);
+    size_t size = tensor_type_bytes(&tensor->type);
+    if (size <= reply->payload.length - used)
+      tensor->data = arena_copy(arena, reply->payload.chars + used, size, 1);
+    used += size;
+    if (used > reply->payload.length) break;
+  }
+  return used == reply->payload.length ||
+         error_set(err, ERROR_DEVICE_FAULT,
+                   "the port's reply has %zu bytes, too %s for its outputs", reply->payload.length,
+                   used > reply->payload.length ? "few" : "many");
+}

@@ -1,0 +1,6 @@
+// Blame for a graph-level port, which shows only its switches and its fuel.
+#pragma once
+
+#include "regress/blame/blame.h"
+
+void blame_port(const Suspect *suspect, const Failure *failure, Arena *arena, Blame *blame);
