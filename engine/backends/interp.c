@@ -6,6 +6,7 @@
 
 #include "engine/backends/cuda/source.h"
 #include "engine/backends/host.h"
+#include "engine/codegen/images.h"
 #include "engine/uop/print.h"
 
 typedef struct {
@@ -100,6 +101,28 @@ static bool stray(Machine *m, const Decoded *d, const Storage *storage, int64_t 
                    uop_arg_text(m->launch->scratch, buffer_of(d->instr->node)), storage->elements);
 }
 
+static int64_t coordinate_value(const Machine *m, const Thread *t, const IndexForm *form) {
+  int64_t sum = form->constant;
+  for (int i = 0; i < form->count; i++)
+    sum += form->terms[i].factor * t->registers[m->code[form->terms[i].position].result].i;
+  return sum;
+}
+
+// Whether the access takes place, and at which index. An image's edges stand in for gates.
+static bool locate(const Machine *m, const Thread *t, const Decoded *d, uint64_t *index) {
+  const LinearKernel *kernel = m->launch->kernel;
+  const ImageLoad *load = kernel->images ? kernel->images->loads[d - m->code] : NULL;
+  *index = t->registers[d->src[ACCESS_INDEX]].u;
+  if (!load) return t->registers[m->code[d->instr->src[ACCESS_GATE]].result].u;
+  for (int i = 0; i < load->clause_count; i++)
+    if (!t->registers[m->code[load->clauses[i]].result].u) return false;
+  ImageShape shape = image_shape(kernel, d->instr->node);
+  int64_t length = shape.width * IMAGE_CHANNELS;
+  int64_t row = coordinate_value(m, t, &load->row), column = coordinate_value(m, t, &load->column);
+  *index = (uint64_t)row * length + column;
+  return row >= 0 && row < shape.height && column >= 0 && column < length;
+}
+
 static bool access_memory(Machine *m, Thread *t, const Decoded *d) {
   const int *src = d->instr->src;
   Scalar *r = t->registers, *value = r + d->src[ACCESS_VALUE];
@@ -108,14 +131,15 @@ static bool access_memory(Machine *m, Thread *t, const Decoded *d) {
   int64_t first = 0, end = m->code[src[ACCESS_VALUE]].lanes;
   bool stores = d->op == OP_STORE;
   for (int lane = 0; !stores && lane < end; lane++) r[d->result + lane] = value[lane];
-  if (!r[m->code[src[ACCESS_GATE]].result].u) return true;
+  uint64_t start;
+  if (!locate(m, t, d, &start)) return true;
   if (d->instr->count > ACCESS_END_LANE) {
     first = (int64_t)wide_max(first, r[m->code[src[ACCESS_FIRST_LANE]].result].i);
     end = (int64_t)wide_min(end, r[m->code[src[ACCESS_END_LANE]].result].i);
   }
   int bytes = dtype_bytes(buffer->to);
   for (int64_t lane = first; lane < end; lane++) {
-    int64_t index = (int64_t)(r[d->src[ACCESS_INDEX]].u + lane);
+    int64_t index = (int64_t)(start + lane);
     if (index < 0 || index >= storage->elements)
       return stray(m, d, storage, index, "out of bounds");
     if (stores) {
@@ -311,6 +335,8 @@ static bool describe(Target *target, Error *err) {
                      .most_shared_bytes = 512 << 10,
                      .moves_narrow_vectors = true,
                      .has_warps = true,
+                     .image_dtypes = DTYPE_BIT(DT_F32) | DTYPE_BIT(DT_F16),
+                     .most_image_side = 8192,
                      .tensor_core = &cuda_tensor_core};
   return true;
 }

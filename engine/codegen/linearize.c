@@ -193,5 +193,5 @@ LinearKernel kernel_linearize(Pool *pool, const Kernel *kernel) {
   emit_scope(&l, &top);
   mark_flops(&l);
   return (LinearKernel){arena_copy(&pool->arena, l.instrs.items, l.instrs.count, sizeof(Instr)),
-                        l.instrs.count, kernel->buffer_count, kernel->var_count};
+                        l.instrs.count, kernel->buffer_count, kernel->var_count, NULL};
 }

@@ -20,6 +20,7 @@ typedef struct {
   const Instr *instrs;
   int count;
   int buffer_count, var_count;
+  const struct ImagePlan *images; // or NULL
 } LinearKernel;
 
 static inline bool instr_opens(const Instr *instr, RangeKind kind) {

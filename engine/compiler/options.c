@@ -52,6 +52,12 @@ static bool parse_decompositions(const char *text, unsigned *bits, Error *err) {
   return true;
 }
 
+static bool parse_switch(const char *text, bool *is_on, Error *err) {
+  *is_on = strcmp(text, "on") == 0;
+  return *is_on || strcmp(text, "off") == 0 ||
+         error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
+}
+
 bool compile_option_set(CompileOptions *options, const char *name, const char *text, Error *err) {
   uint64_t number;
   if (strcmp(name, "decompose") == 0) return parse_decompositions(text, &options->decompose, err);
@@ -77,13 +83,13 @@ bool compile_option_set(CompileOptions *options, const char *name, const char *t
     if (!number_parse(text, 1, MAX_THREADS, &number, err)) return false;
     options->threads = (int)number;
   } else if (strcmp(name, "tensor-cores") == 0) {
-    options->tensor_cores = strcmp(text, "on") == 0;
-    if (!options->tensor_cores && strcmp(text, "off") != 0)
-      return error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
+    return parse_switch(text, &options->tensor_cores, err);
+  } else if (strcmp(name, "images") == 0) {
+    return parse_switch(text, &options->images, err);
   } else {
     return error_set(err, ERROR_INVALID,
                      "the options are math, spec, opt, opt-seed, fuel, disable-rule, decompose, "
-                     "tensor-cores and threads");
+                     "tensor-cores, images and threads");
   }
   return true;
 }

@@ -50,6 +50,7 @@ typedef struct {
   unsigned decompose;         // DECOMPOSE_* bits, forced on beyond those the backend asks for
   int threads;                // the most that one kernel may use
   bool tensor_cores;          // may be used, although they truncate as they accumulate
+  bool images;                // hold buffers as images, on a backend that has them
   const struct RuleObserver *observer; // told of each rule that fires; or NULL
   // For OPT_SEARCH, since the engine cannot see the oracle: whether the winner's results are right.
   bool (*accepts)(const void *judge, struct Program *winner, Error *err); // or NULL

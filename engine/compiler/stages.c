@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/codegen/decompose/decompose.h"
 #include "engine/codegen/expand.h"
+#include "engine/codegen/images.h"
 #include "engine/codegen/narrow.h"
 #include "engine/uop/print.h"
 #include "engine/uop/spec.h"
@@ -89,6 +90,8 @@ static bool linearize(Program *p, Error *err) {
   for (int i = 0; i < p->plan.kernels.count; i++) {
     p->linear[i] = kernel_linearize(&p->pool, &p->plan.kernels.items[i]);
     if (p->options.spec != SPEC_OFF && !linear_check(&p->pool, &p->linear[i], err)) return false;
+    if (p->options.images && p->target.image_dtypes)
+      p->linear[i].images = images_plan(&p->linear[i], &p->target, &p->pool.arena);
     release_scratch(p, SCRATCH_KEPT);
   }
   return true;

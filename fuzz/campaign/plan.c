@@ -18,6 +18,7 @@ enum {
   FUEL_ONE_IN = 16,
   SWITCH_ONE_IN = 4,
   TENSOR_CORES_ONE_IN = 8,
+  IMAGES_ONE_IN = 8,
   THREADS_ONE_IN = 32,
 };
 enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4 };
@@ -86,6 +87,8 @@ static void draw_settings(Dice *dice, Settings *settings) {
               one_in(dice, TENSOR_CORES_ONE_IN) && compile->opt == OPT_RANDOM &&
                   !settings->profile))
     compile->tensor_cores = true;
+  if (samples(settings, SETTING_IMAGES, (amount >> 28) % IMAGES_ONE_IN == 0))
+    compile->images = true;
   settings->given[SETTING_SPEC] = true; // `check` has another default
 }
 

@@ -46,6 +46,7 @@ static const char *setting_text(const Settings *settings, Setting setting, Arena
   case SETTING_DISABLE_RULE: return compile->disabled_rules ? compile->disabled_rules : "";
   case SETTING_DECOMPOSE: return decompositions_text(compile->decompose, arena);
   case SETTING_TENSOR_CORES: return compile->tensor_cores ? "on" : "off";
+  case SETTING_IMAGES: return compile->images ? "on" : "off";
   case SETTING_THREADS: return arena_printf(arena, "%d", compile->threads);
   case SETTING_COUNT: break;
   }

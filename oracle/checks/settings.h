@@ -16,6 +16,7 @@
   X(DECOMPOSE, "decompose", "A,B",                                                           \
     "Build these from simpler ops: exp2, log2, sin, pow, f16, bf16, int64; or all, or none") \
   X(TENSOR_CORES, "tensor-cores", "on|off", "Let f16 and bf16 products use tensor cores")    \
+  X(IMAGES, "images", "on|off", "Read f32 and f16 buffers as images, on interp and opencl")  \
   X(THREADS, "threads", "N", "The most threads that one kernel may use")
 
 typedef enum {

@@ -2,7 +2,7 @@ VENV = $(BUILD)/assay-data/venv
 
 .PHONY: ports
 ports: packages
-	@$(MAKE) --no-print-directory $(VENV)/ports-installed
+	@$(MAKE) --no-print-directory $(VENV)/ports-installed $(PLUGINS)
 
 $(VENV)/bin/pip:
 	python3 -m venv $(VENV)
@@ -17,3 +17,13 @@ $(VENV)/linters-installed: tests/linters.txt $(VENV)/ports-installed
 
 run-tests: $(VENV)/ports-installed
 lint: $(VENV)/linters-installed
+
+# A plugin sees only the public headers.
+PLUGIN_CC = $(CC) -Iengine/include $(REQUIRED_CFLAGS) $(filter-out -fsanitize% -fprofile%,$(CFLAGS)) -shared -fPIC
+PLUGINS = $(BUILD)/assay-data/plugins/opencl.so
+
+$(PLUGINS): oracle/ports/opencl.c $(wildcard engine/include/assay/*.h)
+	@mkdir -p $(@D)
+	$(PLUGIN_CC) $< -lOpenCL -o $@
+
+run-tests: $(PLUGINS)

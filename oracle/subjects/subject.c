@@ -3,7 +3,9 @@
 
 #include <string.h>
 
+#include "oracle/subjects/data.h"
 #include "oracle/subjects/exec/port.h"
+#include "oracle/subjects/plugin/plugin.h"
 
 static const char *after(const char *prefix, const char *name) {
   return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
@@ -14,6 +16,12 @@ bool subject_find(const char *name, Arena *arena, Subject *out, Error *err) {
     return error_set(err, ERROR_INVALID, "a backend's name may have at most %d bytes",
                      SUBJECT_NAME_BYTES - 1);
   if (after("exec:", name)) return port_find(name, after("exec:", name), out, err);
+  if (after("plugin:", name)) return plugin_find(name, after("plugin:", name), out, err);
+  if (strcmp(name, "opencl") == 0) {
+    const char *path = data_path("plugins/opencl.so", arena, err);
+    return path ? plugin_find(name, path, out, err)
+                : error_prefix(err, "backend 'opencl' is built by `make ports`");
+  }
   if (strcmp(name, "tinygrad") == 0 || strcmp(name, "onnxruntime") == 0)
     return port_find_shipped(name, arena, out, err);
   if (strcmp(name, "ref") == 0) {

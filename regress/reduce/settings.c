@@ -108,7 +108,8 @@ bool simplify_settings(Reducer *reducer) {
     const char *text;
   } defaults[] = {{SETTING_MATH, "strict"},      {SETTING_FUEL, "unlimited"},
                   {SETTING_DISABLE_RULE, ""},    {SETTING_DECOMPOSE, "none"},
-                  {SETTING_TENSOR_CORES, "off"}, {SETTING_THREADS, "1"}};
+                  {SETTING_TENSOR_CORES, "off"}, {SETTING_THREADS, "1"},
+                  {SETTING_IMAGES, "off"}};
   if (reducer->reduction->test) return false;
   bool changed = simplify_tweaks(reducer);
   for (int i = 0; i < COUNT_OF(defaults); i++)

@@ -1,6 +1,5 @@
 // The CUDA dialect: what it writes differently from C. Global ranges become the block's number and
 // local ranges the thread's. A vector is a struct, computed lane by lane.
-#include "engine/codegen/region.h"
 #include "engine/codegen/render/writer.h"
 
 // An emulator defines the macros itself, which lets it see every access. The two conversions are
@@ -28,8 +27,6 @@ const char cuda_prelude[] =
     "  return h;\n"
     "}\n"
     "#endif\n";
-
-static const char *digits(Writer *w, int64_t number) { return number_text(w->arena, "", number); }
 
 static const char *type_with_lanes(Writer *w, DType dtype, int lanes) {
   if (lanes == 1) return scalar_type(dtype);
@@ -163,48 +160,11 @@ static void write_vector(Writer *w, const UOp *node, const char *name, const cha
   }
 }
 
-// The product of the sizes, at their largest, of the ranges of one kind before `end`.
-static int64_t most_points(const LinearKernel *kernel, RangeKind kind, int end) {
-  int64_t points = 1;
-  for (const Instr *instr = kernel->instrs; instr < kernel->instrs + end; instr++)
-    if (instr_opens(instr, kind))
-      points = saturating_mul(points, (int64_t)wide_max(range_size(instr->node)->range.hi, 1));
-  return points;
-}
-
-// The innermost global range changes fastest from one block to the next.
-static void write_global_range(Writer *w, int position, const char *name, const char *size) {
-  const LinearKernel *kernel = w->kernel;
-  bool may_fold = most_points(kernel, RANGE_GLOBAL, kernel->count) > CUDA_MOST_GRID_X,
-       is_outermost = true;
-  const char *block = may_fold ? "((u64)blockIdx.y * gridDim.x + blockIdx.x)" : "blockIdx.x",
-             *type = may_fold ? "u64" : "u32";
-  for (int i = 0; i < kernel->count; i++) {
-    if (!instr_opens(&kernel->instrs[i], RANGE_GLOBAL)) continue;
-    is_outermost &= i >= position;
-    if (i > position)
-      block = FORM(w, "$0 / ($1)$2", block, type, w->names[kernel->instrs[i].src[0]]);
-  }
-  if (is_outermost && may_fold) LINE(w, "if ($0 >= (u64)$1) return;", block, size);
-  LINE(w, is_outermost ? "{ $0 $1 = $2;" : "{ $0 $1 = $2 % ($3)$4;",
-       scalar_type(kernel->instrs[position].node->dtype), name, block, type, size);
-}
-
-// The outermost local range changes fastest from one thread to the next.
-static void write_local_range(Writer *w, int position, const char *name, const char *size) {
-  LINE(w, "{ $0 $1 = threadIdx.x / $2u % (u32)$3;",
-       scalar_type(w->kernel->instrs[position].node->dtype), name,
-       digits(w, most_points(w->kernel, RANGE_LOCAL, position)), size);
-}
-
-// Work groups in a plain loop run in one block, where each must end before the next begins.
-static bool ends_repeated_work_group(const LinearKernel *kernel, int end) {
-  int begin = kernel->instrs[end].partner;
-  if (!instr_opens(&kernel->instrs[begin], RANGE_LOCAL)) return false;
-  for (int i = begin - 1; i >= 0; i--)
-    if (kernel->instrs[i].op == OP_RANGE && kernel->instrs[i].partner > end)
-      return instr_opens(&kernel->instrs[i], RANGE_SERIAL);
-  return false;
+static void write_block_range(Writer *w, int position, const char *name, const char *size) {
+  bool may_fold = most_points(w->kernel, RANGE_GLOBAL, w->kernel->count) > CUDA_MOST_GRID_X;
+  write_global_range(w, position, name, size,
+                     may_fold ? "((u64)blockIdx.y * gridDim.x + blockIdx.x)" : "blockIdx.x",
+                     may_fold);
 }
 
 static void write_shuffle(Writer *w, const UOp *node, const char *name, const char *value) {
@@ -222,8 +182,8 @@ bool cuda_write_instr(Writer *w, int position, const char *name, const char *con
   const UOp *node = instr->node;
   switch (instr->op) {
   case OP_RANGE:
-    if (instr_opens(instr, RANGE_GLOBAL)) write_global_range(w, position, name, x[0]);
-    if (instr_opens(instr, RANGE_LOCAL)) write_local_range(w, position, name, x[0]);
+    if (instr_opens(instr, RANGE_GLOBAL)) write_block_range(w, position, name, x[0]);
+    if (instr_opens(instr, RANGE_LOCAL)) write_local_range(w, position, name, x[0], "threadIdx.x");
     return instr_opens(instr, RANGE_GLOBAL) || instr_opens(instr, RANGE_LOCAL);
   case OP_END:
     if (!ends_repeated_work_group(w->kernel, position)) return false;
@@ -257,15 +217,13 @@ bool cuda_write_instr(Writer *w, int position, const char *name, const char *con
 
 void cuda_write_signature(Writer *w, const char *name) {
   const LinearKernel *kernel = w->kernel;
-  const char **types = ARENA_NEW(w->arena, const char *, kernel->buffer_count);
-  for (const Instr *instr = kernel->instrs; instr < kernel->instrs + kernel->count; instr++)
-    if (instr->op == OP_BUFFER && buffer_space(instr->node) == SPACE_GLOBAL)
-      types[buffer_slot(instr->node)] = scalar_type(instr->node->dtype);
+  const UOp **buffers = global_buffers(kernel, w->arena);
   form_write(w->out, "KERNEL($0) $1(",
              (const char *[]){digits(w, most_points(kernel, RANGE_LOCAL, kernel->count)), name});
   for (int slot = 0; slot < kernel->buffer_count; slot++)
     form_write(w->out, slot ? ", $0 *__restrict__ b$1" : "$0 *__restrict__ b$1",
-               (const char *[]){types[slot] ? types[slot] : "void", digits(w, slot)});
+               (const char *[]){buffers[slot] ? scalar_type(buffers[slot]->dtype) : "void",
+                                digits(w, slot)});
   for (int var = 0; var < kernel->var_count; var++)
     form_write(w->out, ", i64 v$0", (const char *[]){digits(w, var)});
   text_puts(w->out, ") {\n");

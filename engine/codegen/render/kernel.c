@@ -58,7 +58,8 @@ static const char *write_instr(Writer *w, int position) {
   const char *name = number_text(w->arena, instr->op == OP_RANGE ? "r" : "t", position),
              *value = NULL;
   w->depth -= instr->op == OP_END;
-  if (w->source->dialect.is_cuda && cuda_write_instr(w, position, name, x)) {
+  if ((w->source->dialect.is_cuda && cuda_write_instr(w, position, name, x)) ||
+      (w->source->dialect.style && styled_write_instr(w, position, name, x))) {
     w->depth += instr->op == OP_RANGE;
     return name;
   }
@@ -82,6 +83,14 @@ static const char *write_instr(Writer *w, int position) {
   return name;
 }
 
+const UOp **global_buffers(const LinearKernel *kernel, Arena *arena) {
+  const UOp **buffers = ARENA_NEW(arena, const UOp *, kernel->buffer_count);
+  for (const Instr *instr = kernel->instrs; instr < kernel->instrs + kernel->count; instr++)
+    if (instr->op == OP_BUFFER && buffer_space(instr->node) == SPACE_GLOBAL)
+      buffers[buffer_slot(instr->node)] = instr->node;
+  return buffers;
+}
+
 static void write_buffers(Writer *w, const char *form) {
   for (const Instr *instr = w->kernel->instrs; instr < w->kernel->instrs + w->kernel->count;
        instr++)
@@ -100,8 +109,8 @@ void source_add_kernel(Source *source, const LinearKernel *kernel, const char *n
   Arena *arena = source->kernels.arena;
   Writer w = {
       source, arena, &source->kernels, kernel, ARENA_NEW(arena, const char *, kernel->count), 1};
-  if (source->dialect.is_cuda) {
-    cuda_write_signature(&w, name);
+  if (source->dialect.is_cuda || source->dialect.style) {
+    (source->dialect.is_cuda ? cuda_write_signature : styled_write_signature)(&w, name);
     write_body(&w);
     return;
   }

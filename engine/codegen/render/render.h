@@ -3,6 +3,7 @@
 // undefined behaviour, whatever its operands. Nothing that a user wrote reaches the text.
 #pragma once
 
+#include "assay/plugin.h"
 #include "engine/base/text.h"
 #include "engine/codegen/linearize.h"
 #include "engine/codegen/target.h"
@@ -15,6 +16,7 @@ typedef struct {
   const Target *target;
   bool is_optimised; // for clang: builtins, restrict, vectors and OpenMP; else for tcc
   bool is_cuda;
+  const AssayStyle *style; // a plugin's; or NULL
 } Dialect;
 
 // A CUDA grid of more blocks than this is folded into rows.

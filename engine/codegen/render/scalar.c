@@ -21,18 +21,20 @@ const char *constant_text(Writer *w, const UOp *constant) {
   DType dtype = constant->dtype;
   Scalar value = constant->arg;
   uint64_t bits = scalar_to_bits(dtype, value);
+  bool has_long_long = !w->source->dialect.style; // OpenCL reserves it for 128 bits
+  const char *suffix = has_long_long ? "ULL" : "U";
   if (dtype == DT_F32 || dtype == DT_F64) {
     if (isfinite(value.f) && (value.f != 0 || !bits))
       return double_text(w, value.f, dtype == DT_F32);
     return call(w, dtype == DT_F32 ? "f32_from_bits" : "f64_from_bits",
-                arena_printf(w->arena, "%#" PRIx64 "ULL", bits));
+                arena_printf(w->arena, "%#" PRIx64 "%s", bits, suffix));
   }
   if (dtype_in(dtype, HALVES)) return number_text(w->arena, "", (int64_t)bits);
   if (dtype == DT_U64 || value.i == INT64_MIN)
-    return arena_printf(w->arena, "(%s)%#" PRIx64 "ULL", scalar_type(dtype), bits);
-  const char *digits = number_text(w->arena, "", value.i);
-  if (dtype_bytes(dtype) == 8) digits = FORM(w, "$0LL", digits);
-  return value.i < 0 ? FORM(w, "($0)", digits) : digits;
+    return arena_printf(w->arena, "(%s)%#" PRIx64 "%s", scalar_type(dtype), bits, suffix);
+  const char *text = digits(w, value.i);
+  if (dtype_bytes(dtype) == 8) text = FORM(w, has_long_long ? "$0LL" : "(i64)$0", text);
+  return value.i < 0 ? FORM(w, "($0)", text) : text;
 }
 
 // Halves compute as f32, which has bits enough that rounding the result again is exact.
@@ -77,10 +79,13 @@ static const char *math_call(Writer *w, Op op, DType dtype, const char *const *x
                      : op == OP_ROUND  ? "rint"
                      : op == OP_MULACC ? "fma"
                                        : op_info[op].name;
-  const char *name = FORM(w, "$0$1", stem, dtype == DT_F64 ? "" : "f"),
+  const AssayStyle *style = w->source->dialect.style;
+  bool is_declared = style || w->source->dialect.is_cuda;
+  const char *name = FORM(w, "$0$1", stem,
+                          dtype == DT_F64 || (style && style->overloads_math) ? "" : "f"),
              *type = dtype == DT_F64 ? "f64" : "f32";
   const char *list = lists[op_info[op].least_sources];
-  if (source_introduces(w->source, name) && !w->source->dialect.is_cuda) // built in there
+  if (source_introduces(w->source, name) && !is_declared)
     form_write(&w->source->declarations, "$0 $1($2);\n",
                (const char *[]){type, name, FORM(w, list, type, type, type)});
   return FORM(w, "$0($1)", name, form_text(w->arena, list, x));

@@ -40,8 +40,8 @@ static const Helper helpers[] = {
      "  if (shift > 54) return sign;\n"
      "  u64 digits = (rest & ((one << 52) - 1)) | one << 52;\n"
      "  digits = (digits + (one << (shift - 1)) - 1 + (digits >> shift & 1)) >> shift;\n"
-     "  u32 half = (u32)digits + (exponent < 1 ? 0 : (exponent - 1) << m);\n"
-     "  return sign | (half < infinity ? half : infinity);\n"
+     "  u32 size = (u32)digits + (exponent < 1 ? 0 : (exponent - 1) << m);\n"
+     "  return sign | (size < infinity ? size : infinity);\n"
      "}\n"},
     // Folds the bits that a double would lose into one, so that rounding to a half rounds once.
     {"u64_sticky",
@@ -84,8 +84,11 @@ static const Helper helpers[] = {
 
 Source source_new(Arena *arena, Dialect dialect) {
   Source source = {.dialect = dialect, .declarations.arena = arena, .kernels.arena = arena};
-  text_puts(&source.declarations,
-            "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;\n"
+  text_puts(
+      &source.declarations,
+      dialect.style
+          ? dialect.style->prelude
+          : "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;\n"
             "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;\n"
             "typedef unsigned long long u64; typedef float f32; typedef double f64;\n");
   if (dialect.is_cuda) text_puts(&source.declarations, cuda_prelude);
@@ -106,8 +109,10 @@ const char *source_helper(Source *source, const char *name) {
     if (strcmp(helper->name, name) != 0) continue;
     for (int i = 0; i < COUNT_OF(helper->calls) && helper->calls[i]; i++)
       source_helper(source, helper->calls[i]);
-    form_write(&source->declarations,
-               source->dialect.is_cuda ? "static __device__ $0" : "static $0", &helper->text);
+    const Dialect *dialect = &source->dialect;
+    const char *qualifier = dialect->is_cuda ? "static __device__" : "static";
+    form_write(&source->declarations, "$0 $1",
+               (const char *[]){dialect->style ? dialect->style->helper : qualifier, helper->text});
     return name;
   }
   UNREACHABLE("there is no helper named %s", name);

@@ -25,6 +25,9 @@ const char *form_text(Arena *arena, const char *form, const char *const *parts);
 void write_line(Writer *w, const char *form, const char *const *parts);
 #define LINE(w, form, ...) write_line(w, form, (const char *[]){__VA_ARGS__})
 const char *number_text(Arena *arena, const char *prefix, int64_t number);
+static inline const char *digits(Writer *w, int64_t number) {
+  return number_text(w->arena, "", number);
+}
 
 const char *scalar_type(DType dtype);
 const char *constant_text(Writer *w, const UOp *constant);
@@ -35,6 +38,21 @@ const char *vector_type(Writer *w, DType dtype, int lanes);
 // Any instruction but a store that makes a vector or takes one apart.
 const char *vector_expression(Writer *w, const UOp *node, const char *const *operands);
 const char *vector_store(Writer *w, const UOp *store, const char *const *x);
+
+// By slot; NULL for one that the kernel does not use.
+const UOp **global_buffers(const LinearKernel *kernel, Arena *arena);
+
+int64_t most_points(const LinearKernel *kernel, RangeKind kind, int end);
+// `may_fold` is for a grid whose numbers pass 31 bits, and which may have work groups to spare.
+void write_global_range(Writer *w, int position, const char *name, const char *size,
+                        const char *group, bool may_fold);
+void write_local_range(Writer *w, int position, const char *name, const char *size,
+                       const char *thread);
+bool ends_repeated_work_group(const LinearKernel *kernel, int end);
+
+void styled_write_signature(Writer *w, const char *name);
+// False for an instruction that a style writes as C does.
+bool styled_write_instr(Writer *w, int position, const char *name, const char *const *operands);
 
 extern const char cuda_prelude[];
 void cuda_write_signature(Writer *w, const char *name);

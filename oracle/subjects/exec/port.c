@@ -56,9 +56,13 @@ static bool read_description(const json_t *header, PortInfo *info, Error *err) {
   return !*profile || profile_parse(profile, "its profile", &info->profile, err);
 }
 
+double port_start_seconds(void) {
+  const char *given = getenv("ASSAY_PORT_START_SECONDS");
+  double seconds = given ? strtod(given, NULL) : 0;
+  return seconds > 0 && seconds < 1e6 ? seconds : USUAL_START_SECONDS;
+}
+
 static bool start(Port *port, Error *err) {
-  const char *patience = getenv("ASSAY_PORT_START_SECONDS");
-  double timeout = patience ? strtod(patience, NULL) : USUAL_START_SECONDS;
   Arena arena = {0};
   Message reply = {0};
   channel_close(&port->channel);
@@ -66,7 +70,7 @@ static bool start(Port *port, Error *err) {
                  channel_exchange(&port->channel,
                                   (Message){.header = json_pack("{ss si}", "request", "describe",
                                                                 "protocol", PORT_PROTOCOL)},
-                                  timeout, &arena, &reply, err) &&
+                                  port_start_seconds(), &arena, &reply, err) &&
                  read_description(reply.header, &port->info, err);
   json_decref(reply.header);
   arena_free(&arena);
