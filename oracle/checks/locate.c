@@ -61,8 +61,7 @@ void trial_locate(Trial *trial) {
   int limit = trial->subject->batch == MAX_BATCH ? MAX_SLOW_CANDIDATES : MAX_CANDIDATES;
   ValueList candidates = ancestors(trial, wrong, limit);
   for (int i = candidates.count - 1; i >= 0; i--) {
-    TensorType type = reference_type(trial->reference, candidates.items[i]);
-    if (tensor_type_elements(&type) > MAX_ADDED_ELEMENTS) continue;
+    if (!variant_may_store(trial->reference, candidates.items[i])) continue;
     if (!is_wrong_alone(trial, candidates.items[i])) continue;
     wrong = candidates.items[i];
     break;

@@ -64,9 +64,15 @@ static GraphNode renumber_node(Arena *arena, const GraphNode *node, const ValueI
   return copy;
 }
 
-static bool is_small(const Copier *c, ValueId value) {
-  TensorType type = reference_type(c->reference, value);
+// As in the limits, an empty axis counts as 1.
+bool variant_may_store(const Reference *reference, ValueId value) {
+  TensorType type = reference_type(reference, value);
+  for (int axis = 0; axis < type.rank; axis++) type.shape[axis] += !type.shape[axis];
   return tensor_type_elements(&type) <= MAX_ADDED_ELEMENTS;
+}
+
+static bool is_small(const Copier *c, ValueId value) {
+  return variant_may_store(c->reference, value);
 }
 
 // A const or an arange of a fixed shape becomes an input with the same contents.

@@ -20,6 +20,7 @@ typedef enum {
 
 // No variant stores a tensor larger than this that the graph did not store.
 enum { MAX_ADDED_ELEMENTS = 1 << 20 };
+bool variant_may_store(const Reference *reference, ValueId value);
 
 typedef struct {
   Graph *graph;     // the caller frees it; NULL when there is no such variant

@@ -82,10 +82,13 @@ class Unsupported(Exception):
 class Port:
     name = "port"
     version = ""
-    profile = ""  # the text of a profile file
     switches: tuple[str, ...] = ()
     fuel = False
     takes = "graph"
+
+    def profile(self) -> str:
+        """The text of a profile file."""
+        return "assay-profile 1"
 
     def run(self, graph: Graph) -> Result:
         raise NotImplementedError
@@ -122,8 +125,9 @@ def read_graph(request: dict[str, Any], payload: bytes) -> Graph:
 
 def answer(port: Port, request: dict[str, Any], payload: bytes) -> tuple[dict[str, Any], bytes]:
     if request["request"] == "describe":
-        keys = ("name", "version", "profile", "switches", "fuel", "takes")
-        return {"protocol": PROTOCOL} | {key: getattr(port, key) for key in keys}, b""
+        facts = {key: getattr(port, key) for key in ("name", "version", "switches", "fuel", "takes")}
+        profile = port.profile() if request["wants_profile"] else ""
+        return facts | {"protocol": PROTOCOL, "profile": profile}, b""
     graph = read_graph(request, payload)
     if request["request"] == "script":
         return {"script": port.script(graph, WrongElement(**request["wrong"]))}, b""

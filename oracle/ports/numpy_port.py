@@ -166,7 +166,9 @@ def bug_report(graph: Graph, wrong: WrongElement, opening: list[str], lines: lis
 class NumPyPort(Port):
     name = "numpy"
     version = np.__version__
-    profile = Path(__file__).with_name("numpy.profile").read_text()
+
+    def profile(self) -> str:
+        return Path(__file__).with_name("numpy.profile").read_text()
 
     def run(self, graph: Graph) -> Result:
         names = {"np": np, "math": math, "ml_dtypes": ml_dtypes} | {f.__name__: f for f in HELPERS}

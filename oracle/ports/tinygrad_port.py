@@ -139,11 +139,24 @@ def release() -> str:
         return "checkout"
 
 
+def missing_dtypes() -> str:
+    """Whether a device has these depends on its compiler and hardware, so each is tried."""
+    missing = ""
+    for dtype in ("bf16", "f64"):
+        try:
+            (Tensor([1.0, 2.0]).cast(getattr(dtypes, LONG_NAMES[dtype])).realize() * 3).numpy()
+        except Exception:  # noqa: BLE001 - each device fails in its own way
+            missing += f"dtypes -{dtype}\n"
+    return missing
+
+
 class TinygradPort(Port):
     name = "tinygrad"
     version = release()
-    profile = Path(__file__).with_name("tinygrad.profile").read_text()
     switches = tuple(name for name, keys in SWITCHES.items() if keys.keys() <= ContextVar._cache.keys())
+
+    def profile(self) -> str:
+        return Path(__file__).with_name("tinygrad.profile").read_text() + missing_dtypes()
 
     def run(self, graph: Graph) -> Result:
         try:

@@ -5,6 +5,7 @@
 #include "oracle/subjects/accept.h"
 
 typedef struct {
+  const Graph *graph;
   const GraphBlock *block;
   Reference *reference;
 } Scene;
@@ -30,6 +31,27 @@ static bool is_data(const Scene *scene, const HazardTerm *term, ValueId value) {
   return graph_producer(scene->block, value)->op == GRAPH_INPUT;
 }
 
+// The reference knows how to tell, for a profile that leaves an overflow unspecified.
+static bool may_overflow(const Scene *scene, ValueId value) {
+  const GraphNode *node = graph_producer(scene->block, value);
+  Graph so_far = *scene->graph;
+  so_far.main.nodes.count = (int)(node - scene->block->nodes.items) + 1;
+  so_far.main.values.count = node->result + node->result_count;
+  so_far.main.outputs.count = so_far.expects.count = 0;
+  Profile profile = profile_strict();
+  profile.unspecified[node->op][reference_type(scene->reference, value).dtype] = CONDITION_OVERFLOW;
+  Reference *reference = reference_accept(&so_far, &profile, &(Error){0});
+  bool may = !reference || reference_last_meets_convention(reference);
+  reference_free(reference);
+  return may;
+}
+
+static bool has_unspecified(const Enclosed *enclosed) {
+  for (int64_t i = 0; i < tensor_type_elements(enclosed_type(enclosed)); i++)
+    if (enclosed_class(enclosed, i) == ELEMENT_UNSPECIFIED) return true;
+  return false;
+}
+
 // At least the wanted ones. A value that is too large to enclose may hold anything.
 static unsigned facts_of_value(const Scene *scene, ValueId value, unsigned wanted) {
   TensorType type = reference_type(scene->reference, value);
@@ -37,8 +59,11 @@ static unsigned facts_of_value(const Scene *scene, ValueId value, unsigned wante
   for (int axis = 0; axis < type.rank; axis++)
     if (reference_axis_is_symbolic(scene->reference, value, axis)) facts |= FACT_SYMBOLIC;
   if (wanted & FACT_CONSTANT && !any_upstream(scene, value, NULL, is_data)) facts |= FACT_CONSTANT;
-  if (!(wanted & FACTS_OF_ELEMENTS)) return facts;
+  if (wanted & CONDITION_OVERFLOW && may_overflow(scene, value)) facts |= CONDITION_OVERFLOW;
+  if (!(wanted & (FACTS_OF_ELEMENTS | FACT_UNSPECIFIED))) return facts;
   const Enclosed *enclosed = reference_enclose(scene->reference, value, &(Error){0});
+  if (wanted & FACT_UNSPECIFIED && (!enclosed || has_unspecified(enclosed)))
+    facts |= FACT_UNSPECIFIED;
   return facts | (enclosed ? enclosed_conditions(enclosed) : FACTS_OF_ELEMENTS);
 }
 
@@ -85,7 +110,7 @@ static bool value_matches(const Scene *scene, const HazardTerm *term, ValueId va
 }
 
 int hazards_match(const Hazards *hazards, const Graph *graph, Reference *reference, int statement) {
-  Scene scene = {&graph->main, reference};
+  Scene scene = {graph, &graph->main, reference};
   for (int i = 0; i < hazards->count; i += hazards->terms[i].size)
     if (value_matches(&scene, &hazards->terms[i], graph->main.nodes.items[statement].result))
       return hazards->terms[i].owner;

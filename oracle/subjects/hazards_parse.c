@@ -6,7 +6,7 @@
 
 _Static_assert(GRAPH_OP_COUNT <= 128, "HazardTerm.ops holds a bit an op");
 
-static const char *const fact_names[] = {"constant", "empty", "scalar", "symbolic"};
+static const char *const fact_names[] = {"constant", "empty", "scalar", "symbolic", "unspecified"};
 
 #define BLANKS " \t\r"
 

@@ -66,12 +66,14 @@ static bool start(Port *port, Error *err) {
   Arena arena = {0};
   Message reply = {0};
   channel_close(&port->channel);
-  bool started = channel_open(&port->channel, port->command, err) &&
-                 channel_exchange(&port->channel,
-                                  (Message){.header = json_pack("{ss si}", "request", "describe",
-                                                                "protocol", PORT_PROTOCOL)},
-                                  port_start_seconds(), &arena, &reply, err) &&
-                 read_description(reply.header, &port->info, err);
+  bool started =
+      channel_open(&port->channel, port->command, err) &&
+      channel_exchange(
+          &port->channel,
+          (Message){.header = json_pack("{ss si sb}", "request", "describe", "protocol",
+                                        PORT_PROTOCOL, "wants_profile", !port->info.title)},
+          port_start_seconds(), &arena, &reply, err) &&
+      read_description(reply.header, &port->info, err);
   json_decref(reply.header);
   arena_free(&arena);
   if (started) return true;
