@@ -154,6 +154,7 @@ static void describe(const Scene *scene, ValueId value, int depth, Text *text) {
 const char *hazard_describe(const Graph *graph, Reference *reference, Arena *arena) {
   Text text = {.arena = arena};
   const GraphBlock *block = &graph->main;
-  describe(&(Scene){block, reference}, block->nodes.items[block->nodes.count - 1].result, 0, &text);
+  describe(&(Scene){graph, block, reference}, block->nodes.items[block->nodes.count - 1].result, 0,
+           &text);
   return text.chars;
 }
