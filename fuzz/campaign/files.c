@@ -1,6 +1,8 @@
 #include "fuzz/campaign/files.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +30,26 @@ bool folder_make(const char *path, Error *err) {
   if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || access(path, W_OK) != 0)
     return cannot(err, "write in the folder", path);
   return true;
+}
+
+TextList files_matching(const char *folder, const char *pattern, Arena *arena) {
+  TextList paths = {0};
+  struct dirent **entries = NULL;
+  int count = scandir(folder, &entries, NULL, versionsort);
+  for (int i = 0; i < count; i++) {
+    if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
+      LIST_PUSH(arena, &paths, arena_printf(arena, "%s/%s", folder, entries[i]->d_name));
+    free(entries[i]);
+  }
+  free(entries);
+  return paths;
+}
+
+void files_remove(const char *folder, const char *pattern) {
+  Arena arena = {0};
+  TextList paths = files_matching(folder, pattern, &arena);
+  LIST_EACH (const char *, path, paths) unlink(*path);
+  arena_free(&arena);
 }
 
 bool file_replace(const char *path, const char *text, Error *err) {

@@ -7,7 +7,7 @@
 
 #include "fuzz/bench/bench.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
+#include "fuzz/report/json.h"
 
 static const struct {
   const char *name;

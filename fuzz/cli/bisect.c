@@ -5,8 +5,8 @@
 
 #include "engine/graph/build.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/suspects.h"
+#include "fuzz/report/json.h"
 
 enum { MOST_RUNS = 10000 };
 

@@ -4,8 +4,8 @@
 #include "engine/graph/build.h"
 #include "engine/rules/pattern.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/suspects.h"
+#include "fuzz/report/json.h"
 #include "regress/reduce/reduce.h"
 
 static void add_text_or_null(json_t *object, const char *key, const char *text) {

@@ -3,9 +3,9 @@
 
 #include "engine/graph/build.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
 #include "fuzz/cli/print.h"
+#include "fuzz/report/json.h"
 
 typedef struct {
   Cli *cli;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "engine/graph/names.h"
-#include "fuzz/cli/json.h"
+#include "fuzz/report/json.h"
 
 enum { KEY_HELP = 'h', KEY_JSON = 256, KEY_FIRST_FLAG };
 

@@ -6,9 +6,9 @@
 
 #include "engine/graph/build.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
 #include "fuzz/cli/suspects.h"
+#include "fuzz/report/json.h"
 
 enum { SIDES = 2 };
 

@@ -8,11 +8,9 @@
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/triage.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/print.h"
 #include "fuzz/cli/suspects.h"
-
-#define ERASE_LINE "\r\033[K"
+#include "fuzz/report/json.h"
 
 static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 

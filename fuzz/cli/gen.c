@@ -5,8 +5,8 @@
 #include "fuzz/campaign/files.h"
 #include "fuzz/campaign/plan.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/print.h"
+#include "fuzz/report/json.h"
 
 typedef struct {
   uint64_t seed, first, count;

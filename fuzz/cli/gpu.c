@@ -5,9 +5,9 @@
 #include "engine/backends/cuda/driver.h"
 #include "fuzz/campaign/files.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/step.h"
 #include "fuzz/gpu/benchmark.h"
+#include "fuzz/report/json.h"
 
 // With the default campaign these come to 7.5 minutes.
 enum { CASES_SECONDS = 150, CAMPAIGN_SECONDS = 90, CAMPAIGN_GRACE = 40, BENCHMARK_SECONDS = 170 };

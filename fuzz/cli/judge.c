@@ -5,9 +5,9 @@
 #include "engine/graph/build.h"
 #include "engine/graph/npy.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
 #include "fuzz/cli/print.h"
+#include "fuzz/report/json.h"
 #include "oracle/checks/compare.h"
 #include "oracle/subjects/accept.h"
 

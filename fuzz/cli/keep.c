@@ -8,8 +8,8 @@
 #include "engine/graph/build.h"
 #include "fuzz/campaign/files.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/suspects.h"
+#include "fuzz/report/json.h"
 
 typedef struct {
   const char *folder, *note;

@@ -6,9 +6,9 @@
 
 #include "fuzz/campaign/outside.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/print.h"
 #include "fuzz/cli/suspects.h"
+#include "fuzz/report/json.h"
 
 static bool find_programs(Cli *cli, const char *targets, TextList *programs, Error *err) {
   for (char *rest = arena_printf(&cli->arena, "%s", targets), *name; (name = strsep(&rest, ","));) {

@@ -6,8 +6,8 @@
 #include "engine/graph/build.h"
 #include "fuzz/campaign/files.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/suspects.h"
+#include "fuzz/report/json.h"
 #include "oracle/checks/child.h"
 #include "regress/reduce/weight.h"
 

@@ -4,8 +4,8 @@
 #include "engine/graph/names.h"
 #include "fuzz/campaign/files.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/print.h"
+#include "fuzz/report/json.h"
 #include "oracle/checks/proof/dtype_set.h"
 #include "oracle/checks/proof/proof.h"
 

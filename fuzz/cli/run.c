@@ -4,8 +4,8 @@
 #include "engine/graph/npy.h"
 #include "fuzz/campaign/files.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
+#include "fuzz/report/json.h"
 
 enum { MAX_PRINTED_ELEMENTS = 1024 };
 

@@ -4,8 +4,8 @@
 
 #include "engine/graph/text.h"
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
+#include "fuzz/report/json.h"
 #include "oracle/subjects/accept.h"
 
 typedef struct {

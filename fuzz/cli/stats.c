@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "fuzz/cli/commands.h"
-#include "fuzz/cli/json.h"
 #include "fuzz/cli/load.h"
+#include "fuzz/report/json.h"
 
 typedef struct {
   const char *name;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "engine/base/text.h"
-#include "fuzz/cli/json.h"
+#include "fuzz/report/json.h"
 #include "oracle/checks/child.h"
 
 // In memory that the child shares.

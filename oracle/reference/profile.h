@@ -52,6 +52,7 @@ bool profile_load(const char *name, Profile *out, Error *err);
 bool profile_parse(const char *text, const char *name, Profile *out, Error *err);
 const char *profile_text(const Profile *profile, Arena *arena); // which reads back as the same
 
+const char *freedom_name(unsigned freedom);
 bool profile_has_budget(GraphOp op);
 bool profile_equal(const Profile *a, const Profile *b);
 bool profile_has_same_conventions(const Profile *a, const Profile *b);

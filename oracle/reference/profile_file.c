@@ -21,6 +21,8 @@ static const char *const freedom_names[] = {
 #undef X
 };
 
+const char *freedom_name(unsigned freedom) { return freedom_names[__builtin_ctz(freedom)]; }
+
 static bool is_word(const char *word, const char *name) { return word && !strcasecmp(word, name); }
 
 static bool is_op(const char *word, int op) { return is_word(word, graph_op_info[op].name); }

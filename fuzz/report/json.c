@@ -1,9 +1,13 @@
-#include "fuzz/cli/json.h"
+#include "fuzz/report/json.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/file.h"
+#include "fuzz/campaign/files.h"
+
+enum { DOCUMENT_VERSION = 1, MAX_DOCUMENT_BYTES = 1 << 30 };
 #define MAX_EXACT_INTEGER (INT64_C(1) << 53)
 
 void json_add_text(json_t *object, const char *key, const char *text) {
@@ -100,4 +104,51 @@ void json_print(json_t *object) {
   json_dumpf(object, stdout, 0);
   putchar('\n');
   json_decref(object);
+}
+
+const char *json_text_at(const json_t *object, const char *key) {
+  const char *text = json_string_value(json_object_get(object, key));
+  return text ? text : "";
+}
+
+double json_number_at(const json_t *object, const char *key) {
+  const json_t *value = json_object_get(object, key);
+  return json_is_string(value) ? strtod(json_string_value(value), NULL) : json_number_value(value);
+}
+
+bool json_text_is(const json_t *object, const char *key, const char *text) {
+  return strcmp(json_text_at(object, key), text) == 0;
+}
+
+json_t *json_new_document(const char *format) {
+  return json_pack("{ss si}", "format", format, "version", DOCUMENT_VERSION);
+}
+
+json_t *json_read_document(const char *path, const char *format, Error *err) {
+  FileContents file;
+  if (!file_read_whole(path, MAX_DOCUMENT_BYTES, &file, err)) return NULL;
+  size_t mark = file.length >= 3 && memcmp(file.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+  json_error_t problem;
+  json_t *object = json_loadb(file.bytes + mark, file.length - mark, 0, &problem);
+  free(file.bytes);
+  double version = json_number_at(object, "version");
+  if (!object)
+    error_set(err, ERROR_INVALID, "%s:%d: %s", path, problem.line, problem.text);
+  else if (!json_text_is(object, "format", format))
+    error_set(err, ERROR_INVALID, "%s is not of the format %s", path, format);
+  else if (version != DOCUMENT_VERSION)
+    error_set(err, ERROR_INVALID, "%s has version %g; this build reads version %d", path, version,
+              DOCUMENT_VERSION);
+  else
+    return object;
+  json_decref(object);
+  return NULL;
+}
+
+bool json_write(const char *path, const json_t *object, Error *err) {
+  char *text = json_dumps(object, JSON_INDENT(1) | JSON_REAL_PRECISION(10));
+  bool written =
+      text ? file_replace(path, text, err) : error_set(err, ERROR_NO_MEMORY, "out of memory");
+  free(text);
+  return written;
 }

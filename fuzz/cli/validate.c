@@ -1,0 +1,177 @@
+// assay validate: takes a port up the ladder, or does the same for a board through a pack of files.
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz/campaign/files.h"
+#include "fuzz/cli/commands.h"
+#include "fuzz/cli/print.h"
+#include "fuzz/cli/suspects.h"
+#include "fuzz/validate/results.h"
+#include "fuzz/validate/run.h"
+#include "oracle/subjects/exec/port.h"
+#include "oracle/subjects/plugin/plugin.h"
+
+typedef struct {
+  Settings settings;
+  GenerateOptions generate;
+  Validation validation;
+  uint64_t seed, runs;
+  unsigned rungs;
+  const char *pack, *returned, *against, *suggestion;
+  Planner planner;
+  Profile profile;
+  Suite suite;
+} Request;
+
+static bool flag_rungs(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  char *rest = arena_printf(&cli->arena, "%s", text);
+  for (const char *name; (name = strsep(&rest, ","));) {
+    int rung = 0;
+    while (rung < RUNG_COUNT && strcmp(name, rung_names[rung]) != 0) rung++;
+    if (rung == RUNG_COUNT)
+      return error_set(err, ERROR_INVALID, "there is no rung called '%s'; see --help", name);
+    *(unsigned *)flag->target |= 1u << rung;
+  }
+  return true;
+}
+
+static void print_progress(int done, int total) {
+  fprintf(stderr, ERASE_LINE "%d of %d cases%s", done, total, done == total ? ERASE_LINE : "");
+}
+
+static bool build_suite(Cli *cli, Request *r, Error *err) {
+  if (r->pack && !r->settings.given[SETTING_BACKEND]) r->settings.backends = "ref";
+  r->settings.given[SETTING_BACKEND] = true;
+  if (!planner_init(&r->planner, &r->settings, &r->generate, &cli->arena, err)) return false;
+  if (r->planner.subjects.count > 1)
+    return error_set(err, ERROR_INVALID, "validate takes one backend, not %s",
+                     r->settings.backends);
+  const Subject *subject = r->validation.subject = r->planner.subjects.items;
+  r->profile =
+      check_profile(subject, &(CheckOptions){r->settings.compile, .profile = r->planner.profile});
+  if (!r->runs) r->runs = subject_port(subject) || subject->batch == MAX_BATCH ? 200 : 5000;
+  SuiteOptions options = {&r->planner, &r->generate.profile, r->rungs ? r->rungs : ~0u, r->seed,
+                          (int)r->runs};
+  return suite_build(&options, &cli->arena, &r->suite, err);
+}
+
+static bool write_pack(Cli *cli, Request *r, Error *err) {
+  int count;
+  if (!r->runs) r->runs = 200;
+  if (!build_suite(cli, r, err) ||
+      !pack_write(&r->suite, r->validation.subject, &r->profile, r->pack, &count, err))
+    return false;
+  if (cli->json)
+    json_print(json_pack("{si}", "packed", count));
+  else
+    printf("%d cases are in %s. Put each one's outputs in its outputs/NAME.npy, and run\n"
+           "  assay validate --returned %s\n",
+           count, r->pack, shell_quote(r->pack, &cli->arena));
+  return true;
+}
+
+static bool run_cases(Cli *cli, Request *r, json_t *cases, Error *err) {
+  Validation *v = &r->validation;
+  if (r->returned) {
+    r->profile = profile_strict();
+    return (!r->settings.profile || profile_load(r->settings.profile, &r->profile, err)) &&
+           pack_judge(r->returned, r->settings.profile ? &r->profile : NULL, cases, err);
+  }
+  if (!build_suite(cli, r, err)) return false;
+  v->suite = &r->suite;
+  v->profile = r->planner.profile;
+  v->identity = arena_printf(&cli->arena, "%s --seed %" PRIu64 " and %d cases",
+                             settings_flags(&r->settings, &cli->arena), r->seed, r->suite.count);
+  v->interrupt = catch_interrupts();
+  v->progress = isatty(STDERR_FILENO) ? print_progress : NULL;
+  return validation_run(v, cases, err);
+}
+
+static const char *device_of(const Subject *subject) {
+  if (subject && subject_plugin(subject)) return subject_plugin(subject)->device.name;
+  return subject && subject_port(subject) ? subject_port(subject)->title : "";
+}
+
+static bool write_results(Cli *cli, const Request *r, const json_t *results, Error *err) {
+  Arena *arena = &cli->arena;
+  const char *folder = r->validation.folder;
+  return folder_make(folder, err) &&
+         json_write(arena_printf(arena, "%s/validate.json", folder), results, err) &&
+         file_replace(
+             arena_printf(arena, "%s/validate.xml", folder),
+             junit_text(json_text_at(results, "backend"), json_object_get(results, "cases"), arena),
+             err) &&
+         file_replace(arena_printf(arena, "%s/validate.html", folder), results_page(results, arena),
+                      err) &&
+         (!r->suggestion ||
+          file_replace(r->suggestion, results_suggested_profile(results, &r->profile, arena), err));
+}
+
+static Status validate(Cli *cli, Request *r) {
+  Error err;
+  json_t *earlier = r->against ? json_read_document(r->against, VALIDATION_FORMAT, &err) : NULL;
+  if (r->against && !earlier) return cli_fail(cli, NULL, &err);
+  json_t *cases = json_array();
+  bool is_done = run_cases(cli, r, cases, &err);
+  json_t *results = results_new(r->returned ? r->returned : r->settings.backends,
+                                device_of(r->validation.subject), cases, earlier);
+  json_decref(earlier);
+  if (!is_done || !write_results(cli, r, results, &err)) {
+    json_decref(results);
+    return cli_fail(cli, NULL, &err);
+  }
+  bool is_wrong = json_number_at(results, "failed") > 0 ||
+                  json_array_size(json_object_get(results, "regressions"));
+  bool is_incomplete = !json_number_at(results, "passed") ||
+                       (r->returned && json_number_at(results, "unsupported") > 0);
+  if (cli->json) {
+    json_print(results);
+  } else {
+    results_print(results);
+    printf("The report is %s/validate.html\n", r->validation.folder);
+    json_decref(results);
+  }
+  return is_wrong ? STATUS_FINDING : is_incomplete ? STATUS_UNAVAILABLE : STATUS_OK;
+}
+
+Status command_validate(Cli *cli) {
+  Request r = {settings_default(),
+               .validation = {.folder = "assay-validate", .timeout = 20, .reduce_seconds = 300}};
+  Validation *v = &r.validation;
+  Flag flags[] = {
+      {"out", "DIR", "Where the results go (assay-validate)", flag_text, .target = &v->folder},
+      {"rungs", "A,B",
+       "Only these of copies, ops, accuracy, movement, reductions, optimisations, fused, cases and "
+       "random",
+       flag_rungs, .target = &r.rungs},
+      {"runs", "N", "Random graphs (5000; 200 where compiling is slow)", flag_number, &r.runs, 1,
+       1000000},
+      {"seed", "N", "Decides the random graphs (0)", flag_number, &r.seed, 0, UINT64_MAX},
+      {"timeout", "T",
+       "One step that takes this long has hung (20s). It grows to 20 times the slowest case that "
+       "has passed",
+       flag_duration, .target = &v->timeout},
+      {"reduce-time", "T", "Failures after this long are written unreduced (5m)", flag_duration,
+       .target = &v->reduce_seconds},
+      {"resume", NULL, "Go on with the run that was stopped in DIR", flag_switch,
+       .target = &v->resumes},
+      {"against", "FILE", "Compare with an earlier validate.json", flag_text, .target = &r.against},
+      {"suggest-profile", "FILE", "Write a profile from what was measured", flag_text,
+       .target = &r.suggestion},
+      {"pack", "DIR", "Write the graphs and their inputs here, and run nothing", flag_text,
+       .target = &r.pack},
+      {"returned", "DIR", "Judge the outputs that have come back into a pack", flag_text,
+       .target = &r.returned},
+      {0}};
+  Error err;
+  if (!cli_parse(cli,
+                 &(Usage){.flags = flags,
+                          .settings = &r.settings,
+                          .generate = &r.generate,
+                          .notes = "--ops and --dtypes narrow every rung."},
+                 &err))
+    return cli_fail(cli, NULL, &err);
+  if (!r.pack) return validate(cli, &r);
+  return write_pack(cli, &r, &err) ? STATUS_OK : cli_fail(cli, NULL, &err);
+}

@@ -1,0 +1,21 @@
+// One case on one subject, in this process.
+#pragma once
+
+#include "fuzz/report/json.h"
+#include "fuzz/validate/suite.h"
+
+// Plain data, so that it can leave a child process.
+typedef struct {
+  Outcome outcome;
+  double seconds;
+  bool is_measured;
+  double worst_ulp, worst_at;
+  Budget budget;
+  unsigned excuse; // the first freedom that would make a wrong value right; or 0
+} CaseResult;
+
+Graph *case_graph(const Case *this); // NULL for a test of memory
+// `prepared` may hold nothing.
+void case_examine(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
+                  Activity *activity, Prepared *prepared, CaseResult *out);
+json_t *case_to_json(const Case *this, const CaseResult *result);

@@ -1,0 +1,130 @@
+// A validation's results as text and as a page.
+#include <stdio.h>
+#include <string.h>
+
+#include "fuzz/validate/results.h"
+#include "fuzz/validate/suite.h"
+
+enum { MOST_PRINTED_FAILURES = 20 };
+
+static const char *const changes[] = {"regressions", "improvements"};
+
+static void print_table(const json_t *table) {
+  if (!json_object_size(table)) return;
+  printf("%-12s", "");
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) printf("%5s", dtype_info[dtype].name);
+  for (int op = 0; op < GRAPH_OP_COUNT; op++) {
+    const json_t *row = json_object_get(table, graph_op_info[op].name);
+    if (row) printf("\n%-12s", graph_op_info[op].name);
+    for (int dtype = 0; row && dtype < DTYPE_COUNT; dtype++) {
+      char verdict = *json_text_at(row, dtype_info[dtype].name);
+      printf("%5s", verdict == 'p' ? "ok" : verdict == 'f' ? "FAIL" : verdict ? "-" : "");
+    }
+  }
+  puts("\n(- is unsupported; an empty cell was not tried)\n");
+}
+
+static void print_accuracy(const json_t *accuracy, Arena *arena) {
+  const char *op = "";
+  JSON_EACH(item, accuracy) {
+    if (!json_text_is(item, "op", op))
+      printf("%s%-8s budget %-10s", *op ? "\n" : "Worst errors in ULP\n", json_text_at(item, "op"),
+             accuracy_budget_text(item, arena));
+    op = json_text_at(item, "op");
+    printf(" %4s %-8.3g", json_text_at(item, "dtype"), json_number_at(item, "worst_ulp"));
+  }
+  if (*op) puts("\n");
+}
+
+static void print_failure(const json_t *item) {
+  printf("FAIL %s: %s: %s\n", json_text_at(item, "name"), json_text_at(item, "check"),
+         json_text_at(item, "message"));
+  for (const char *line = json_text_at(item, "detail"); *line;) {
+    int length = (int)strcspn(line, "\n");
+    printf("  %.*s\n", length, line);
+    line += length + (line[length] != '\0');
+  }
+  if (json_object_get(item, "right_with"))
+    printf("  it would be right with the freedom %s\n", json_text_at(item, "right_with"));
+  if (json_object_get(item, "command")) printf("  repeat: %s\n", json_text_at(item, "command"));
+}
+
+void results_print(const json_t *results) {
+  Arena arena = {0};
+  print_table(json_object_get(results, "table"));
+  print_accuracy(json_object_get(results, "accuracy"), &arena);
+  int failures = 0;
+  JSON_EACH(item, json_object_get(results, "cases"))
+  if (json_text_is(item, "verdict", "fail") && failures++ < MOST_PRINTED_FAILURES)
+    print_failure(item);
+  if (failures > MOST_PRINTED_FAILURES)
+    printf("and %d more failures\n", failures - MOST_PRINTED_FAILURES);
+  for (int i = 0; i < COUNT_OF(changes); i++) JSON_EACH(item, json_object_get(results, changes[i]))
+  printf("%s %s: %s before, %s now\n", i ? "better" : "WORSE", json_text_at(item, "name"),
+         json_text_at(item, "was"), json_text_at(item, "is"));
+  for (int rung = 0; rung < RUNG_COUNT; rung++) {
+    const json_t *counts = json_object_get(json_object_get(results, "rungs"), rung_names[rung]);
+    if (counts) printf("%-14s %s\n", rung_names[rung], results_counts_text(counts, &arena));
+  }
+  printf("%s: %s\n", json_text_at(results, "backend"), results_counts_text(results, &arena));
+  arena_free(&arena);
+}
+
+static void page_changes(Text *out, const json_t *results) {
+  if (!json_object_get(results, changes[0])) return;
+  text_puts(out, "<h2>Since the earlier run</h2>\n<table id=\"changes\"><tr><th>case<th>was<th>is");
+  for (int i = 0; i < COUNT_OF(changes); i++) JSON_EACH(item, json_object_get(results, changes[i]))
+  MARKUP(out, "\n<tr><td>$0<td class=\"$1\">$1<td class=\"$2\">$2", json_text_at(item, "name"),
+         json_text_at(item, "was"), json_text_at(item, "is"));
+  text_puts(out, "</table>\n");
+}
+
+static void page_failures(Text *out, const json_t *results) {
+  if (json_number_at(results, "failed") > 0) text_puts(out, "<h2>Failures</h2>\n");
+  int shown = 0;
+  JSON_EACH(item, json_object_get(results, "cases")) {
+    if (!json_text_is(item, "verdict", "fail")) continue;
+    MARKUP(out, "<details $0><summary><b class=\"fail\">$1</b> $2</summary>\n",
+           shown++ < 3 ? "open" : "", json_text_at(item, "name"), json_text_at(item, "message"));
+    page_failure(out, item);
+    text_puts(out, "</details>\n");
+  }
+}
+
+static void page_accuracy(Text *out, const json_t *accuracy) {
+  if (!json_array_size(accuracy)) return;
+  text_puts(out, "<h2>Accuracy</h2>\n<table id=\"accuracy\"><tr><th>function<th>dtype<th>worst "
+                 "ULP<th>at<th>budget");
+  JSON_EACH(item, accuracy)
+  MARKUP(out, "\n<tr><td>$0<td>$1<td class=\"$2\">$3<td>$4<td>$5", json_text_at(item, "op"),
+         json_text_at(item, "dtype"), json_text_at(item, "verdict"),
+         arena_printf(out->arena, "%.3g", json_number_at(item, "worst_ulp")),
+         arena_printf(out->arena, "%.9g", json_number_at(item, "worst_at")),
+         accuracy_budget_text(item, out->arena));
+  text_puts(out, "</table>\n");
+}
+
+const char *results_page(const json_t *results, Arena *arena) {
+  Text out = {.arena = arena};
+  page_open(&out, arena_printf(arena, "Assay: %s %s", json_text_at(results, "backend"),
+                               json_text_at(results, "device")));
+  bool is_good = !json_number_at(results, "failed") && json_number_at(results, "passed") > 0 &&
+                 !json_array_size(json_object_get(results, changes[0]));
+  page_verdict(&out, is_good, is_good ? "The port conforms" : "The port does not conform",
+               results_counts_text(results, arena));
+  page_changes(&out, results);
+  text_puts(&out, "<h2>The ladder</h2>\n<table id=\"rungs\">");
+  for (int rung = 0; rung < RUNG_COUNT; rung++) {
+    const json_t *counts = json_object_get(json_object_get(results, "rungs"), rung_names[rung]);
+    if (counts)
+      MARKUP(&out, "\n<tr><th>$0<td class=\"$1\">$2", rung_names[rung],
+             json_number_at(counts, "failed") > 0 ? "fail" : "",
+             results_counts_text(counts, arena));
+  }
+  text_puts(&out, "</table>\n");
+  page_failures(&out, results);
+  page_accuracy(&out, json_object_get(results, "accuracy"));
+  page_op_table(&out, json_object_get(results, "table"));
+  page_close(&out);
+  return out.chars;
+}

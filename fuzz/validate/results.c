@@ -1,0 +1,117 @@
+#include "fuzz/validate/results.h"
+
+#include <math.h>
+#include <string.h>
+
+static int badness(const char *verdict) {
+  return *verdict == 'f' ? 3 : *verdict == 'u' ? 2 : *verdict == 'p';
+}
+
+static json_t *member(json_t *object, const char *key, json_t *fresh) {
+  if (!json_object_get(object, key)) json_object_set(object, key, fresh);
+  json_decref(fresh);
+  return json_object_get(object, key);
+}
+
+static json_t *no_counts(void) {
+  return json_pack("{si si si}", "passed", 0, "failed", 0, "unsupported", 0);
+}
+
+static void count(json_t *counts, const char *verdict) {
+  const char *key = *verdict == 'p' ? "passed" : *verdict == 'f' ? "failed" : "unsupported";
+  json_add_count(counts, key, (uint64_t)json_number_at(counts, key) + 1);
+}
+
+static void compare(json_t *results, const json_t *earlier) {
+  json_t *before = json_object(), *worse = json_array(), *better = json_array();
+  JSON_EACH(item, json_object_get(earlier, "cases"))
+  json_object_set(before, json_text_at(item, "name"), item);
+  JSON_EACH(item, json_object_get(results, "cases")) {
+    const char *name = json_text_at(item, "name"), *now = json_text_at(item, "verdict");
+    const char *was = json_text_at(json_object_get(before, name), "verdict");
+    if (*was && strcmp(was, now) != 0)
+      json_array_append_new(badness(now) > badness(was) ? worse : better,
+                            json_pack("{ss ss ss}", "name", name, "was", was, "is", now));
+  }
+  json_object_set_new(results, "regressions", worse);
+  json_object_set_new(results, "improvements", better);
+  json_decref(before);
+}
+
+json_t *results_new(const char *backend, const char *device, json_t *cases, const json_t *earlier) {
+  json_t *results = json_new_document(VALIDATION_FORMAT);
+  json_add_text(results, "backend", backend);
+  json_add_text(results, "device", device);
+  json_object_update_new(results, no_counts());
+  json_t *rungs = member(results, "rungs", json_object()),
+         *table = member(results, "table", json_object());
+  json_t *accuracy = member(results, "accuracy", json_array());
+  JSON_EACH(item, cases) {
+    const char *verdict = json_text_at(item, "verdict"), *dtype = json_text_at(item, "dtype");
+    count(results, verdict);
+    count(member(rungs, json_text_at(item, "group"), no_counts()), verdict);
+    if (json_object_get(item, "worst_ulp")) json_array_append(accuracy, item);
+    if (!*json_text_at(item, "op")) continue;
+    json_t *row = member(table, json_text_at(item, "op"), json_object());
+    // A cast to a dtype that is missing says nothing of the dtype that it starts from.
+    bool is_aside =
+        *verdict == 'u' && *json_text_at(row, dtype) && strstr(json_text_at(item, "name"), "-to-");
+    if (!is_aside && badness(verdict) > badness(json_text_at(row, dtype)))
+      json_add_text(row, dtype, verdict);
+  }
+  json_object_set_new(results, "cases", cases);
+  if (earlier) compare(results, earlier);
+  return results;
+}
+
+static void suggest_lacks(const json_t *table, Text *text) {
+  for (int op = 0; op < GRAPH_OP_COUNT; op++) {
+    const json_t *row = json_object_get(table, graph_op_info[op].name);
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+      if (json_text_is(row, dtype_info[dtype].name, "unsupported"))
+        text_printf(text, "lacks %s %s\n", graph_op_info[op].name, dtype_info[dtype].name);
+  }
+}
+
+// Samples miss the very worst input, so a budget gets a quarter more, in halves of an ULP.
+static void suggest_budgets(const json_t *accuracy, Profile *profile) {
+  for (int op = 0; op < GRAPH_OP_COUNT; op++) {
+    double worst = -1;
+    JSON_EACH(item, accuracy)
+    if (json_text_is(item, "op", graph_op_info[op].name))
+      worst = fmax(worst, json_number_at(item, "worst_ulp"));
+    if (worst >= 0 && isfinite(worst) && !profile->budgets[op].absolute)
+      profile->budgets[op].ulp = ceil(fmax(worst, 0.5) * 2.5) / 2;
+  }
+}
+
+const char *results_suggested_profile(const json_t *results, const Profile *profile, Arena *arena) {
+  Profile suggested = *profile;
+  suggest_budgets(json_object_get(results, "accuracy"), &suggested);
+  Text text = {.arena = arena}, notes = {.arena = arena};
+  text_puts(&text, profile_text(&suggested, arena));
+  suggest_lacks(json_object_get(results, "table"), &text);
+  CHECK(profile_parse(text.chars, "the suggestion", &suggested, &(Error){0}),
+        "a profile reads back");
+  text_printf(&notes, "# Suggested from measurements. Keep only what the port is meant to do.\n%s",
+              profile_text(&suggested, arena));
+  JSON_EACH(item, json_object_get(results, "cases")) {
+    const char *line = arena_printf(arena, "freedoms +%s ", json_text_at(item, "right_with"));
+    if (json_object_get(item, "right_with") && !strstr(notes.chars, line))
+      text_printf(&notes, "%s# for %s\n", line, json_text_at(item, "name"));
+  }
+  return notes.chars;
+}
+
+const char *accuracy_budget_text(const json_t *measured, Arena *arena) {
+  double ulp = json_number_at(measured, "budget_ulp"),
+         absolute = json_number_at(measured, "budget_absolute");
+  return absolute > 0 ? arena_printf(arena, "%g + %g", ulp, absolute)
+                      : arena_printf(arena, "%g", ulp);
+}
+
+const char *results_counts_text(const json_t *counts, Arena *arena) {
+  return arena_printf(arena, "%.0f passed, %.0f failed, %.0f unsupported",
+                      json_number_at(counts, "passed"), json_number_at(counts, "failed"),
+                      json_number_at(counts, "unsupported"));
+}

@@ -1,0 +1,225 @@
+#include "fuzz/validate/run.h"
+
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <string.h>
+
+#include "engine/graph/build.h"
+#include "fuzz/campaign/files.h"
+#include "oracle/checks/child.h"
+#include "oracle/subjects/exec/port.h"
+#include "regress/reduce/reduce.h"
+
+enum { SLOWEST_CASE_MARGIN = 20, MOST_REDUCTION_RUNS = 300, MOST_HANGING_RUNS = 4 };
+
+typedef struct {
+  Activity activity;
+  int batch_end; // while a batch compiles, so that a crash cannot be laid on one case; else 0
+} Watched;
+
+typedef struct {
+  const Validation *v;
+  json_t *cases;
+  Watched *watched;
+  int singly_until;
+  double timeout, reduced_for;
+  FILE *journal;
+  Arena arena;
+  Error *err;
+} Runner;
+
+static int next_case(const Runner *r) { return (int)json_array_size(r->cases); }
+
+// False after a crash that the process survived, since the device may be lost to it.
+static bool examine_batch(const Runner *r, int first, int count, int reports) {
+  const Validation *v = r->v;
+  const Case *cases = v->suite->items + first;
+  Activity *activity = &r->watched->activity;
+  Graph *graphs[MAX_BATCH];
+  Prepared prepared[MAX_BATCH] = {0};
+  r->watched->batch_end = count > 1 ? first + count : 0;
+  for (int i = 0; i < count; i++) {
+    activity_enter(activity, PHASE_COMPILING, v->subject->name, "");
+    graphs[i] = case_graph(&cases[i]);
+    if (graphs[i] && count > 1)
+      subject_prepare(v->subject, graphs[i], &cases[i].settings.compile, &prepared[i], &(Error){0});
+  }
+  activity_enter(activity, PHASE_LOADING, v->subject->name, "");
+  subject_load(prepared, count, &(Error){0}); // each case meets an error again
+  r->watched->batch_end = 0;
+  for (int i = 0; i < count; i++) {
+    CaseResult result;
+    case_examine(&cases[i], graphs[i], v->subject, v->profile, activity, &prepared[i], &result);
+    child_send(reports, &result, sizeof result);
+    if (result.outcome.verdict == VERDICT_FAIL && result.outcome.failure.check == CHECK_CRASH)
+      return false;
+  }
+  for (int i = 0; i < count; i++) {
+    subject_release(&prepared[i]);
+    graph_free(graphs[i]);
+  }
+  return true;
+}
+
+static void work(void *context, int reports) {
+  const Runner *r = context;
+  for (int at = next_case(r), count; at < r->v->suite->count; at += count) {
+    count = at < r->singly_until ? 1 : (int)fmin(r->v->subject->batch, r->v->suite->count - at);
+    if (!examine_batch(r, at, count, reports)) return;
+  }
+}
+
+static bool note(Runner *r, const json_t *object) {
+  return (json_dumpf(object, r->journal, JSON_COMPACT) == 0 && fputc('\n', r->journal) != EOF &&
+          fflush(r->journal) == 0) ||
+         error_set(r->err, ERROR_UNAVAILABLE, "cannot write in %s: %s", r->v->folder,
+                   strerror(errno));
+}
+
+static bool record(Runner *r, const CaseResult *result) {
+  const Validation *v = r->v;
+  const Outcome *outcome = &result->outcome;
+  if (outcome->verdict == VERDICT_UNSUPPORTED && outcome->error.kind == ERROR_UNAVAILABLE) {
+    *r->err = outcome->error;
+    return false;
+  }
+  if (outcome->verdict == VERDICT_PASS)
+    r->timeout = fmax(r->timeout, SLOWEST_CASE_MARGIN * result->seconds);
+  json_t *object = case_to_json(&v->suite->items[next_case(r)], result);
+  json_array_append_new(r->cases, object);
+  if (v->progress) v->progress(next_case(r), v->suite->count);
+  return note(r, object);
+}
+
+// Until the child ends, or has to be ended.
+static bool attend(Runner *r, Child *child) {
+  CaseResult result;
+  int first = next_case(r);
+  for (;;) {
+    bool is_ready = poll(&(struct pollfd){child->reports, POLLIN, 0}, 1, CHILD_POLL_MS) > 0;
+    bool is_stuck = child_is_stuck(child, r->timeout) && !is_ready;
+    if (interrupt_is_set(r->v->interrupt)) return true;
+    if (!is_ready && !is_stuck) continue;
+    if (is_ready && child_receive(child, &result, sizeof result)) {
+      if (!record(r, &result)) return false;
+      continue;
+    }
+    result = (CaseResult){.outcome.verdict = VERDICT_FAIL};
+    if (is_stuck) {
+      child_give_up(child, &result.outcome.failure);
+    } else if (child_finish(child, &result.outcome.failure)) {
+      if (next_case(r) > first) return true;
+      failure_start(&result.outcome.failure, CHECK_CRASH, r->v->subject->name,
+                    "exit without an answer");
+    }
+    if (r->watched->batch_end) r->singly_until = r->watched->batch_end;
+    return r->watched->batch_end || next_case(r) == r->v->suite->count || record(r, &result);
+  }
+}
+
+static bool run_cases(Runner *r) {
+  bool goes_on = true;
+  while (goes_on && next_case(r) < r->v->suite->count && !interrupt_is_set(r->v->interrupt)) {
+    Child child = {0};
+    port_lend(r->v->subject);
+    goes_on = child_start(&child, &r->watched->activity, work, r, r->err) && attend(r, &child);
+    if (child.pid) child_kill(&child);
+    port_take_back(r->v->subject);
+  }
+  return goes_on;
+}
+
+// The journal is a line for the run and a line a case. One that was cut short ends it.
+static bool open_journal(Runner *r) {
+  const Validation *v = r->v;
+  const char *path = arena_printf(&r->arena, "%s/journal.jsonl", v->folder);
+  FILE *earlier = v->resumes ? fopen(path, "re") : NULL;
+  json_t *head = earlier ? json_loadf(earlier, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+  json_t *own = json_new_document("assay-validate-journal");
+  json_add_text(own, "run", v->identity);
+  bool fits = !head || json_equal(head, own);
+  if (!fits)
+    error_set(r->err, ERROR_INVALID, "cannot resume: %s is from a run with%s", path,
+              json_text_at(head, "run"));
+  for (json_t *line; head && fits && next_case(r) < v->suite->count &&
+                     (line = json_loadf(earlier, JSON_DISABLE_EOF_CHECK, NULL));
+       json_decref(line))
+    if (json_text_is(line, "name", v->suite->items[next_case(r)].name))
+      json_array_append(r->cases, line);
+  if (earlier) fclose(earlier);
+  const char *draft = arena_printf(&r->arena, "%s.part", path);
+  r->journal = fits ? fopen(draft, "we") : NULL;
+  bool is_open = r->journal && note(r, own);
+  JSON_EACH(item, r->cases) is_open = is_open && note(r, item);
+  is_open = is_open && rename(draft, path) == 0;
+  if (fits && !is_open)
+    error_set(r->err, ERROR_UNAVAILABLE, "cannot write %s: %s", path, strerror(errno));
+  json_decref(head);
+  json_decref(own);
+  return is_open;
+}
+
+static bool write_failure(Runner *r, const Case *this, json_t *object) {
+  const Validation *v = r->v;
+  Arena *arena = &r->arena;
+  double started = monotonic_seconds();
+  Reduction reduction = {{case_graph(this), this->settings, .timeout = r->timeout},
+                         .attempts = 1,
+                         .interrupt = v->interrupt,
+                         .arena = arena};
+  Outcome outcome = {0};
+  bool is_reduced = r->reduced_for < v->reduce_seconds &&
+                    suspect_open(&reduction.suspect, arena, &outcome, r->err) &&
+                    outcome.verdict == VERDICT_FAIL;
+  reduction.failure = outcome.failure;
+  reduction.most_runs =
+      outcome.failure.check == CHECK_HANG ? MOST_HANGING_RUNS : MOST_REDUCTION_RUNS;
+  is_reduced = is_reduced && reduction_run(&reduction, r->err);
+  r->reduced_for += monotonic_seconds() - started;
+
+  char *file = arena_printf(arena, "%s.graph", this->name);
+  for (char *slash; (slash = strchr(file, '/'));) *slash = '-';
+  const char *path = arena_printf(arena, "%s/failures/%s", v->folder, file);
+  const char *text = is_reduced ? reduction_text(&reduction, arena)
+                                : graph_text_with(reduction.suspect.graph,
+                                                  settings_lines(&this->settings, arena), arena);
+  json_add_text(object, "file", path);
+  json_add_text(object, "graph", graph_text_with(reduction.suspect.graph, NULL, arena));
+  if (is_reduced) json_add_text(object, "detail", reduction.failure.detail);
+  json_object_set_new(object, "reduced", json_boolean(is_reduced));
+  json_add_text(object, "command",
+                arena_printf(arena, "assay check %s%s --backend %s", *path == '-' ? "./" : "",
+                             shell_quote(path, arena), shell_quote(v->subject->name, arena)));
+  graph_free(reduction.suspect.graph);
+  return file_replace(path, text, r->err);
+}
+
+static bool write_failures(Runner *r) {
+  const char *folder = arena_printf(&r->arena, "%s/failures", r->v->folder);
+  files_remove(folder, "*.graph");
+  for (int i = 0; i < next_case(r) && !interrupt_is_set(r->v->interrupt); i++) {
+    json_t *object = json_array_get(r->cases, i);
+    const Case *this = &r->v->suite->items[i];
+    if (json_text_is(object, "verdict", "fail") && this->graph &&
+        !(folder_make(folder, r->err) && write_failure(r, this, object)))
+      return false;
+  }
+  return true;
+}
+
+bool validation_run(const Validation *validation, json_t *cases, Error *err) {
+  SharedMemory shared;
+  if (!shared_memory_new(sizeof(Watched), &shared, err)) return false;
+  Runner r = {validation, cases, shared.memory, .timeout = validation->timeout, .err = err};
+  bool finished = folder_make(validation->folder, err) && open_journal(&r) && run_cases(&r) &&
+                  write_failures(&r);
+  if (finished && interrupt_is_set(validation->interrupt))
+    finished =
+        error_set(err, ERROR_UNAVAILABLE, "interrupted after %d of %d cases; --resume goes on",
+                  next_case(&r), validation->suite->count);
+  if (r.journal) fclose(r.journal);
+  arena_free(&r.arena);
+  shared_memory_free(&shared);
+  return finished;
+}

@@ -1,0 +1,190 @@
+#include "fuzz/validate/suite.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/graph/file.h"
+#include "engine/graph/text.h"
+#include "oracle/subjects/accept.h"
+#include "oracle/subjects/data.h"
+#include "oracle/subjects/exec/port.h"
+#include "regress/graph_files.h"
+#include "regress/suspect.h"
+
+enum { RANDOM_CHOICES = 8 };
+
+const char *const rung_names[RUNG_COUNT] = {
+#define X(name, spelling) spelling,
+    RUNGS(X)
+#undef X
+};
+
+typedef struct {
+  const SuiteOptions *options;
+  const Subject *subject;
+  Arena *arena;
+  Suite *suite;
+  Rung rung;
+} Builder;
+
+static bool is_wanted(const Profile *wanted, const Graph *graph) {
+  Profile any = profile_strict();
+  Reference *reference = reference_accept(graph, &any, &(Error){0});
+  bool is = reference != NULL;
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
+    is = is && (wanted->ops[node->op] || node->op == GRAPH_INPUT) &&
+         wanted->dtypes[reference_type(reference, node->result).dtype];
+  reference_free(reference);
+  return is;
+}
+
+// A graph that is not valid, such as the square root of an integer, is no case.
+static Case *add_case(Builder *b, const char *name, const char *op, const char *dtype,
+                      const char *text) {
+  Graph *graph = text ? graph_parse(text, strlen(text), NULL, &(Error){0}) : NULL;
+  bool is_a_case = !text || (graph && is_wanted(b->options->wanted, graph));
+  graph_free(graph);
+  if (!is_a_case) return NULL;
+  LIST_PUSH(b->arena, b->suite,
+            (Case){arena_printf(b->arena, "%s/%s%s%s", rung_names[b->rung], name, dtype ? "." : "",
+                                dtype ? dtype : ""),
+                   b->rung, dtype ? op : NULL, dtype, text,
+                   .settings = b->options->planner->pinned});
+  return &b->suite->items[b->suite->count - 1];
+}
+
+static void add_memory_tests(Builder *b) {
+  for (int test = 0; memory_test_name(b->subject, test); test++)
+    add_case(b, memory_test_name(b->subject, test), NULL, NULL, NULL)->memory_test = test;
+}
+
+static void add_single_ops(Builder *b) {
+  for (GraphOp op = GRAPH_RECIP; op <= GRAPH_BITCAST; op++) {
+    const char *name = graph_op_info[op].name;
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+      const char *own = dtype_info[dtype].name;
+      if (b->rung == RUNG_ACCURACY && profile_has_budget(op) &&
+          dtype_info[dtype].kind == KIND_FLOAT)
+        add_case(b, name, name, own, accuracy_graph(op, dtype, b->arena));
+      if (b->rung == RUNG_OPS && op < GRAPH_CAST)
+        add_case(b, name, name, own, edge_graph(op, dtype, dtype, b->arena));
+      for (int to = 0; b->rung == RUNG_OPS && op >= GRAPH_CAST && to < DTYPE_COUNT; to++)
+        if (to != dtype)
+          add_case(b, arena_printf(b->arena, "%s-to-%s", name, dtype_info[to].name), name, own,
+                   edge_graph(op, dtype, to, b->arena));
+    }
+  }
+}
+
+static const char *filled(Arena *arena, const char *form, const char *dtype, int length) {
+  Text text = {.arena = arena};
+  for (; *form; form++) {
+    if (*form != '$')
+      text_append(&text, *form == ';' ? "\n" : form, 1);
+    else if (*++form == 'T')
+      text_puts(&text, dtype);
+    else
+      text_printf(&text, "%d", length);
+    form += *form == ';'; // and its space
+  }
+  text_puts(&text, "\n");
+  return text.chars;
+}
+
+static const char *op_named_by(const char *name) {
+  size_t length = strcspn(name, "-");
+  for (int op = 0; op < GRAPH_OP_COUNT; op++)
+    if (!strncmp(name, graph_op_info[op].name, length) && !graph_op_info[op].name[length])
+      return graph_op_info[op].name;
+  return NULL;
+}
+
+static void add_in_every_dtype(Builder *b, const char *name, const char *form) {
+  static const int lengths[] = {1, 7, 33, 257};
+  bool varies = strstr(form, "$N");
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    for (int i = 0; i < (varies ? COUNT_OF(lengths) : 1); i++)
+      add_case(b, varies ? arena_printf(b->arena, "%s-of-%d", name, lengths[i]) : name,
+               op_named_by(name), dtype_info[dtype].name,
+               filled(b->arena, form, dtype_info[dtype].name, lengths[i]));
+}
+
+static void add_with(Builder *b, const char *name, const char *text, const char *options,
+                     const char *label) {
+  Case *added = add_case(b, arena_printf(b->arena, "%s-%s", name, label), NULL, NULL, text);
+  if (added) settings_adopt(&added->settings, options, b->arena, &(Error){0});
+}
+
+static void add_under_each_choice(Builder *b, const char *name, const char *text) {
+  const PortInfo *port = subject_port(b->subject);
+  add_with(b, name, text, "", "default");
+  for (int i = 0; port && i < port->switches.count; i++)
+    add_with(b, name, text,
+             arena_printf(b->arena, "option disable-rule=%s", port->switches.items[i]),
+             arena_printf(b->arena, "switch-%d", i));
+  if (!subject_backend(b->subject)) return;
+  add_with(b, name, text, "option opt=none", "none");
+  add_with(b, name, text, "option images=on", "images");
+  add_with(b, name, text, "option threads=3", "threads");
+  for (int seed = 0; seed < RANDOM_CHOICES; seed++)
+    add_with(b, name, text, arena_printf(b->arena, "option opt=random\noption opt-seed=%d", seed),
+             arena_printf(b->arena, "random-%d", seed));
+}
+
+static void add_ladder(Builder *b, const char *ladder) {
+  char *rest = arena_printf(b->arena, "%s", ladder);
+  for (char *form; (form = strsep(&rest, "\n"));) {
+    const char *rung = strsep(&form, " "), *name = strsep(&form, ":");
+    if (!form || strcmp(rung, rung_names[b->rung]) != 0) continue;
+    if (b->rung == RUNG_OPTIMISATIONS)
+      add_under_each_choice(b, name, filled(b->arena, form + 1, "", 0));
+    else
+      add_in_every_dtype(b, name, form + 1);
+  }
+}
+
+static bool add_stored_cases(Builder *b, Error *err) {
+  const char *root = data_path("cases", b->arena, err);
+  TextList files = {0};
+  if (!root || !graph_files_gather(root, b->arena, &files, err)) return false;
+  LIST_EACH (const char *, path, files) {
+    Graph *graph = graph_read(*path, err);
+    if (!graph) return error_prefix(err, "%s", *path);
+    const char *name = *path + strlen(root) + 1;
+    Case *added = add_case(b, arena_printf(b->arena, "%.*s", (int)strcspn(name, "."), name), NULL,
+                           NULL, graph_text_with(graph, NULL, b->arena));
+    if (added && subject_backend(b->subject))
+      settings_adopt(&added->settings, graph->comment, b->arena, err);
+    graph_free(graph);
+  }
+  return true;
+}
+
+static void add_random_graphs(Builder *b) {
+  for (int i = 0; i < b->options->runs; i++) {
+    CampaignPlan plan = plan_draw(b->options->planner, plan_seed(b->options->seed, i));
+    Graph *graph = plan_generate(b->options->planner, &plan, NULL);
+    Case *added = add_case(b, arena_printf(b->arena, "%d", i), NULL, NULL,
+                           graph_text_with(graph, NULL, b->arena));
+    if (added) added->settings = plan.settings;
+    graph_free(graph);
+  }
+}
+
+bool suite_build(const SuiteOptions *options, Arena *arena, Suite *out, Error *err) {
+  const char *path = data_path("ladder.txt", arena, err);
+  FileContents file;
+  if (!path || !file_read_whole(path, 1 << 20, &file, err)) return false;
+  const char *ladder = arena_printf(arena, "%.*s", (int)file.length, file.bytes);
+  free(file.bytes);
+  Builder b = {options, &options->planner->subjects.items[0], arena, .suite = out};
+  for (b.rung = 0; b.rung < RUNG_COUNT; b.rung++) {
+    if (!(options->rungs >> b.rung & 1)) continue;
+    if (b.rung == RUNG_COPIES) add_memory_tests(&b);
+    if (b.rung == RUNG_OPS || b.rung == RUNG_ACCURACY) add_single_ops(&b);
+    if (b.rung == RUNG_RANDOM) add_random_graphs(&b);
+    if (b.rung == RUNG_CASES && !add_stored_cases(&b, err)) return false;
+    add_ladder(&b, ladder);
+  }
+  return out->count > 0 || error_set(err, ERROR_INVALID, "the flags leave no case to run");
+}
