@@ -64,10 +64,11 @@ run-benchmarks: $(BUILD)/assay $(BENCHMARKS)
 	done; exit $$status
 
 lint:
-	scripts/lint $(CPPFLAGS) -std=c11
+	BUILD=$(BUILD) scripts/lint $(CPPFLAGS) -std=c11
 
 format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
+	$(VENV)/bin/ruff format --quiet
 
 clean:
 	rm -rf $(BUILD)

@@ -7,6 +7,7 @@
 
 #include "engine/graph/npy.h"
 #include "oracle/reference/enclosed.h"
+#include "oracle/subjects/exec/port.h"
 #include "regress/errand.h"
 
 typedef struct {
@@ -21,7 +22,9 @@ typedef struct {
   DType dtypes[]; // by output, since a file holds a bf16 as an f32
 } Sighting;
 
-bool backend_is_port(const char *backend) { return strchr(backend, ':') != NULL; }
+bool backend_is_port(const char *backend) {
+  return strchr(backend, ':') || port_is_shipped(backend);
+}
 
 static const char *output_path(const Vantage *vantage, int position, Arena *arena) {
   return arena_printf(arena, "%s/observed-%d.npy", vantage->scratch, position);

@@ -73,7 +73,12 @@ static Status bisect(Cli *cli, Suspect *suspect, BisectOptions *options) {
   if (!suspect_settle_elsewhere(cli, suspect, &err))
     return cli_fail(cli, cli->paths.items[0], &err);
   suspect->extras = ALL_EXTRAS;
-  if (backend_is_port(suspect->settings.backends)) options->project.program = NULL;
+  if (backend_is_port(suspect->settings.backends)) {
+    options->project.program = NULL;
+    // A port in Python has nothing to build.
+    if (options->project.build == usual_build)
+      options->project.build = "[ ! -e Makefile ] || make -j\"$(nproc)\"";
+  }
   options->project.interrupt = catch_interrupts();
   if (!bisect_run(suspect, options, &cli->arena, &bisection, &err))
     return cli_fail(cli, NULL, &err);

@@ -75,8 +75,10 @@ static bool flag_on_or_off(Cli *cli, const Flag *flag, const char *text, Error *
          error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
 }
 
+const char usual_build[] = "make -j\"$(nproc)\"";
+
 const Flag *project_flags(Cli *cli, const Flag *flags, Project *project) {
-  *project = (Project){".", "make -j\"$(nproc)\"", "build/assay", .caches = true};
+  *project = (Project){".", usual_build, "build/assay", .caches = true};
   Flag own[] = {
       {"repo", "DIR", "The git repository (.)", flag_text, .target = &project->repository},
       {"build", "COMMAND", "Builds a commit, at the top of its worktree (make)", flag_text,

@@ -21,3 +21,4 @@ bool refuse_outcome(const Outcome *outcome, Error *err);
 
 // From here on, SIGINT and SIGTERM only set the flag.
 Interrupt catch_interrupts(void);
+extern const char usual_build[]; // without --build

@@ -78,7 +78,10 @@ def campaign(assay: Path, flags: list[str], limit: float, tolerant: bool) -> tup
             print(f"{assay}: {result['error']}")
         return math.inf, False
     # A finding counts only if it goes away with the fault.
-    if subprocess.run([BUILD / "assay", "check", out / "findings"], capture_output=True).returncode == 1:
+    if (
+        subprocess.run([BUILD / "assay", "check", out / "findings"], capture_output=True).returncode
+        == 1
+    ):
         raise RuntimeError(f"{out}/findings fails with no fault planted")
     signatures = [finding["signature"] for finding in result["finding_list"]]
     return result["cpu_seconds"], all(map(FLOAT_SIGNATURE.search, signatures))
@@ -90,7 +93,16 @@ def measure(fault: str, options: argparse.Namespace) -> list[Run]:
     timeout = "2s" if output_of("scripts/fault-field", fault, "shows") == "hang\n" else "20s"
     runs = []
     for engine, seed in itertools.product(options.engines, options.seeds):
-        flags = ["--engine", engine, "--seed", str(seed), "--backend", backend, "--timeout", timeout]
+        flags = [
+            "--engine",
+            engine,
+            "--seed",
+            str(seed),
+            "--backend",
+            backend,
+            "--timeout",
+            timeout,
+        ]
         seconds, is_float = campaign(assay, flags, options.limit, tolerant=False)
         tolerant = campaign(assay, flags, options.limit, tolerant=True)[0] if is_float else seconds
         runs.append(Run(fault, engine, seed, seconds, tolerant))

@@ -125,7 +125,9 @@ def read_graph(request: dict[str, Any], payload: bytes) -> Graph:
 
 def answer(port: Port, request: dict[str, Any], payload: bytes) -> tuple[dict[str, Any], bytes]:
     if request["request"] == "describe":
-        facts = {key: getattr(port, key) for key in ("name", "version", "switches", "fuel", "takes")}
+        facts = {
+            key: getattr(port, key) for key in ("name", "version", "switches", "fuel", "takes")
+        }
         profile = port.profile() if request["wants_profile"] else ""
         return facts | {"protocol": PROTOCOL, "profile": profile}, b""
     graph = read_graph(request, payload)

@@ -93,8 +93,14 @@ RENAMED = {
 FORMS: dict[str, Form] = {
     **{op: f"np.{op}({{all}})" for op in SAME_NAME.split()},
     **{op: f"np.{name}({{all}})" for op, name in RENAMED.items()},
-    **{op: widened(f"np.{op}({{0}})") for op in ("exp2", "log2", "sin", "exp", "log", "cos", "tanh")},
-    **{op: widened(f"np.{op}({{0}}, {{axes}}, keepdims={{keepdims}})") for op in ("sum", "prod", "mean")},
+    **{
+        op: widened(f"np.{op}({{0}})")
+        for op in ("exp2", "log2", "sin", "exp", "log", "cos", "tanh")
+    },
+    **{
+        op: widened(f"np.{op}({{0}}, {{axes}}, keepdims={{keepdims}})")
+        for op in ("sum", "prod", "mean")
+    },
     **{op: f"np.{op}({{0}}, {{axes}}, keepdims={{keepdims}})" for op in ("max", "min")},
     **{op: ordered(f"np.{op}({{0}}, {{axis}})") for op in ("argmax", "argmin")},
     **dict.fromkeys(("contiguous", "detach", "contiguous_backward", "copy", "shard"), "{0}"),
@@ -113,7 +119,9 @@ FORMS: dict[str, Form] = {
     "permute": "np.transpose({0}, {axes})",
     "expand": "np.broadcast_to({0}, {shape})",
     "flip": "np.flip({0}, {axes})",
-    "pad": lambda site: "np.pad({0}, {widths}, constant_values={T}({value}))" if site.result.shape else "{0}",
+    "pad": lambda site: (
+        "np.pad({0}, {widths}, constant_values={T}({value}))" if site.result.shape else "{0}"
+    ),
     "shrink": "{0}[tuple(slice(*pair) for pair in {bounds})]",
     "stack": "np.stack([{all}], {axis})",
     "concat": "np.concatenate([{all}], {axis})",
@@ -158,7 +166,9 @@ def bug_report(graph: Graph, wrong: WrongElement, opening: list[str], lines: lis
     body = "\n\n".join("\n".join(part) for part in (data, lines, want, closing) if part)
     for helper in reversed(HELPERS):
         if any(f"{before}{helper.__name__}(" in body for before in " (["):
-            body = inspect.getsource(helper).replace(": Any", "").replace(" -> Any", "") + "\n" + body
+            body = (
+                inspect.getsource(helper).replace(": Any", "").replace(" -> Any", "") + "\n" + body
+            )
     modules = [f"import {name}" for name in ("math", "ml_dtypes") if f"{name}." in body]
     return "\n".join([*opening, *modules, "import numpy as np", "", body, ""])
 

@@ -16,7 +16,7 @@ $(VENV)/linters-installed: tests/linters.txt $(VENV)/ports-installed
 	@touch $@
 
 run-tests: $(VENV)/ports-installed
-lint: $(VENV)/linters-installed
+lint format: $(VENV)/linters-installed
 
 # A plugin sees only the public headers.
 PLUGIN_CC = $(CC) -Iengine/include $(REQUIRED_CFLAGS) $(filter-out -fsanitize% -fprofile%,$(CFLAGS)) -shared -fPIC

@@ -11,7 +11,9 @@ import numpy as np
 from assay_port import Graph, Literal, Statement, Tensor, Type, Unsupported
 
 LONG_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
-    f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)
+    f"{kind[0]}{bits}": f"{kind}{bits}"
+    for kind in ("int", "uint", "float")
+    for bits in (8, 16, 32, 64)
 }
 SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
 
@@ -73,7 +75,9 @@ class Dialect:
         holes |= {"T": self.dtype(result.dtype), "shape": spell(result.shape)}
         holes |= {"all": ", ".join(operands), "data": f"data{statement.result}"}
         form = self.forms[statement.op]
-        names = [f"{self.prefix}{statement.result + i}" for i in range(1 + (statement.op == "topk"))]
+        names = [
+            f"{self.prefix}{statement.result + i}" for i in range(1 + (statement.op == "topk"))
+        ]
         text = form if isinstance(form, str) else form(site)
         return f"{', '.join(names)} = {text.format(*operands, **holes)}"
 

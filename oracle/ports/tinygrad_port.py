@@ -30,7 +30,7 @@ SWITCHES = {
 # Newer releases give a constant a buffer unless told not to, and it is then never folded.
 LAZY = ", buffer=False" if "buffer" in inspect.signature(Tensor.full).parameters else ""
 TAKES_NUMBERS = set(
-    "add sub mul div pow maximum minimum cdiv floordiv floormod and or xor lt le gt ge eq ne".split()
+    ["add", "sub", "mul", "div", "pow", "maximum", "minimum", "cdiv", "floordiv", "floormod", "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "ne"]
 )
 TAKES_NUMBERS |= {"shl", "shr"}
 OPERATORS = {
@@ -81,7 +81,10 @@ FORMS: dict[str, Form] = {
     **{op: f"{{0}} {sign} {{1}}" for op, sign in OPERATORS.items()},
     **{op: f"{{0}}.{op}()" for op in METHODS.split()},
     **{op: f"{{0}}.{op}({{1}})" for op in ("pow", "maximum", "minimum", "matmul")},
-    **{op: along_axes(f"{{0}}.{op}({{axes}}, {{keepdims}})") for op in ("prod", "max", "min", "mean")},
+    **{
+        op: along_axes(f"{{0}}.{op}({{axes}}, {{keepdims}})")
+        for op in ("prod", "max", "min", "mean")
+    },
     **{op: f"{{0}}.{op}({{axis}}).cast({{T}})" for op in ("argmax", "argmin")},
     "input": source,
     "const": "Tensor.full({shape}, {value}, dtype={T}" + LAZY + ")",
@@ -117,7 +120,9 @@ FORMS: dict[str, Form] = {
     "avgpool2d": "{0}.avg_pool2d({kernel}, {stride}, padding={padding}, count_include_pad=False)",
 }
 TINYGRAD = Dialect(FORMS, "t", dtype_text, literal)
-NAMES = {getattr(dtypes, long): short for long, short in SHORT_NAMES.items() if hasattr(dtypes, long)}
+NAMES = {
+    getattr(dtypes, long): short for long, short in SHORT_NAMES.items() if hasattr(dtypes, long)
+}
 
 
 def context_of(graph: Graph) -> dict[str, int]:
@@ -153,7 +158,9 @@ def missing_dtypes() -> str:
 class TinygradPort(Port):
     name = "tinygrad"
     version = release()
-    switches = tuple(name for name, keys in SWITCHES.items() if keys.keys() <= ContextVar._cache.keys())
+    switches = tuple(
+        name for name, keys in SWITCHES.items() if keys.keys() <= ContextVar._cache.keys()
+    )
 
     def profile(self) -> str:
         return Path(__file__).with_name("tinygrad.profile").read_text() + missing_dtypes()

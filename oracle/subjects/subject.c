@@ -22,8 +22,7 @@ bool subject_find(const char *name, Arena *arena, Subject *out, Error *err) {
     return path ? plugin_find(name, path, out, err)
                 : error_prefix(err, "backend 'opencl' is built by `make ports`");
   }
-  if (strcmp(name, "tinygrad") == 0 || strcmp(name, "onnxruntime") == 0)
-    return port_find_shipped(name, arena, out, err);
+  if (port_is_shipped(name)) return port_find_shipped(name, arena, out, err);
   if (strcmp(name, "ref") == 0) {
     *out = subject_of_reference();
     return true;

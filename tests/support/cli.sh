@@ -6,6 +6,8 @@
 ROOT=$PWD
 BUILD=${BUILD:-build}
 ASSAY=$(realpath "$BUILD/assay")
+BUILT=${ASSAY%/*}
+PYTHON=$BUILT/assay-data/venv/bin/python
 export ASSAY_CACHE=${ASSAY%/*}/test-cache # leaves the user's own cache alone
 
 fail() {
@@ -52,6 +54,12 @@ use_faults() {
   MAKEFLAGS='' make -s -C "$ROOT" BUILD="$BUILD" "$BUILD/faulty/$1/assay" >out 2>err ||
     fail "cannot plant $1"
   ASSAY=$(cd "$ROOT" && realpath "$BUILD/faulty/$1/assay")
+}
+
+# Usage: faulty_port FAULT. Prints the name of a backend.
+faulty_port() {
+  printf 'exec:PYTHONPATH=%q exec %q -B %q %s' "$ROOT/oracle/ports" "$PYTHON" \
+    "$ROOT/tests/ports/faulty_port.py" "$1"
 }
 
 # Usage: skip REASON. Ends the test, which then counts as neither passed nor failed.

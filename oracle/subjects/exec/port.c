@@ -210,6 +210,10 @@ const char *port_python(Arena *arena) {
   return python ? python : "python3";
 }
 
+bool port_is_shipped(const char *name) {
+  return strcmp(name, "tinygrad") == 0 || strcmp(name, "onnxruntime") == 0;
+}
+
 bool port_find_shipped(const char *name, Arena *arena, Subject *out, Error *err) {
   const char *file = data_path(arena_printf(arena, "ports/%s_port.py", name), arena, err);
   if (!file) return false;

@@ -14,7 +14,8 @@ typedef struct {
 
 // Starts the shell command, unless a port of this name has been found before.
 bool port_find(const char *name, const char *command, Subject *out, Error *err);
-// For `name`, one of the Python ports that come with Assay.
+// The Python ports that come with Assay.
+bool port_is_shipped(const char *name);
 bool port_find_shipped(const char *name, Arena *arena, Subject *out, Error *err);
 const char *port_python(Arena *arena);
 double port_start_seconds(void); // how long a port of either level may take to describe itself

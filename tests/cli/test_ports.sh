@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Graph-level ports under the other commands.
+. tests/support/cli.sh
+
+failing_graph() {
+  graph g.graph 'x = input(i32, [4, 6], seed=1)' 'a = flip(x, [0])' 'b = maximum(a, x)' \
+    'c = neg(b)' 'y = sum(c, [1])'
+}
+
+test_numpy_agrees_with_the_reference() {
+  assay 0 fuzz --backend "$(faulty_port none)" --runs 300 --json
+  json '.graphs == 300 and .findings == 0 and .decided > 0'
+}
+
+test_reduce_blame_and_script_work_through_a_port() {
+  failing_graph
+  assay 0 reduce g.graph --backend "$(faulty_port bad-pass)" --out small.graph --json
+  json '.ops_after == 1'
+  assay 1 blame g.graph --backend "$(faulty_port bad-pass)" --json
+  json '.rule == "fold_maximum" and .firing == 3'
+  has out NO_FOLD
+  assay 0 check g.graph --backend "$(faulty_port bad-pass)" --disable-rule NO_FOLD
+  refuses 'has no switch' run g.graph --backend "$(faulty_port bad-pass)" --disable-rule NO_SUCH
+  assay 3 script g.graph --backend "$(faulty_port bad-pass)"
+  has err 'writes no scripts'
+}
+
+test_a_campaign_finds_the_fault_of_a_port() {
+  assay 1 fuzz --backend "$(faulty_port truncating-floordiv)" --ops floordiv,add,neg --runs 40 --json
+  json '.findings >= 1'
+  grep -q floordiv assay-*/findings/*.graph
+}
+
+test_bisect_works_through_a_port() {
+  failing_graph
+  git init -q subject
+  local step=0 fault
+  for fault in none none none bad-pass bad-pass; do
+    echo "$fault" >subject/fault
+    git -C subject add fault
+    git -C subject -c user.name=t -c user.email=t@example.org commit -q --allow-empty -m "step $((++step))"
+  done
+  # shellcheck disable=SC2016 # the port's shell expands it
+  assay 0 bisect g.graph --repo subject --good HEAD~4 --bad HEAD --json \
+    --backend "$(faulty_port '"$(cat fault)"')"
+  json ".commit == \"$(git -C subject rev-parse HEAD~1)\""
+}
+
+test_tinygrad_runs_and_its_finding_is_confirmed_by_a_script() {
+  graph fine.graph 'x = input(f32, [3, 4], seed=1)' 'y = sum(x, [1])'
+  assay 0 check fine.graph --backend tinygrad
+  assay 0 script "$ROOT/oracle/ports/known/tinygrad/narrow-integer-widened-before-it-wraps.graph" \
+    --backend tinygrad --out report.py
+  ! grep -qi assay report.py || fail 'the script is not stand-alone'
+  ! DEV=CPU CACHELEVEL=0 "$PYTHON" report.py >out 2>err || fail 'the script shows nothing wrong'
+  has err AssertionError
+}
+
+run_tests

@@ -1,0 +1,156 @@
+#!/usr/bin/env bash
+# assay validate: sound ports pass, and faulty ones are caught where they go wrong.
+# shellcheck disable=SC2016 # jq's own variables
+. tests/support/cli.sh
+
+FAULTY=plugin:$BUILT/tests/ports/faulty_plugin.so
+
+# Usage: catches CASE CHECK FLAG...
+catches() {
+  local name=$1 check=$2
+  shift 2
+  assay 1 validate --json --reduce-time 1s "$@"
+  json --arg name "$name" --arg check "$check" \
+    'any(.cases[]; .name == $name and .verdict == "fail" and .check == $check)'
+}
+
+test_the_whole_ladder_passes_on_cpu_quick() {
+  assay 0 validate --runs 100 --json
+  json '.passed > 1300 and .failed == 0 and .unsupported == 0 and (.rungs | length) == 9'
+  json '.table.sqrt.f16 == "pass" and .table.sqrt.i8 == null'
+  json 'all(.accuracy[]; .worst_ulp > 0.4 and .worst_ulp <= .budget_ulp)'
+  "$PYTHON" - <<'END'
+import json, xml.etree.ElementTree as xml
+cases = xml.parse("assay-validate/validate.xml").findall(".//testcase")
+assert len(cases) == json.load(open("assay-validate/validate.json"))["passed"]
+END
+}
+
+test_the_minimal_port_of_the_guide_passes() {
+  assay 0 validate --backend "plugin:$BUILT/docs/examples/ports/minimal.so" --runs 50 --json
+  json '.passed > 1300 and .unsupported == 0'
+}
+
+test_opencl_passes_with_buffers_and_with_images() {
+  assay 0 validate --backend opencl --rungs copies,fused --dtypes f32 --json
+  json '.passed > 10 and .unsupported == 0'
+  graph g.graph 'x = input(f32, [3, 8], seed=1)' 'h = input(f16, [3, 8], seed=2)' \
+    'p = pad(x, [[1, 1], [0, 0]])' 'q = flip(h, [1])'
+  assay 0 check g.graph --backend interp,opencl --images on
+}
+
+test_faulty_copies_are_caught() {
+  PORT_FAULT=rounds-offsets catches copies/offsets memory --backend "$FAULTY" --rungs copies --dtypes u8
+  PORT_FAULT=drops-last-byte catches copies/round-trip memory --backend "$FAULTY" --rungs copies --dtypes f32
+  PORT_FAULT=size-wraps catches copies/out-of-memory crash --backend "$FAULTY" --rungs copies --dtypes u8
+}
+
+test_faulty_kernels_are_caught() {
+  local fault op dtype check
+  while read -r fault op dtype check; do
+    PORT_FAULT=$fault catches "ops/$op.$dtype" "$check" --backend "$FAULTY" --rungs ops \
+      --ops "$op" --dtypes "$dtype,bool" --timeout 0.5s
+  done <<'END'
+swaps-comparison lt i32 value
+unsigned-bytes add i8 value
+narrow-doubles add f64 value
+floors-for-trunc trunc f32 value
+skips-launches neg i32 value
+flushes-subnormals mul f32 value
+source-does-not-compile sqrt f32 spec
+crashes sqrt f32 crash
+hangs sqrt f32 hang
+END
+}
+
+test_a_failure_is_reduced_and_repeats() {
+  export PORT_FAULT=floors-for-trunc
+  catches ops/trunc.f32 value --backend "$FAULTY" --rungs ops --ops trunc,neg --dtypes f32
+  json '.table.trunc.f32 == "fail" and .table.neg.f32 == "pass"'
+  json '.cases[] | select(.verdict == "fail") | .reduced and (.graph | length) < 120'
+  command=$(jq -r '.cases[] | select(.verdict == "fail") | .command' out)
+  eval "${command/assay/assay 1}"
+}
+
+test_a_suggested_profile_admits_what_was_measured() {
+  local flags=(--backend "$FAULTY" --rungs 'ops,accuracy' --ops 'sin,mul' --dtypes f32)
+  export PORT_FAULT=coarse-sine
+  catches accuracy/sin.f32 value "${flags[@]}" --suggest-profile coarse.profile
+  json '.accuracy[0] | .worst_ulp > 30 and .worst_ulp < 36'
+  assay 0 validate "${flags[@]}" --profile coarse.profile
+  export PORT_FAULT=flushes-subnormals
+  catches ops/mul.f32 value "${flags[@]}" --suggest-profile flushing.profile
+  has flushing.profile 'freedoms +flush-subnormals'
+  assay 0 validate "${flags[@]}" --profile flushing.profile
+}
+
+test_another_interface_version_is_refused() {
+  PORT_FAULT=newer-interface assay 3 validate --backend "$FAULTY"
+  has err 'version 2'
+  assay 3 validate --backend "$(faulty_port newer-protocol)"
+  has err 'version 2'
+}
+
+test_a_port_that_misbehaves_gets_a_verdict_and_the_run_goes_on() {
+  local fault check text
+  while read -r fault check text; do
+    catches ops/sqrt.f32 "$check" --backend "$(faulty_port "$fault")" --rungs ops --ops sqrt,neg \
+      --dtypes f32 --timeout 2s --reduce-time 0.001s
+    json '.failed == 1 and .table.neg.f32 == "pass"'
+    has out "$text"
+  done <<'END'
+crashes crash the last words
+hangs hang hang
+raises validity KeyError
+prints-noise crash noise on standard output
+truncates crash in the middle of its reply
+wrong-shape shape f32[1, 28]
+short-data crash too few for its outputs
+END
+}
+
+test_what_a_port_declines_is_not_a_pass() {
+  assay 3 validate --backend "$(faulty_port declines)" --rungs ops --ops sqrt --dtypes f32 --json
+  json '.passed == 0 and .table.sqrt.f32 == "unsupported"'
+}
+
+test_what_a_subject_prints_does_no_harm() {
+  assay 0 validate --backend "$(faulty_port chatters)" --rungs ops --ops sqrt --dtypes f32
+}
+
+test_results_are_compared_with_earlier_ones() {
+  local flags=(--backend "$FAULTY" --rungs ops --ops 'trunc,neg' --dtypes f32 --json)
+  assay 0 validate "${flags[@]}" --out good
+  PORT_FAULT=floors-for-trunc assay 1 validate "${flags[@]}" --out bad --against good/validate.json
+  json '.regressions == [{name: "ops/trunc.f32", was: "pass", is: "fail"}]'
+  assay 0 validate "${flags[@]}" --against bad/validate.json
+  json '(.improvements | length) == 1 and .regressions == []'
+  echo '{}' >other.json
+  refuses other.json validate --against other.json
+}
+
+test_a_stopped_run_resumes() {
+  local flags=(--backend "$FAULTY" --rungs ops --ops 'trunc,neg,add' --dtypes f32 --json)
+  assay 0 validate "${flags[@]}"
+  truncate --size -9 assay-validate/journal.jsonl
+  PORT_FAULT=skips-launches assay 1 validate "${flags[@]}" --resume
+  json '.passed == 2 and .failed == 1'
+  refuses 'cannot resume' validate "${flags[@]}" --resume --seed 9
+}
+
+test_a_board_is_judged_through_a_pack() {
+  assay 0 validate --pack pack --rungs ops,movement --ops neg,flip --dtypes i8,bf16 --json
+  json '.packed == 4'
+  test -f pack/ops/neg.i8/inputs/a.npy
+  assay 3 validate --returned pack --json
+  json '.passed == 0 and .unsupported == 4'
+  for folder in pack/*/*/; do assay 0 run "$folder/case.graph" --out "$folder/outputs"; done
+  assay 0 validate --returned pack --json
+  json '.passed == 4'
+  cp pack/ops/neg.i8/inputs/a.npy pack/ops/neg.i8/outputs/y.npy
+  truncate --size 20 pack/movement/flip.i8/outputs/y.npy
+  assay 1 validate --returned pack --json
+  json '.passed == 2 and .failed == 2'
+}
+
+run_tests

@@ -1,0 +1,69 @@
+"""The NumPy port, with the fault that its argument names. Most show only in a graph with a sqrt."""
+
+import json
+import os
+import signal
+import sys
+from dataclasses import replace
+
+import assay_port
+from assay_port import Tensor, Type, Unsupported, serve
+from numpy_port import NumPyPort
+
+FAULT = sys.argv[1]
+REPLIES = os.dup(1)
+SWAPS = {
+    "truncating-floordiv": ("floordiv", "cdiv"),
+    "rounds-down": ("round", "floor"),
+    "bad-pass": ("maximum", "minimum"),
+}
+
+
+class FaultyPort(NumPyPort):
+    switches = ("NO_INLINE", "NO_FOLD")
+    fuel = True
+
+    def run(self, graph):
+        ops = [statement.op for statement in graph.statements]
+        right, wrong = SWAPS.get(FAULT, ("", ""))
+        # Each statement stands for one rewrite.
+        fuel = len(ops) if graph.fuel is None else graph.fuel
+        if "NO_FOLD" not in graph.switches:
+            graph.statements[:fuel] = [
+                replace(x, op=wrong) if x.op == right else x for x in graph.statements[:fuel]
+            ]
+        result = super().run(graph)
+        result.last_rewrite = f"fold_{ops[:fuel][-1]}" if fuel else ""
+        result.features = [sum(op.encode()) for op in ops]
+        if "sqrt" in ops:
+            misbehave(result)
+        return result
+
+
+def misbehave(result):
+    first = result.outputs[0]
+    if FAULT == "crashes":
+        print("the last words", file=sys.stderr, flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif FAULT == "hangs":
+        signal.pause()
+    elif FAULT == "raises":
+        raise KeyError("<script>alert('&')</script>\x01")
+    elif FAULT == "declines":
+        raise Unsupported("no square roots here")
+    elif FAULT == "chatters":
+        print("compiling a kernel")
+    elif FAULT == "prints-noise":
+        os.write(REPLIES, b"compiling a kernel\n")
+    elif FAULT == "truncates":
+        os.write(REPLIES, json.dumps({"outputs": [], "bytes": 100}).encode() + b"\nshort")
+        os._exit(0)
+    elif FAULT == "wrong-shape":
+        result.outputs[0] = Tensor(Type(first.type.dtype, (1, *first.type.shape)), first.data)
+    elif FAULT == "short-data":
+        result.outputs[0] = Tensor(first.type, first.data[:-1])
+
+
+if FAULT == "newer-protocol":
+    assay_port.PROTOCOL += 1
+serve(FaultyPort())
