@@ -92,7 +92,7 @@ static void print_argument(const Printer *p, const Argument *argument, const Gra
   case ARGUMENT_VALUES:
     print_values(p, &node->values, node->source == INPUT_DATA ? &node->data : NULL);
     break;
-  case ARGUMENT_FILE: UNREACHABLE("a file is printed as its values");
+  case ARGUMENT_FILE: fprintf(p->out, "\"%s\"", node->file); break;
   }
 }
 
@@ -114,7 +114,7 @@ static bool may_leave_out(const Argument *argument, const GraphNode *node) {
   case ARGUMENT_AXES: return node->all_axes;
   case ARGUMENT_SEED: return node->source != INPUT_SEED;
   case ARGUMENT_VALUES: return node->source != INPUT_VALUES && node->source != INPUT_DATA;
-  case ARGUMENT_FILE: return true;
+  case ARGUMENT_FILE: return node->source != INPUT_UNBOUND || !node->file;
   case ARGUMENT_DTYPE:
   case ARGUMENT_LENGTH:
   case ARGUMENT_WIDTHS:

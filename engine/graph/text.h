@@ -13,5 +13,6 @@ Graph *graph_parse(const char *text, size_t length, const char *folder, Error *e
 Graph *graph_read(const char *path, Error *err);
 
 // Data from a file or a binding is printed as `values`, so the text means the same in any folder.
+// Only an input that has a file and no contents is printed with `file=`.
 void graph_print(const Graph *graph, FILE *out);
 char *graph_to_text(const Graph *graph); // the caller frees it; NULL when out of memory

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "engine/graph/text.h"
+#include "oracle/onnx/onnx.h"
 
 static bool cannot(Error *err, const char *verb, const char *path) {
   return error_set(err, ERROR_INVALID, "cannot %s %s: %s", verb, path, strerror(errno));
@@ -73,5 +74,15 @@ bool file_replace_with_graph(const char *path, const Graph *graph, Error *err) {
   bool written =
       text ? file_replace(path, text, err) : error_set(err, ERROR_NO_MEMORY, "out of memory");
   free(text);
+  return written;
+}
+
+bool file_replace_with_model(const char *path, const Graph *graph, bool assumes_no_nan,
+                             Error *err) {
+  Arena arena = {0};
+  Text model = {.arena = &arena};
+  bool written = onnx_export(graph, assumes_no_nan, &model, err) &&
+                 file_replace_with_bytes(path, model.chars, model.length, err);
+  arena_free(&arena);
   return written;
 }

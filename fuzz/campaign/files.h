@@ -11,3 +11,4 @@ void files_remove(const char *folder, const char *pattern);
 bool file_replace(const char *path, const char *text, Error *err);
 bool file_replace_with_bytes(const char *path, const void *bytes, size_t size, Error *err);
 bool file_replace_with_graph(const char *path, const Graph *graph, Error *err);
+bool file_replace_with_model(const char *path, const Graph *graph, bool assumes_no_nan, Error *err);

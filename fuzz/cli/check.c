@@ -2,10 +2,12 @@
 #include <limits.h>
 
 #include "engine/graph/build.h"
+#include "fuzz/campaign/files.h"
 #include "fuzz/cli/commands.h"
 #include "fuzz/cli/load.h"
 #include "fuzz/cli/print.h"
 #include "fuzz/report/json.h"
+#include "oracle/onnx/data_set.h"
 
 typedef struct {
   Cli *cli;
@@ -75,16 +77,31 @@ static void check_on_each_subject(Checker *checker, Case *this, Graph *graph) {
   }
 }
 
+static void check_with(Checker *checker, Case *this, const char *path, const char *data_set) {
+  BindingFlags bindings = checker->bindings;
+  bindings.data_set = data_set;
+  Error err;
+  Outcome stored = {0};
+  Graph *graph = load_graph(checker->cli, path, &bindings, &this->settings, &err);
+  if (graph && data_set) onnx_check_data_set(graph, data_set, &stored);
+  if (!graph)
+    record_error(checker, this, &err);
+  else if (stored.verdict != VERDICT_PASS)
+    record_outcome(checker, this, &stored);
+  else
+    check_on_each_subject(checker, this, graph);
+  graph_free(graph);
+}
+
 static void check_file(Checker *checker, const char *path) {
   Case this = {path, checker->settings, .object = json_object(), .failures = json_array()};
   json_add_text(this.object, "file", path);
-  Error err;
-  Graph *graph = load_graph(checker->cli, path, &checker->bindings, &this.settings, &err);
-  if (graph)
-    check_on_each_subject(checker, &this, graph);
-  else
-    record_error(checker, &this, &err);
-  graph_free(graph);
+  Arena *arena = &checker->cli->arena;
+  TextList data_sets = files_matching(path, "test_data_set_*", arena);
+  LIST_EACH (const char *const, data_set, data_sets)
+    if (this.verdict == VERDICT_PASS)
+      check_with(checker, &this, arena_printf(arena, "%s/model.onnx", path), *data_set);
+  if (!data_sets.count) check_with(checker, &this, path, NULL);
 
   if (!checker->cli->json && this.verdict != VERDICT_FAIL)
     printf("%s %s\n", verdict_name(this.verdict), path);
@@ -140,7 +157,7 @@ static Status check(Cli *cli, bool *for_git) {
   bool ready = cli_parse(cli, &usage, &err) &&
                settings_resolve(&checker.settings, &cli->arena, &subjects, &options, &err);
   for (int i = 0; ready && i < cli->paths.count; i++)
-    ready = graph_files_gather(cli->paths.items[i], &cli->arena, &files, &err);
+    ready = graph_and_model_files_gather(cli->paths.items[i], &cli->arena, &files, &err);
   if (!ready) return cli_fail(cli, NULL, &err);
 
   checker.cases = json_array();

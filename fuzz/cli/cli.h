@@ -43,6 +43,10 @@ bool flag_duration(Cli *cli, const Flag *flag, const char *text, Error *err); //
 // --var and --input, each as NAME=VALUE.
 typedef struct {
   TextList vars, inputs;
+  // For an ONNX model.
+  bool is_onnx;         // whatever its file is called
+  bool needs_contents;  // a seed may not stand in for an input
+  const char *data_set; // of a test case; or NULL
 } BindingFlags;
 
 // A subcommand's arguments. A group of flags is offered when its pointer is set.
@@ -54,6 +58,7 @@ typedef struct {
   Settings *settings;
   unsigned settings_left_out; // a bit a Setting
   BindingFlags *bindings;
+  bool needs_contents; // for run_job
   GenerateOptions *generate;
 } Usage;
 

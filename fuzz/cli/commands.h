@@ -17,6 +17,8 @@
   X(keep, "File a finding as a regression case")                     \
   X(script, "Write a port's failure as a stand-alone program")       \
   X(validate, "Find out what a port gets right, and how accurately") \
+  X(import, "Turn an ONNX model into a graph file")                  \
+  X(export, "Turn a graph into an ONNX model")                       \
   X(rules, "List the rewrite rules, or prove them")                  \
   X(gen, "Write random graphs")                                      \
   X(minimise, "Shrink a corpus without losing coverage")             \

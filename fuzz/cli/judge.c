@@ -9,6 +9,7 @@
 #include "fuzz/cli/print.h"
 #include "fuzz/report/json.h"
 #include "oracle/checks/compare.h"
+#include "oracle/onnx/onnx.h"
 #include "oracle/subjects/accept.h"
 
 typedef struct {
@@ -57,6 +58,8 @@ static bool hear_answer(Cli *cli, Hearing *hearing, const char *pair, Error *err
   Answer answer = {0};
   if (!split_pair(cli, "--got", pair, &answer.name, &answer.path, err)) return false;
   answer.value = graph_find(&hearing->graph->main, answer.name);
+  if (answer.value == NO_VALUE)
+    answer.value = graph_find(&hearing->graph->main, onnx_graph_name(answer.name, &cli->arena));
   if (answer.value == NO_VALUE)
     return error_set(err, ERROR_INVALID, "--got: the graph has no value named '%s'", answer.name);
   if (is_answered(hearing, answer.value))
@@ -125,7 +128,7 @@ static Status judge_graph(Cli *cli, const Graph *graph, const Settings *settings
 
 Status command_judge(Cli *cli) {
   Settings settings = settings_default();
-  BindingFlags bindings = {0};
+  BindingFlags bindings = {.needs_contents = true};
   TextList got = {0};
   Flag flags[] = {
       {"got", "NAME=FILE.npy", "A value to judge; more may follow", flag_list, .target = &got},

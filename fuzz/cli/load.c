@@ -4,6 +4,7 @@
 
 #include "engine/graph/npy.h"
 #include "engine/graph/text.h"
+#include "oracle/onnx/onnx.h"
 
 bool split_pair(Cli *cli, const char *flag, const char *pair, const char **name, const char **value,
                 Error *err) {
@@ -42,14 +43,56 @@ static bool bind_input(Cli *cli, Graph *graph, const char *pair, Error *err) {
   return bound;
 }
 
+// A var that --var has not named follows the contents of an input that it is a size of.
+static void fit_vars(Graph *graph, const BindingFlags *bindings) {
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
+    for (int axis = 0; node->source == INPUT_DATA && node->shape.count == node->data.type.rank &&
+                       axis < node->shape.count;
+         axis++) {
+      ValueId size = node->shape.items[axis].value;
+      if (size == NO_VALUE || graph->expects.count) continue;
+      const char *name = graph->main.values.items[size].name;
+      bool is_given = false;
+      LIST_EACH (const char *const, pair, bindings->vars)
+        is_given |= strncmp(*pair, name, strlen(name)) == 0 && (*pair)[strlen(name)] == '=';
+      if (!is_given)
+        graph_bind_var(graph, name, node->data.type.shape[axis],
+                       &(Error){0}); // or typing refuses it
+    }
+}
+
+static Graph *load_model(Cli *cli, const char *path, const BindingFlags *bindings, Error *err) {
+  OnnxOptions options = {.data_set = bindings->data_set,
+                         .needs_contents = bindings->needs_contents};
+  OnnxBinding binding = {0};
+  const char *text;
+  LIST_EACH (const char *const, pair, bindings->vars) {
+    uint64_t size;
+    if (!split_pair(cli, "--var", *pair, &binding.name, &text, err)) return NULL;
+    if (!number_parse(text, 0, MAX_ELEMENTS, &size, err))
+      return error_prefix(err, "--var %s", binding.name), NULL;
+    binding.size = (int64_t)size;
+    LIST_PUSH(&cli->arena, &options.dimensions, binding);
+  }
+  LIST_EACH (const char *const, pair, bindings->inputs) {
+    if (!split_pair(cli, "--input", *pair, &binding.name, &text, err) ||
+        !npy_read(text, &cli->arena, &binding.contents, err))
+      return NULL;
+    LIST_PUSH(&cli->arena, &options.inputs, binding);
+  }
+  return onnx_read(path, &options, err);
+}
+
 Graph *load_graph(Cli *cli, const char *path, const BindingFlags *bindings, Settings *settings,
                   Error *err) {
+  if (bindings->is_onnx || onnx_is_model_path(path)) return load_model(cli, path, bindings, err);
   Graph *graph = graph_read(path, err);
   bool loaded = graph && settings_adopt(settings, graph->comment, &cli->arena, err);
   for (int i = 0; loaded && i < bindings->vars.count; i++)
     loaded = bind_var(cli, path, graph, bindings->vars.items[i], err);
   for (int i = 0; loaded && i < bindings->inputs.count; i++)
     loaded = bind_input(cli, graph, bindings->inputs.items[i], err);
+  if (loaded && bindings->inputs.count) fit_vars(graph, bindings);
   if (loaded) return graph;
   graph_free(graph);
   return NULL;
@@ -79,7 +122,7 @@ static bool find_one_subject(Cli *cli, const Settings *settings, Subject *out, E
 Status run_job(Cli *cli, Usage usage, bool (*work)(Cli *cli, const Job *job, Error *err),
                void *context) {
   Settings settings = settings_default();
-  BindingFlags bindings = {0};
+  BindingFlags bindings = {.needs_contents = usage.needs_contents};
   usage.paths = "FILE";
   usage.min_paths = usage.max_paths = 1;
   usage.settings = &settings;

@@ -67,6 +67,7 @@ Status command_run(Cli *cli) {
   Flag flags[] = {
       {"out", "DIR", "Write DIR/NAME.npy for each output", flag_text, .target = &folder}, {0}};
   Usage usage = {.flags = flags,
+                 .needs_contents = true,
                  .notes = "The backend is cpu-quick unless --backend names another."};
   return run_job(cli, usage, run_graph, &folder);
 }

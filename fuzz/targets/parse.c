@@ -16,6 +16,7 @@
 #include "engine/uop/print.h"
 #include "fuzz/targets/support/target.h"
 #include "oracle/checks/proof/dtype_set.h"
+#include "oracle/onnx/onnx.h"
 
 enum { KERNELS = 8 };
 
@@ -167,10 +168,21 @@ static bool read_options(Attempt *attempt, Error *err) {
                  "stored options read back as themselves");
 }
 
+static bool read_onnx(Attempt *attempt, Error *err) {
+  Graph *graph = onnx_import(attempt->text, attempt->size, NULL, &(OnnxOptions){0}, err);
+  if (!graph) return false;
+  char *printed = graph_to_text(graph);
+  require(attempt, printed && graph_prints_as(&attempt->arena, printed, printed),
+          "an imported graph reads back as itself");
+  free(printed);
+  graph_free(graph);
+  return true;
+}
+
 static void check(Attempt *attempt) {
-  static bool (*const readers[])(Attempt *, Error *) = {read_graph,   read_npy,       read_profile,
-                                                        read_actions, read_listing,   read_ptx,
-                                                        read_rule,    read_dtype_set, read_options};
+  static bool (*const readers[])(Attempt *, Error *) = {
+      read_graph, read_npy,  read_profile,   read_actions, read_listing,
+      read_ptx,   read_rule, read_dtype_set, read_options, read_onnx};
   bool accepted = false;
   Error *err = &attempt->outcome.error;
   for (int i = 0; i < COUNT_OF(readers); i++) {

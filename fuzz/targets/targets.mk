@@ -12,7 +12,7 @@ AFL_LINK := AFL_QUIET=1 afl-clang-fast $(SANITIZERS) -fsanitize=fuzzer \
 TARGET_SUPPORT := $(call objects,$(wildcard fuzz/targets/support/*.c))
 
 # Traced comparisons help a mutator of bytes past keywords, and only slow down everything else.
-READERS := $(wildcard engine/onnx/*.c engine/*/parse*.c engine/backends/cuda/ptx/parse*.c) \
+READERS := $(wildcard oracle/onnx/import/*.c engine/*/parse*.c engine/backends/cuda/ptx/parse*.c) \
   engine/graph/npy.c
 $(call objects,$(READERS)): CPPFLAGS += \
   $(if $(findstring $(EDGE_COUNTERS),$(CFLAGS)),-fsanitize=fuzzer-no-link)

@@ -79,6 +79,10 @@ class Unsupported(Exception):
     """The graph is valid, but the subject does not claim to run it."""
 
 
+class Failed(Exception):
+    """The subject failed. The first line is the same for every graph that meets the same fault."""
+
+
 class Port:
     name = "port"
     version = ""
@@ -155,6 +159,8 @@ def serve(port: Port) -> None:
             header, payload = answer(port, request, sys.stdin.buffer.read(request["bytes"]))
         except Unsupported as reason:
             header, payload = {"unsupported": str(reason)}, b""
+        except Failed as reason:
+            header, payload = {"error": str(reason)[:800]}, b""
         except Exception as error:  # noqa: BLE001 - whatever the subject raises is a finding
             header, payload = {"error": describe_exception(error)}, b""
         replies.write(json.dumps(header | {"bytes": len(payload)}).encode() + b"\n" + payload)

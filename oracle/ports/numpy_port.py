@@ -29,7 +29,8 @@ def topk(x: Any, k: int, axis: int) -> Any:
 def scatter_add(x: Any, index: Any, values: Any, axis: int) -> Any:
     total = np.array(x)
     if total.size:
-        np.add.at(total, (*[slice(None)] * axis, index.astype(np.int64) % x.shape[axis]), values)
+        places: Any = (*[slice(None)] * axis, index.astype(np.int64) % x.shape[axis])
+        np.add.at(total, places, values)
     return total
 
 

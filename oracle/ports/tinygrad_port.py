@@ -29,17 +29,14 @@ SWITCHES = {
 }
 # Newer releases give a constant a buffer unless told not to, and it is then never folded.
 LAZY = ", buffer=False" if "buffer" in inspect.signature(Tensor.full).parameters else ""
-TAKES_NUMBERS = set(
-    ["add", "sub", "mul", "div", "pow", "maximum", "minimum", "cdiv", "floordiv", "floormod", "and", "or", "xor", "lt", "le", "gt", "ge", "eq", "ne"]
-)
-TAKES_NUMBERS |= {"shl", "shr"}
 OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "floordiv": "//", "floormod": "%", "shl": "<<",
     "shr": ">>", "and": "&", "or": "|", "xor": "^", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
     "eq": "==", "ne": "!=",
 }  # fmt: skip
-METHODS = """sqrt exp2 log2 sin trunc floor ceil round exp log cos tanh erf sigmoid neg abs relu sign
-    contiguous detach contiguous_backward"""
+TAKES_NUMBERS = {*OPERATORS, "pow", "maximum", "minimum", "cdiv"}
+METHODS = """sqrt exp2 log2 sin trunc floor ceil round exp log cos tanh erf sigmoid neg abs relu
+    sign contiguous detach contiguous_backward"""
 
 
 def dtype_text(dtype: str) -> str:

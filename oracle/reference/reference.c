@@ -84,6 +84,11 @@ bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int a
   return reference->typer.values.items[value].shape.sizes[axis].polynomial;
 }
 
+bool reference_axis_has_size(const Reference *reference, ValueId value, int axis, ValueId size) {
+  const Typed *values = reference->typer.values.items;
+  return values[size].is_size && extent_equal(values[value].shape.sizes[axis], values[size].size);
+}
+
 ValueId reference_final_version(const Reference *reference, ValueId input) {
   const Typed *typed = &reference->typer.values.items[input];
   return typed->input == input ? typed->newest : input;

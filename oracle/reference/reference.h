@@ -22,6 +22,8 @@ void reference_retract(Reference *reference);
 TensorType reference_type(const Reference *reference, ValueId value);
 // Whether the size of `axis` is symbolic.
 bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis);
+// Whether that size is the value `size`, at every binding.
+bool reference_axis_has_size(const Reference *reference, ValueId value, int axis, ValueId size);
 
 // Lowers the limit on the work that one value may take, counted roughly in operations on elements.
 // 0 restores the usual limit.

@@ -104,7 +104,7 @@ hangs hang hang
 raises validity KeyError
 prints-noise crash noise on standard output
 truncates crash in the middle of its reply
-wrong-shape shape f32[1, 28]
+wrong-shape shape wrong shape
 short-data crash too few for its outputs
 END
 }

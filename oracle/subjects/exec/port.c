@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "oracle/checks/settings.h"
+#include "oracle/onnx/onnx.h"
+#include "oracle/reference/condition.h"
 #include "oracle/subjects/data.h"
 
 // A compiler's caches grow without end, so its process is replaced now and then.
@@ -53,7 +55,9 @@ static bool read_description(const json_t *header, PortInfo *info, Error *err) {
     LIST_PUSH(&ports.arena, &info->switches, arena_printf(&ports.arena, "%s", name));
   }
   const char *profile = text_at(header, "profile");
-  return !*profile || profile_parse(profile, "its profile", &info->profile, err);
+  if (*profile && !profile_parse(profile, "its profile", &info->profile, err)) return false;
+  info->assumes_no_nan = info->profile.unspecified[GRAPH_MAX][DT_F32] & CONDITION_NAN;
+  return true;
 }
 
 double port_start_seconds(void) {
@@ -127,6 +131,8 @@ static bool ask(Port *port, json_t *header, const Graph *graph, Arena *arena, Me
   PlainGraph plain;
   *reply = (Message){0};
   bool is_ready = plain_graph_new(graph, &plain, err) && wire_add_graph(&request, &plain, err) &&
+                  (!port->info.takes_onnx ||
+                   onnx_export(graph, port->info.assumes_no_nan, &request.payload, err)) &&
                   make_ready(port, err);
   plain_graph_free(&plain);
   if (!is_ready) json_decref(header);

@@ -10,6 +10,7 @@ typedef struct {
   Profile profile;
   TextList switches; // each turns a pass off, when --disable-rule names it
   bool has_fuel, takes_onnx;
+  bool assumes_no_nan; // in extremes and orders, so that its models need no nodes for one
 } PortInfo;
 
 // Starts the shell command, unless a port of this name has been found before.

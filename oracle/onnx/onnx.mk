@@ -14,5 +14,5 @@ $(ONNX_PROTO):
 $(ONNX_MESSAGES).o: $(ONNX_MESSAGES).c
 	$(CC) $(CFLAGS) -c $< -o $@
 
-$(BUILD)/libassay.a: $(ONNX_MESSAGES).o
-$(call objects,$(call sources,engine oracle regress fuzz tests)) lint: | $(ONNX_MESSAGES).h
+$(BUILD)/libharness.a: $(ONNX_MESSAGES).o
+$(call objects,$(call sources,oracle regress fuzz tests)) lint: | $(ONNX_MESSAGES).h

@@ -1,4 +1,4 @@
-#include "engine/onnx/dtype.h"
+#include "oracle/onnx/dtype.h"
 
 #include <generated/onnx.pb-c.h>
 

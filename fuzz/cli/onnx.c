@@ -1,0 +1,105 @@
+// assay import and assay export: between ONNX models and graph files.
+#include "oracle/onnx/onnx.h"
+
+#include <string.h>
+
+#include "engine/graph/build.h"
+#include "engine/graph/npy.h"
+#include "fuzz/campaign/files.h"
+#include "fuzz/cli/commands.h"
+#include "fuzz/cli/load.h"
+#include "fuzz/report/json.h"
+
+enum { MOST_PRINTED_ELEMENTS = 4096 };
+
+typedef struct {
+  const char *out;
+  bool assumes_no_nan;
+} Request;
+
+// The folder's name is written into the graph, so it keeps to plain characters.
+static bool move_data_out(Cli *cli, Graph *graph, const char *out, Error *err) {
+  const char *file = strrchr(out, '/') ? strrchr(out, '/') + 1 : out;
+  const char *folder = arena_printf(&cli->arena, "%s_data", onnx_graph_name(file, &cli->arena));
+  const char *beside = arena_printf(&cli->arena, "%.*s", (int)(file - out), out);
+  LIST_EACH (GraphNode, node, graph->main.nodes) {
+    if (node->source != INPUT_DATA ||
+        tensor_type_elements(&node->data.type) <= MOST_PRINTED_ELEMENTS)
+      continue;
+    node->source = INPUT_UNBOUND;
+    node->file =
+        arena_printf(&cli->arena, "%s/%s.npy", folder, graph->main.values.items[node->result].name);
+    if (!folder_make(arena_printf(&cli->arena, "%s%s", beside, folder), err) ||
+        !npy_write(arena_printf(&cli->arena, "%s%s", beside, node->file), &node->data, err))
+      return false;
+  }
+  return true;
+}
+
+static bool write_graph(Cli *cli, Graph *graph, const Request *request, Error *err) {
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
+    if (node->source == INPUT_SEED)
+      graph->comment = "A seed stands in for an input's contents, until --input binds it.\n";
+  return move_data_out(cli, graph, request->out, err) &&
+         file_replace_with_graph(request->out, graph, err);
+}
+
+static bool write_model(Cli *cli, Graph *graph, const Request *request, Error *err) {
+  (void)cli;
+  return file_replace_with_model(request->out, graph, request->assumes_no_nan, err);
+}
+
+static json_t *names_of(const Graph *graph, GraphOp op) {
+  json_t *names = json_array();
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
+    if (node->op == op && (op != GRAPH_INPUT || node->source == INPUT_SEED))
+      json_array_append_new(names, json_string(graph->main.values.items[node->result].name));
+  return names;
+}
+
+static Status convert(Cli *cli, Usage usage, Request *request,
+                      bool (*write)(Cli *cli, Graph *graph, const Request *request, Error *err)) {
+  Settings settings = settings_default();
+  BindingFlags bindings = {.is_onnx = write == write_graph};
+  usage.min_paths = usage.max_paths = 1;
+  usage.bindings = &bindings;
+  Error err;
+  if (!cli_parse(cli, &usage, &err) ||
+      (!request->out && !error_set(&err, ERROR_INVALID, "missing --out FILE")))
+    return cli_fail(cli, NULL, &err);
+  Graph *graph = load_graph(cli, cli->paths.items[0], &bindings, &settings, &err);
+  bool is_written = graph && write(cli, graph, request, &err);
+  if (is_written && cli->json) {
+    json_t *object =
+        json_pack("{si so so}", "statements", graph->main.nodes.count, "vars",
+                  names_of(graph, GRAPH_VAR), "seeded_inputs", names_of(graph, GRAPH_INPUT));
+    json_add_text(object, "file", request->out);
+    json_print(object);
+  } else if (is_written) {
+    printf("wrote %s, from %d statements\n", request->out, graph->main.nodes.count);
+  }
+  graph_free(graph);
+  return is_written ? STATUS_OK : cli_fail(cli, cli->paths.items[0], &err);
+}
+
+Status command_import(Cli *cli) {
+  Request request = {0};
+  Flag flags[] = {{"out", "FILE", "The graph file. Large tensors go in a folder beside it",
+                   flag_text, .target = &request.out},
+                  {0}};
+  Usage usage = {
+      "MODEL.onnx", .flags = flags,
+      .notes =
+          "A symbolic dimension becomes a var, unless --var or the shape of an --input fixes it."};
+  return convert(cli, usage, &request, write_graph);
+}
+
+Status command_export(Cli *cli) {
+  Request request = {0};
+  Flag flags[] = {{"out", "FILE", "The model", flag_text, .target = &request.out},
+                  {"assume-no-nan", NULL,
+                   "Leave out the nodes that carry a NaN through extremes and orders", flag_switch,
+                   .target = &request.assumes_no_nan},
+                  {0}};
+  return convert(cli, (Usage){"FILE", .flags = flags}, &request, write_model);
+}

@@ -1,0 +1,129 @@
+// Elementwise ops. Where ONNX would trap, round or lack a dtype, more nodes keep our meaning.
+#include <math.h>
+
+#include "oracle/onnx/dtype.h"
+#include "oracle/onnx/export/exporter.h"
+#include "oracle/reference/encoding.h"
+
+static const char *const same_meaning[GRAPH_OP_COUNT] = {
+    [GRAPH_RECIP] = "Reciprocal",
+    [GRAPH_SQRT] = "Sqrt",
+    [GRAPH_SIN] = "Sin",
+    [GRAPH_FLOOR] = "Floor",
+    [GRAPH_CEIL] = "Ceil",
+    [GRAPH_ROUND] = "Round",
+    [GRAPH_EXP] = "Exp",
+    [GRAPH_LOG] = "Log",
+    [GRAPH_COS] = "Cos",
+    [GRAPH_TANH] = "Tanh",
+    [GRAPH_ERF] = "Erf",
+    [GRAPH_SIGMOID] = "Sigmoid",
+    [GRAPH_DIV] = "Div",
+    [GRAPH_POW] = "Pow",
+    [GRAPH_NEG] = "Neg",
+    [GRAPH_ABS] = "Abs",
+    [GRAPH_RELU] = "Relu",
+    [GRAPH_SIGN] = "Sign",
+    [GRAPH_ADD] = "Add",
+    [GRAPH_SUB] = "Sub",
+    [GRAPH_MUL] = "Mul",
+    [GRAPH_MAXIMUM] = "Max",
+    [GRAPH_MINIMUM] = "Min",
+    [GRAPH_AND] = "And",
+    [GRAPH_OR] = "Or",
+    [GRAPH_XOR] = "Xor",
+    [GRAPH_NOT] = "Not",
+    [GRAPH_LT] = "Less",
+    [GRAPH_LE] = "LessOrEqual",
+    [GRAPH_GT] = "Greater",
+    [GRAPH_GE] = "GreaterOrEqual",
+    [GRAPH_EQ] = "Equal",
+    [GRAPH_WHERE] = "Where",
+};
+
+static Wire compare(Exporter *ex, const char *type, Wire x, long double value) {
+  return TYPED(DT_BOOL, type, x, add_number(ex, x.dtype, value));
+}
+
+// ONNX Runtime and others trap on a divisor of 0, and on the least integer over -1.
+static Wire divide(Exporter *ex, GraphOp op, Wire a, Wire b) {
+  Operand divisor = ex->node->operands.items[1];
+  bool may_trap =
+      divisor.value != NO_VALUE || divisor.literal.value == 0 || divisor.literal.value == -1;
+  bool has_sign = is_signed(a.dtype);
+  Wire safe = b, is_minus_one = may_trap && has_sign ? compare(ex, "Equal", b, -1) : (Wire){0};
+  if (may_trap) {
+    Wire traps = compare(ex, "Equal", b, 0);
+    safe = NODE("Add", b, add_cast(ex, traps, b.dtype));
+    if (has_sign)
+      safe = NODE("Add", safe,
+                  NODE("Mul", add_cast(ex, is_minus_one, b.dtype), add_number(ex, b.dtype, 2)));
+  }
+  if (op == GRAPH_FLOORMOD) return NODE("Mod", a, safe);
+  if (op == GRAPH_CMOD) return with_int(ex, NODE("Mod", a, safe), "fmod", 1);
+  Wire quotient = NODE("Div", a, safe);
+  if (op == GRAPH_FLOORDIV && has_sign) {
+    Wire is_exact = TYPED(DT_BOOL, "Equal", NODE("Mul", quotient, safe), a);
+    Wire signs_differ = NODE("Xor", compare(ex, "Less", a, 0), compare(ex, "Less", safe, 0));
+    quotient = NODE("Sub", quotient,
+                    add_cast(ex, NODE("And", NODE("Not", is_exact), signs_differ), a.dtype));
+  }
+  return is_minus_one.name ? NODE("Mul", quotient,
+                                  NODE("Add",
+                                       NODE("Mul", add_cast(ex, is_minus_one, a.dtype),
+                                            add_number(ex, a.dtype, -2)),
+                                       add_number(ex, a.dtype, 1)))
+                           : quotient;
+}
+
+// BitShift is for unsigned dtypes. A negative number shifts right as the complement of its
+// complement.
+static Wire shift(Exporter *ex, GraphOp op, Wire x, Wire count) {
+  DType own = x.dtype, bits = is_signed(own) ? own + DT_U8 - DT_I8 : own;
+  bool extends = op == GRAPH_SHR && is_signed(own);
+  Wire sign = extends ? NODE("Neg", add_cast(ex, compare(ex, "Less", x, 0), own)) : x;
+  if (extends) x = NODE("BitwiseXor", x, sign);
+  Wire y = NODE("BitShift", add_cast(ex, x, bits), add_cast(ex, count, bits));
+  y = add_cast(ex, with_text(ex, y, "direction", op == GRAPH_SHL ? "LEFT" : "RIGHT"), own);
+  return extends ? NODE("BitwiseXor", y, sign) : y;
+}
+
+static Wire keep_nans(Exporter *ex, Wire y, const Wire *inputs, int count) {
+  for (int i = 0; i < count && is_float(y.dtype) && !ex->assumes_no_nan; i++)
+    y = NODE("Where", TYPED(DT_BOOL, "IsNaN", inputs[i]), inputs[i], y);
+  return y;
+}
+
+Wire export_elementwise(Exporter *ex) {
+  GraphOp op = ex->node->op;
+  int count = ex->node->operands.count;
+  Wire in[3] = {0};
+  for (int i = 0; i < count; i++) in[i] = operand(ex, i);
+  DType dtype = in[0].dtype, result = ex->result.dtype;
+  bool is_unsigned = dtype_info[dtype].kind == KIND_UNSIGNED;
+  const char *type = same_meaning[op];
+
+  if (op == GRAPH_EXP2) return NODE("Pow", add_number(ex, dtype, 2), in[0]);
+  if (op == GRAPH_LOG2) return NODE("Div", NODE("Log", in[0]), add_number(ex, dtype, M_LN2l));
+  if (op == GRAPH_TRUNC)
+    return NODE("Where", compare(ex, "Less", in[0], 0), NODE("Ceil", in[0]), NODE("Floor", in[0]));
+  if (op == GRAPH_MULACC) return NODE("Add", NODE("Mul", in[0], in[1]), in[2]);
+  if (op == GRAPH_NE) return NODE("Not", TYPED(DT_BOOL, "Equal", in[0], in[1]));
+  if (op == GRAPH_NEG && is_unsigned) return NODE("Sub", add_number(ex, dtype, 0), in[0]);
+  if (op == GRAPH_RELU && is_unsigned) return in[0];
+  if (op >= GRAPH_CDIV && op <= GRAPH_FLOORMOD) return divide(ex, op, in[0], in[1]);
+  if (op == GRAPH_SHL || op == GRAPH_SHR) return shift(ex, op, in[0], in[1]);
+  if (op == GRAPH_BITCAST && dtype != result && (is_float(dtype) || is_float(result)))
+    ex->refusal = "no operator reads a float's bits";
+  if (op == GRAPH_CAST || op == GRAPH_BITCAST)
+    return with_int(ex, TYPED(result, "Cast", in[0]), "to", onnx_type_of(result));
+
+  if (op >= GRAPH_AND && op <= GRAPH_NOT && dtype != DT_BOOL)
+    type = arena_printf(&ex->arena, "Bitwise%s", type);
+  for (int i = 0; i < count && op >= GRAPH_LT && op <= GRAPH_GE && dtype == DT_BOOL; i++)
+    in[i] = add_cast(ex, in[i], DT_U8);
+  Wire y = add_node(ex, type, result, in, count);
+  bool may_lose_nan =
+      op == GRAPH_MAXIMUM || op == GRAPH_MINIMUM || op == GRAPH_RELU || op == GRAPH_SIGN;
+  return may_lose_nan ? keep_nans(ex, y, in, count) : y;
+}

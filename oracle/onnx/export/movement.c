@@ -1,0 +1,88 @@
+// Movement and indexing.
+#include "oracle/onnx/export/exporter.h"
+#include "oracle/reference/encoding.h"
+
+static int own_axis(const Exporter *ex, int rank) {
+  return (int)(ex->node->axis < 0 ? ex->node->axis + rank : ex->node->axis);
+}
+
+static Wire permute(Exporter *ex, Wire x) {
+  int64_t order[MAX_RANK];
+  int rank = ex->result.rank;
+  for (int i = 0; i < rank; i++) order[i] = (ex->node->axes.items[i] + rank) % rank;
+  return rank ? with_ints(ex, NODE("Transpose", x), "perm", order, rank) : x;
+}
+
+static Wire flip(Exporter *ex, Wire x) {
+  const IntList *axes = &ex->node->axes;
+  int64_t last[MAX_RANK], past_first[MAX_RANK];
+  for (int i = 0; i < axes->count; i++) last[i] = -1, past_first[i] = INT64_MIN;
+  if (!axes->count || !tensor_type_elements(&ex->result)) return x;
+  Wire minus_ones = add_list(ex, last, axes->count);
+  return TYPED(x.dtype, "Slice", x, minus_ones, add_list(ex, past_first, axes->count),
+               add_list(ex, axes->items, axes->count), minus_ones);
+}
+
+static Wire pad_or_shrink(Exporter *ex, Wire x) {
+  int rank = ex->result.rank;
+  int64_t edges[2 * MAX_RANK];
+  for (int i = 0; i < 2 * rank; i++)
+    edges[i / 2 + i % 2 * rank] = plain_size(&ex->plain, ex->node->bounds.items[i]);
+  if (!rank) return x;
+  if (ex->node->op == GRAPH_SHRINK)
+    return TYPED(x.dtype, "Slice", x, add_list(ex, edges, rank), add_list(ex, edges + rank, rank));
+  return NODE("Pad", x, add_list(ex, edges, 2 * rank), add_scalar(ex, x.dtype, ex->node->value));
+}
+
+static Wire join(Exporter *ex) {
+  int count = ex->node->operands.count, axis = own_axis(ex, ex->result.rank);
+  Wire *parts = ARENA_NEW(&ex->arena, Wire, count);
+  for (int i = 0; i < count; i++) {
+    parts[i] = operand(ex, i);
+    if (ex->node->op == GRAPH_STACK)
+      parts[i] = TYPED(parts[i].dtype, "Unsqueeze", parts[i], LIST_OF(axis));
+  }
+  return with_int(ex, add_alike(ex, "Concat", parts, count), "axis", axis);
+}
+
+// An index out of range is an error in ONNX, and here only an unspecified element.
+static Wire index_elements(Exporter *ex, Wire x) {
+  TensorType type = operand_type(ex, 0), picks = operand_type(ex, 1);
+  int axis = own_axis(ex, type.rank);
+  bool gathers = ex->node->op == GRAPH_GATHER;
+  if (!type.shape[axis]) return gathers ? add_full(ex, add_number(ex, x.dtype, 0)) : x;
+  Wire indices =
+      NODE("Mod", add_cast(ex, operand(ex, 1), DT_I64), add_number(ex, DT_I64, type.shape[axis]));
+  if (gathers) return with_int(ex, TYPED(x.dtype, "Gather", x, indices), "axis", axis);
+
+  int64_t picked[2 * MAX_RANK], flat[3] = {1, type.shape[axis], 1},
+                                count = tensor_type_elements(&picks);
+  int rank = 0;
+  for (int i = 0; i < type.rank; i++) {
+    for (int j = 0; i == axis && j < picks.rank; j++) picked[rank++] = picks.shape[j];
+    if (i != axis) flat[i < axis ? 0 : 2] *= picked[rank++] = type.shape[i];
+  }
+  DType wide = is_half(x.dtype) ? DT_F32 : x.dtype;
+  Wire rows = add_reshape(ex, add_cast(ex, x, wide), flat, 3);
+  flat[1] = count;
+  Wire values =
+      TYPED(wide, "Expand", add_cast(ex, operand(ex, 2), wide), add_list(ex, picked, rank));
+  indices =
+      NODE("Expand", add_reshape(ex, indices, (int64_t[]){1, count, 1}, 3), add_list(ex, flat, 3));
+  Wire sums = with_int(ex, NODE("ScatterElements", rows, indices, add_reshape(ex, values, flat, 3)),
+                       "axis", 1);
+  return add_cast(
+      ex, add_reshape(ex, with_text(ex, sums, "reduction", "add"), type.shape, type.rank), x.dtype);
+}
+
+Wire export_movement(Exporter *ex) {
+  GraphOp op = ex->node->op;
+  if (op == GRAPH_STACK || op == GRAPH_CONCAT) return join(ex);
+  Wire x = operand(ex, 0);
+  if (op == GRAPH_RESHAPE) return add_reshape(ex, x, ex->result.shape, ex->result.rank);
+  if (op == GRAPH_EXPAND) return add_full(ex, x);
+  if (op == GRAPH_PERMUTE) return permute(ex, x);
+  if (op == GRAPH_FLIP) return flip(ex, x);
+  if (op == GRAPH_PAD || op == GRAPH_SHRINK) return pad_or_shrink(ex, x);
+  return op == GRAPH_GATHER || op == GRAPH_SCATTER_ADD ? index_elements(ex, x) : x;
+}

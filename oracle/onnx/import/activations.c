@@ -1,0 +1,100 @@
+// Activations, as the formulas that ONNX gives for them.
+#include <math.h>
+
+#include "oracle/onnx/import/importer.h"
+
+static Val below_zero(Importer *im, Val x, Val instead) {
+  return OP(WHERE, OP(LT, x, number(0)), instead, x);
+}
+static Val exp_minus_one(Importer *im, Val x) { return OP(SUB, OP(EXP, x), number(1)); }
+
+static Val leaky_relu(Importer *im) {
+  Val x = input(im, 0);
+  return below_zero(im, x, OP(MUL, x, float_attribute(im, "alpha", 0.01f)));
+}
+
+static Val prelu(Importer *im) {
+  Val x = input(im, 0), slope = input(im, 1);
+  if (im->opset < 7 && rank_of(im, slope) == 1)
+    slope = unsqueeze(im, slope, 1, rank_of(im, x) - 2); // by channel
+  return below_zero(im, x, OP(MUL, x, slope));
+}
+
+static Val thresholded_relu(Importer *im) {
+  Val x = input(im, 0);
+  return OP(WHERE, OP(GT, x, float_attribute(im, "alpha", 1)), x, number(0));
+}
+
+static Val elu(Importer *im) {
+  Val x = input(im, 0);
+  return below_zero(im, x, OP(MUL, exp_minus_one(im, x), float_attribute(im, "alpha", 1)));
+}
+
+static Val selu(Importer *im) {
+  Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1.6732632f);
+  return OP(MUL, below_zero(im, x, OP(MUL, exp_minus_one(im, x), alpha)),
+            float_attribute(im, "gamma", 1.050701f));
+}
+
+static Val celu(Importer *im) {
+  Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1);
+  return below_zero(im, x, OP(MUL, exp_minus_one(im, OP(DIV, x, alpha)), alpha));
+}
+
+static Val unit_ramp(Importer *im, Val slope, Val offset) {
+  return OP(MINIMUM, OP(RELU, OP(ADD, OP(MUL, input(im, 0), slope), offset)), number(1));
+}
+
+static Val hard_sigmoid(Importer *im) {
+  return unit_ramp(im, float_attribute(im, "alpha", 0.2f), float_attribute(im, "beta", 0.5f));
+}
+
+static Val hard_swish(Importer *im) {
+  return OP(MUL, input(im, 0), unit_ramp(im, number(1.0 / 6), number(0.5)));
+}
+
+// The exponent is never positive, so that it cannot overflow.
+static Val softplus(Importer *im) {
+  Val x = input(im, 0);
+  return OP(ADD, OP(RELU, x), OP(LOG, OP(ADD, OP(EXP, OP(NEG, OP(ABS, x))), number(1))));
+}
+
+static Val mish(Importer *im) { return OP(MUL, input(im, 0), OP(TANH, softplus(im))); }
+static Val softsign(Importer *im) {
+  return OP(DIV, input(im, 0), OP(ADD, OP(ABS, input(im, 0)), number(1)));
+}
+
+static Val gelu(Importer *im) {
+  Val x = input(im, 0), curve;
+  if (choice_attribute(im, "approximate", "none tanh")) {
+    Val cubic = OP(ADD, x, OP(MUL, OP(MUL, OP(MUL, x, x), x), number(0.044715)));
+    curve = OP(TANH, OP(MUL, cubic, number(sqrt(M_2_PI))));
+  } else {
+    curve = OP(ERF, OP(MUL, x, number(M_SQRT1_2)));
+  }
+  return OP(MUL, OP(MUL, x, number(0.5)), OP(ADD, curve, number(1)));
+}
+
+static Val shrink(Importer *im) {
+  Val x = input(im, 0), bias = float_attribute(im, "bias", 0),
+      edge = float_attribute(im, "lambd", 0.5f);
+  Val wide = holds_floats(im, x) ? x : cast(im, x, DT_F64);
+  Val above = OP(WHERE, OP(GT, wide, edge), OP(SUB, wide, bias), number(0));
+  return cast(im, OP(WHERE, OP(LT, wide, number(-edge.literal.value)), OP(ADD, wide, bias), above),
+              dtype_of(im, x));
+}
+
+const Operator activation_operators[] = {{"LeakyRelu", .convert = leaky_relu},
+                                         {"PRelu", .convert = prelu},
+                                         {"ThresholdedRelu", .convert = thresholded_relu},
+                                         {"Elu", .convert = elu},
+                                         {"Selu", .convert = selu},
+                                         {"Celu", .convert = celu},
+                                         {"HardSigmoid", .convert = hard_sigmoid},
+                                         {"HardSwish", .convert = hard_swish},
+                                         {"Softplus", .convert = softplus},
+                                         {"Mish", .convert = mish},
+                                         {"Softsign", .convert = softsign},
+                                         {"Gelu", .convert = gelu},
+                                         {"Shrink", .convert = shrink},
+                                         {0}};

@@ -1,0 +1,189 @@
+// Arithmetic, comparisons, logic, bits and casts.
+#include <math.h>
+
+#include "oracle/onnx/import/importer.h"
+#include "oracle/reference/encoding.h"
+
+static Val identity(Importer *im) { return input(im, 0); }
+static Val unary(Importer *im) { return APPLY(im->op, input(im, 0)); }
+static Val binary(Importer *im) { return APPLY(im->op, input(im, 0), input(im, 1)); }
+static Val where(Importer *im) { return OP(WHERE, input(im, 0), input(im, 1), input(im, 2)); }
+
+static Val variadic(Importer *im) {
+  Val y = input(im, 0);
+  for (int i = 1; has_input(im, i); i++) y = APPLY(im->op, y, input(im, i));
+  return y;
+}
+
+static Val mean(Importer *im) { return OP(DIV, variadic(im), number(im->node->n_input)); }
+
+static Val divide(Importer *im) {
+  if (!holds_floats(im, input(im, 0))) im->op = GRAPH_CDIV;
+  return binary(im);
+}
+
+static Val modulo(Importer *im) {
+  SUPPORT(!holds_floats(im, input(im, 0)), "the remainder of floats is not supported");
+  if (int_attribute(im, "fmod", 0)) im->op = GRAPH_CMOD;
+  return binary(im);
+}
+
+static Val shift(Importer *im) {
+  REQUIRE(ATTRIBUTE("direction", STRING), "it has no direction");
+  if (choice_attribute(im, "direction", "LEFT RIGHT")) im->op = GRAPH_SHR;
+  return binary(im);
+}
+
+// By squaring, since a float would lose bits. Past 63, only the exponent's last bit can matter.
+static Val integer_power(Importer *im, Val x, Val n) {
+  n = cast(im, n, DT_I64);
+  Val is_usual = OP(EQ, OP(SHR, n, number(6)), number(0));
+  Val bits = OP(WHERE, is_usual, n, OP(AND, n, number(1))), y = number(1), square = x;
+  for (int bit = 0; bit < 6; bit++, square = OP(MUL, square, square))
+    y = OP(WHERE, cast(im, OP(AND, bits, number(1 << bit)), DT_BOOL), OP(MUL, square, y), y);
+  return OP(WHERE, OP(OR, is_usual, OP(EQ, OP(ABS, x), number(1))), y, number(0));
+}
+
+static Val power(Importer *im) {
+  Val x = input(im, 0), n = input(im, 1);
+  if (!holds_floats(im, x) && !holds_floats(im, n)) return integer_power(im, x, n);
+  DType common = dtype_of(im, x) == dtype_of(im, n) ? dtype_of(im, x) : DT_F64;
+  return cast(im, OP(POW, cast(im, x, common), cast(im, n, common)), dtype_of(im, x));
+}
+
+static Val tangent(Importer *im) { return OP(DIV, OP(SIN, input(im, 0)), OP(COS, input(im, 0))); }
+
+// The halves of the exponent keep the largest results finite.
+static Val hyperbolic_cosine(Importer *im) {
+  Val root = OP(EXP, OP(MUL, OP(ABS, input(im, 0)), number(0.5)));
+  Val half = OP(MUL, OP(MUL, root, number(0.5)), root);
+  return OP(ADD, half, OP(DIV, number(0.25), half));
+}
+
+// A difference of exponentials would cancel near zero.
+static Val hyperbolic_sine(Importer *im) {
+  return OP(MUL, OP(TANH, input(im, 0)), hyperbolic_cosine(im));
+}
+
+static Val is_nan(Importer *im) { return OP(NE, input(im, 0), input(im, 0)); }
+
+static Val is_infinite(Importer *im) {
+  Val below =
+      OP(EQ, input(im, 0), number(int_attribute(im, "detect_negative", 1) ? -INFINITY : NAN));
+  return OP(OR, below,
+            OP(EQ, input(im, 0), number(int_attribute(im, "detect_positive", 1) ? INFINITY : NAN)));
+}
+
+static Val clip(Importer *im) {
+  Val y = input(im, 0);
+  for (int i = 1; i <= 2; i++) {
+    const char *name = i == 1 ? "min" : "max";
+    if (has_input(im, i) || ATTRIBUTE(name, FLOAT))
+      y = APPLY(i == 1 ? GRAPH_MAXIMUM : GRAPH_MINIMUM, y,
+                has_input(im, i) ? input(im, i) : float_attribute(im, name, 0));
+  }
+  return y;
+}
+
+static Val convert(Importer *im) {
+  ATTRIBUTE("saturate", INT); // it is for 8-bit floats
+  REQUIRE(has_input(im, 1) || ATTRIBUTE("to", INT), "it names no dtype");
+  return cast(im, input(im, 0),
+              has_input(im, 1) ? dtype_of(im, input(im, 1)) : dtype_attribute(im, "to", DT_F32));
+}
+
+static Val dropout(Importer *im) {
+  Val x = input(im, 0);
+  ATTRIBUTE("seed", INT), ATTRIBUTE("ratio", FLOAT);
+  bool trains = has_input(im, 2) ? constant_integer(im, input(im, 2))
+                                 : im->opset < 7 && !int_attribute(im, "is_test", 0);
+  Val ratio = has_input(im, 1) ? input(im, 1) : number(0.5);
+  Numbers share = trains ? constant_numbers(im, ratio) : (Numbers){0};
+  SUPPORT(!trains || (share.count == 1 && share.items[0] == 0),
+          "its training mode draws from a generator that ONNX does not define");
+  output(im, 1, full(im, im->opset < 10 ? dtype_of(im, x) : DT_BOOL, 1, shape_of(im, x)));
+  return x;
+}
+
+// A scale or a zero point, for the whole tensor or along an axis.
+static Val parameter(Importer *im, int position, DType dtype) {
+  SUPPORT(!int_attribute(im, "block_size", 0), "the attribute block_size is not supported");
+  int64_t axis = int_attribute(im, "axis", 1);
+  if (!has_input(im, position)) return number(0);
+  Val p = cast(im, input(im, position), dtype);
+  if (rank_of(im, p) == 0) return p;
+  if (size_is(size_at(im, p, 0), 1)) return reshape(im, p, (Shape){0});
+  int rank = rank_of(im, input(im, 0));
+  return unsqueeze(im, p, 1, rank - 1 - axis_in(im, axis, rank));
+}
+
+static Val quantise(Importer *im) {
+  ATTRIBUTE("saturate", INT);
+  DType to = has_input(im, 2) ? dtype_of(im, input(im, 2)) : DT_U8,
+        own = dtype_of(im, input(im, 1));
+  if (int_attribute(im, "output_dtype", 0)) to = dtype_attribute(im, "output_dtype", to);
+  Val steps = OP(ROUND, OP(DIV, cast(im, input(im, 0), own), parameter(im, 1, own)));
+  Val y = OP(ADD, cast(im, steps, DT_F32), parameter(im, 2, DT_F32));
+  return cast(im, OP(MINIMUM, OP(MAXIMUM, y, number(least_of(to))), number(largest_of(to))), to);
+}
+
+static Val dequantise(Importer *im) {
+  DType own = dtype_of(im, input(im, 1));
+  Val steps = OP(SUB, cast(im, input(im, 0), DT_I32), parameter(im, 2, DT_I32));
+  return cast(im, OP(MUL, cast(im, steps, DT_F32), parameter(im, 1, DT_F32)), own);
+}
+
+const Operator elementwise_operators[] = {{"Abs", unary, GRAPH_ABS},
+                                          {"Neg", unary, GRAPH_NEG},
+                                          {"Ceil", unary, GRAPH_CEIL},
+                                          {"Floor", unary, GRAPH_FLOOR},
+                                          {"Round", unary, GRAPH_ROUND},
+                                          {"Sqrt", unary, GRAPH_SQRT},
+                                          {"Reciprocal", unary, GRAPH_RECIP},
+                                          {"Exp", unary, GRAPH_EXP},
+                                          {"Log", unary, GRAPH_LOG},
+                                          {"Sin", unary, GRAPH_SIN},
+                                          {"Cos", unary, GRAPH_COS},
+                                          {"Tanh", unary, GRAPH_TANH},
+                                          {"Erf", unary, GRAPH_ERF},
+                                          {"Sigmoid", unary, GRAPH_SIGMOID},
+                                          {"Relu", unary, GRAPH_RELU},
+                                          {"Sign", unary, GRAPH_SIGN},
+                                          {"Not", unary, GRAPH_NOT},
+                                          {"BitwiseNot", unary, GRAPH_NOT},
+                                          {"Add", binary, GRAPH_ADD},
+                                          {"Sub", binary, GRAPH_SUB},
+                                          {"Mul", binary, GRAPH_MUL},
+                                          {"And", binary, GRAPH_AND},
+                                          {"Or", binary, GRAPH_OR},
+                                          {"Xor", binary, GRAPH_XOR},
+                                          {"BitwiseAnd", binary, GRAPH_AND},
+                                          {"BitwiseOr", binary, GRAPH_OR},
+                                          {"BitwiseXor", binary, GRAPH_XOR},
+                                          {"Equal", binary, GRAPH_EQ},
+                                          {"Less", binary, GRAPH_LT},
+                                          {"LessOrEqual", binary, GRAPH_LE},
+                                          {"Greater", binary, GRAPH_GT},
+                                          {"GreaterOrEqual", binary, GRAPH_GE},
+                                          {"Max", variadic, GRAPH_MAXIMUM},
+                                          {"Min", variadic, GRAPH_MINIMUM},
+                                          {"Sum", variadic, GRAPH_ADD},
+                                          {"Mean", mean, GRAPH_ADD},
+                                          {"Div", divide, GRAPH_DIV},
+                                          {"Mod", modulo, GRAPH_FLOORMOD},
+                                          {"BitShift", shift, GRAPH_SHL},
+                                          {"Identity", .convert = identity},
+                                          {"Where", .convert = where},
+                                          {"Pow", .convert = power},
+                                          {"Tan", .convert = tangent},
+                                          {"Cosh", .convert = hyperbolic_cosine},
+                                          {"Sinh", .convert = hyperbolic_sine},
+                                          {"IsNaN", .convert = is_nan},
+                                          {"IsInf", .convert = is_infinite},
+                                          {"Clip", .convert = clip},
+                                          {"Cast", .convert = convert},
+                                          {"CastLike", .convert = convert},
+                                          {"Dropout", .convert = dropout},
+                                          {"QuantizeLinear", .convert = quantise},
+                                          {"DequantizeLinear", .convert = dequantise},
+                                          {0}};

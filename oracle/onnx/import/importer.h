@@ -1,0 +1,143 @@
+// What the files of the importer share. The reference types each statement as it is made, and
+// computes the constants. Every function here either succeeds or leaves through `refuse`.
+#pragma once
+
+#include <setjmp.h>
+
+#include "engine/graph/literal.h"
+#include "engine/graph/names.h"
+#include "oracle/onnx/message.h"
+#include "oracle/onnx/onnx.h"
+#include "oracle/reference/reference.h"
+
+typedef Operand Val;
+
+enum { ON_VAR = 1, ON_SEED = 2 }; // what keeps a value from being a constant
+
+typedef struct {
+  unsigned depends;
+  const char *name; // ONNX's, or NULL
+} ValueFacts;
+
+typedef struct {
+  const char *folder;
+  const OnnxOptions *options;
+  int64_t opset;
+  Graph *graph;
+  Reference *reference;
+  Arena arena;
+  LIST(ValueFacts) facts;
+  ValueList sizes; // the symbolic ones
+  NameTable names; // ONNX's names of values
+
+  const char *place;           // for errors
+  const Onnx__NodeProto *node; // in hand
+  GraphOp op;                  // from its row in a table
+  bool *attributes_read, *inputs_read;
+  jmp_buf exit;
+  Error *err;
+} Importer;
+
+_Noreturn void refuse(Importer *im, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
+_Noreturn void give_up(Importer *im); // `err` is set
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : refuse(im, ERROR_INVALID, __VA_ARGS__))
+#define SUPPORT(condition, ...) ((condition) ? (void)0 : refuse(im, ERROR_UNSUPPORTED, __VA_ARGS__))
+
+// Each table ends with a row that has no name.
+typedef struct {
+  const char *name;
+  Val (*convert)(Importer *im); // gives the first output
+  GraphOp op;
+} Operator;
+
+extern const Operator elementwise_operators[], activation_operators[], shape_operators[],
+    index_operators[], reduce_operators[], window_operators[], layer_operators[];
+
+// node.c: the node in hand. What its operator does not read of it is refused.
+const Operator *find_operator(Importer *im, size_t position, const Onnx__NodeProto *node);
+void convert_node(Importer *im, const Operator *operator);
+void name_value(Importer *im, const char *name, Val x);
+Val named_value(Importer *im, const char *name);
+bool has_input(const Importer *im, int position);
+Val input(Importer *im, int position);
+bool has_output(const Importer *im, int position);
+void output(Importer *im, int position, Val x);
+const Onnx__AttributeProto *attribute(Importer *im, const char *name, int type); // or NULL
+#define ATTRIBUTE(name, type) attribute(im, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##type)
+int64_t int_attribute(Importer *im, const char *name, int64_t usual);
+Val float_attribute(Importer *im, const char *name, float usual);
+IntList ints_attribute(Importer *im, const char *name); // empty when it is absent
+DType dtype_attribute(Importer *im, const char *name, DType usual);
+// The position of its text among `choices`, which spaces separate. The first is the default.
+int choice_attribute(Importer *im, const char *name, const char *choices);
+// What early opsets give as an attribute, and later ones as an input.
+IntList attribute_or_input(Importer *im, const char *name, int position);
+int axis_in(Importer *im, int64_t axis, int rank); // counted from the start
+
+// emit.c: statements.
+typedef struct {
+  int rank;
+  Size at[MAX_RANK];
+} Shape;
+
+static inline Val number(long double value) { return (Val){NO_VALUE, literal_float(value)}; }
+static inline Size fixed(int64_t size) { return (Size){NO_VALUE, size}; }
+static inline bool size_is(Size size, int64_t n) {
+  return size.value == NO_VALUE && size.number == n;
+}
+
+Val emit(Importer *im, GraphNode node, const Val *operands, int count);
+#define OPERANDS(...) (Val[]){__VA_ARGS__}, COUNT_OF(((Val[]){__VA_ARGS__}))
+#define APPLY(op, ...) emit(im, graph_node_defaults(op), OPERANDS(__VA_ARGS__))
+#define OP(name, ...) APPLY(GRAPH_##name, __VA_ARGS__)
+Val along(Importer *im, GraphOp op, int64_t axis, const Val *operands, int count);
+#define ALONG(name, axis, ...) along(im, GRAPH_##name, axis, OPERANDS(__VA_ARGS__))
+
+int rank_of(const Importer *im, Val x);
+DType dtype_of(const Importer *im, Val x);
+bool holds_floats(const Importer *im, Val x);
+Val stored(Importer *im, Tensor tensor); // whose data is in the graph's arena
+Val decoded(Importer *im, const Onnx__TensorProto *proto);
+Val integers(Importer *im, const int64_t *items, int count);
+Val full(Importer *im, DType dtype, long double value, Shape shape);
+Val ramp(Importer *im, Size length, int axes_after); // i64[length, 1, ...]
+Val cast(Importer *im, Val x, DType dtype);
+Val reshape(Importer *im, Val x, Shape shape);
+Val expand(Importer *im, Val x, Shape shape);
+Val unsqueeze(Importer *im, Val x, int axis, int count);
+Val squeeze(Importer *im, Val x, int axis);
+Val flatten(Importer *im, Val x, int axis); // to a matrix
+Val with_axes(Importer *im, GraphOp op, Val x, const int64_t *axes, int count);
+#define PERMUTE(x, ...) \
+  with_axes(im, GRAPH_PERMUTE, x, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
+Val flip(Importer *im, Val x, int64_t axis);
+Val slice(Importer *im, Val x, int axis, Size begin, Size end);
+Val pad(Importer *im, Val x, const int64_t widths[][2], long double fill); // a negative width crops
+Val pad_axis(Importer *im, Val x, int axis, int64_t before, int64_t after, long double fill);
+Val reduce(Importer *im, GraphOp op, Val x, unsigned axes, bool keeps); // a bit an axis
+static inline unsigned axes_from(int first, int rank) { return (1u << rank) - (1u << first); }
+long double lowest_of(DType dtype);
+void shape_push(Importer *im, Shape *shape, Size size);
+
+// sizes.c: what is computed while importing.
+typedef LIST(long double) Numbers;
+Numbers constant_numbers(Importer *im, Val x);
+IntList constant_integers(Importer *im, Val x); // held to just past any valid size
+int64_t constant_integer(Importer *im, Val x);
+SizeList constant_sizes(Importer *im, Val x);
+Shape constant_shape(Importer *im, Val x);
+Size size_at(Importer *im, Val x, int axis);
+int64_t fixed_at(Importer *im, Val x, int axis);
+int64_t fixed_size(Importer *im, Size size);
+Shape shape_of(Importer *im, Val x);
+Size size_op(Importer *im, GraphOp op, Size a, Size b); // GRAPH_ADD, SUB or MUL
+Size size_product(Importer *im, Shape shape, int first, int end);
+Size size_quotient(Importer *im, Size a, Size b);
+Val size_as_value(Importer *im, Size size);
+
+// index.c and reduce.c
+Val gather_elements(Importer *im, Val x, Val indices, int axis);
+Val log_softmax(Importer *im, Val x, int axis);
+
+// finish.c: drops what only shapes needed, and names the rest.
+void finish_graph(Importer *im, const ValueList *inputs);

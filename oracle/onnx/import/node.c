@@ -1,0 +1,157 @@
+// One ONNX node: its operator, inputs, attributes and outputs.
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "oracle/onnx/dtype.h"
+#include "oracle/onnx/import/importer.h"
+
+void give_up(Importer *im) {
+  im->err->pos = (SourcePos){0};
+  if (im->place) error_prefix(im->err, "%s", im->place);
+  longjmp(im->exit, 1);
+}
+
+void refuse(Importer *im, ErrorKind kind, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(im->err->message, sizeof im->err->message, format, arguments);
+  va_end(arguments);
+  im->err->kind = kind;
+  give_up(im);
+}
+
+const Operator *find_operator(Importer *im, size_t position, const Onnx__NodeProto *node) {
+  static const Operator *const tables[] = {
+      elementwise_operators, activation_operators, shape_operators, index_operators,
+      reduce_operators,      window_operators,     layer_operators};
+  const char *type = node->op_type ? node->op_type : "", *domain = node->domain ? node->domain : "";
+  im->node = node;
+  im->place = node->name && *node->name
+                  ? arena_printf(&im->arena, "node '%.200s' (%.80s)", node->name, type)
+                  : arena_printf(&im->arena, "node %zu (%.80s, which makes '%.200s')", position,
+                                 type, node->n_output ? node->output[0] : "");
+  SUPPORT(!*domain || !strcmp(domain, "ai.onnx"),
+          "the operators of the domain %s are not supported", domain);
+  for (int i = 0; i < COUNT_OF(tables); i++)
+    for (const Operator *row = tables[i]; row->name; row++)
+      if (strcmp(row->name, type) == 0) return row;
+  refuse(im, ERROR_UNSUPPORTED, "the operator %s is not supported", type);
+}
+
+static int find_name(const Importer *im, const char *name) {
+  return names_find(&im->names, name, (int)strlen(name));
+}
+
+void name_value(Importer *im, const char *name, Val x) {
+  REQUIRE(name && *name, "a value has no name");
+  REQUIRE(find_name(im, name) == NAME_ABSENT, "'%s' is produced twice", name);
+  names_add(&im->names, name, (int)strlen(name), x.value, &im->arena);
+  if (!im->facts.items[x.value].name) im->facts.items[x.value].name = name;
+}
+
+Val named_value(Importer *im, const char *name) {
+  int value = name ? find_name(im, name) : NAME_ABSENT;
+  REQUIRE(value != NAME_ABSENT, "'%s' is used before anything produces it", name ? name : "");
+  return (Val){.value = value};
+}
+
+void convert_node(Importer *im, const Operator *operator) {
+  const Onnx__NodeProto *node = im->node;
+  im->op = operator->op;
+  im->attributes_read = ARENA_NEW(&im->arena, bool, node->n_attribute);
+  im->inputs_read = ARENA_NEW(&im->arena, bool, node->n_input);
+  // Neither changes a result. The `axis` that may go with the second does, and is refused.
+  if (im->opset < 7) ATTRIBUTE("consumed_inputs", INTS), ATTRIBUTE("broadcast", INT);
+  output(im, 0, operator->convert(im));
+  for (size_t i = 0; i < node->n_attribute; i++)
+    SUPPORT(im->attributes_read[i], "the attribute %s is not supported",
+            node->attribute[i]->name ? node->attribute[i]->name : "");
+  for (int i = 0; i < (int)node->n_input; i++)
+    SUPPORT(!has_input(im, i) || im->inputs_read[i], "its input %d, '%s', is not supported", i,
+            node->input[i]);
+  for (int i = 0; i < (int)node->n_output; i++)
+    SUPPORT(!has_output(im, i) || find_name(im, node->output[i]) != NAME_ABSENT,
+            "its output %d, '%s', is not supported", i, node->output[i]);
+}
+
+bool has_input(const Importer *im, int position) {
+  return (size_t)position < im->node->n_input && *im->node->input[position];
+}
+
+bool has_output(const Importer *im, int position) {
+  return (size_t)position < im->node->n_output && *im->node->output[position];
+}
+
+Val input(Importer *im, int position) {
+  REQUIRE(has_input(im, position), "its input %d is missing", position);
+  im->inputs_read[position] = true;
+  return named_value(im, im->node->input[position]);
+}
+
+void output(Importer *im, int position, Val x) {
+  if (has_output(im, position)) name_value(im, im->node->output[position], x);
+}
+
+const Onnx__AttributeProto *attribute(Importer *im, const char *name, int type) {
+  for (size_t i = 0; i < im->node->n_attribute; i++) {
+    const Onnx__AttributeProto *found = im->node->attribute[i];
+    if (!found->name || strcmp(found->name, name) != 0) continue;
+    REQUIRE((int)found->type == type, "the attribute %s has the wrong type", name);
+    im->attributes_read[i] = true;
+    return found;
+  }
+  return NULL;
+}
+
+// So that sums and products of a few of them cannot overflow.
+static int64_t small(Importer *im, const char *name, int64_t value) {
+  REQUIRE(value >= INT32_MIN && value <= INT32_MAX,
+          "the attribute %s holds %" PRId64 ", which is too large", name, value);
+  return value;
+}
+
+int64_t int_attribute(Importer *im, const char *name, int64_t usual) {
+  const Onnx__AttributeProto *found = ATTRIBUTE(name, INT);
+  return found ? small(im, name, found->i) : usual;
+}
+
+Val float_attribute(Importer *im, const char *name, float usual) {
+  const Onnx__AttributeProto *found = ATTRIBUTE(name, FLOAT);
+  return number(found ? found->f : usual);
+}
+
+IntList ints_attribute(Importer *im, const char *name) {
+  const Onnx__AttributeProto *found = ATTRIBUTE(name, INTS);
+  IntList list = {0};
+  for (size_t i = 0; found && i < found->n_ints; i++)
+    LIST_PUSH(&im->arena, &list, small(im, name, found->ints[i]));
+  return list;
+}
+
+DType dtype_attribute(Importer *im, const char *name, DType usual) {
+  if (!onnx_dtype((int32_t)int_attribute(im, name, onnx_type_of(usual)), &usual, im->err))
+    give_up(im);
+  return usual;
+}
+
+int choice_attribute(Importer *im, const char *name, const char *choices) {
+  const Onnx__AttributeProto *found = ATTRIBUTE(name, STRING);
+  if (!found) return 0;
+  const char *text =
+      found->s.len ? arena_printf(&im->arena, "%.*s", (int)found->s.len, found->s.data) : "";
+  char *rest = arena_printf(&im->arena, "%s", choices);
+  for (int position = 0; rest; position++)
+    if (strcmp(strsep(&rest, " "), text) == 0) return position;
+  refuse(im, ERROR_UNSUPPORTED, "the attribute %s is not supported as '%s'", name, text);
+}
+
+IntList attribute_or_input(Importer *im, const char *name, int position) {
+  return has_input(im, position) ? constant_integers(im, input(im, position))
+                                 : ints_attribute(im, name);
+}
+
+int axis_in(Importer *im, int64_t axis, int rank) {
+  REQUIRE(axis >= -rank && axis < rank, "there is no axis %" PRId64 " at rank %d", axis, rank);
+  return (int)(axis < 0 ? axis + rank : axis);
+}
