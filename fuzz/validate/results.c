@@ -64,12 +64,19 @@ json_t *results_new(const char *backend, const char *device, json_t *cases, cons
   return results;
 }
 
-static void suggest_lacks(const json_t *table, Text *text) {
+// A profile cannot say this of every op, so a line is kept only if it reads back.
+static void suggest_lacks(const json_t *table, const Profile *profile, Text *text) {
   for (int op = 0; op < GRAPH_OP_COUNT; op++) {
     const json_t *row = json_object_get(table, graph_op_info[op].name);
-    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-      if (json_text_is(row, dtype_info[dtype].name, "unsupported"))
-        text_printf(text, "lacks %s %s\n", graph_op_info[op].name, dtype_info[dtype].name);
+    for (int dtype = 0; profile->ops[op] && dtype < DTYPE_COUNT; dtype++) {
+      if (!profile->dtypes[dtype] || !json_text_is(row, dtype_info[dtype].name, "unsupported"))
+        continue;
+      const char *line = arena_printf(text->arena, "lacks %s %s\n", graph_op_info[op].name,
+                                      dtype_info[dtype].name);
+      if (profile_parse(arena_printf(text->arena, "assay-profile 1\n%s", line), "", &(Profile){0},
+                        &(Error){0}))
+        text_puts(text, line);
+    }
   }
 }
 
@@ -90,7 +97,7 @@ const char *results_suggested_profile(const json_t *results, const Profile *prof
   suggest_budgets(json_object_get(results, "accuracy"), &suggested);
   Text text = {.arena = arena}, notes = {.arena = arena};
   text_puts(&text, profile_text(&suggested, arena));
-  suggest_lacks(json_object_get(results, "table"), &text);
+  suggest_lacks(json_object_get(results, "table"), profile, &text);
   CHECK(profile_parse(text.chars, "the suggestion", &suggested, &(Error){0}),
         "a profile reads back");
   text_printf(&notes, "# Suggested from measurements. Keep only what the port is meant to do.\n%s",

@@ -20,6 +20,8 @@ static const AssayStyle style = {
                "typedef char i8; typedef short i16; typedef int i32; typedef long i64;\n"
                "typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;\n"
                "typedef float f32; typedef double f64;\n"
+               // PoCL 3.1 gives 1 ULP less than 1 for an infinity.
+               "#define tanh(x) (isinf(x) ? sign(x) : tanh(x))\n"
                "#ifdef __IMAGE_SUPPORT__\n"
                "__constant sampler_t sampler =\n"
                "  CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;\n"
@@ -94,6 +96,8 @@ static void describe_images(AssayDevice *device) {
 }
 
 static AssayStatus describe(AssayDevice *device, AssayMessage *why) {
+  // PoCL 3.1 vectorises the loop over 25 work items wrongly when they divide their number by 5.
+  setenv("POCL_WORK_GROUP_METHOD", "loops", false);
   if (!choose_device(device))
     return refuse(why, "no OpenCL device was found; pocl-opencl-icd provides one");
   cl_device_fp_config singles = 0, doubles = 0;

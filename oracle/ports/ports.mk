@@ -19,7 +19,7 @@ run-tests: $(VENV)/ports-installed
 lint format: $(VENV)/linters-installed
 
 # A plugin sees only the public headers.
-PLUGIN_CC = $(CC) -Iengine/include $(REQUIRED_CFLAGS) $(filter-out -fsanitize% -fprofile%,$(CFLAGS)) -shared -fPIC
+PLUGIN_CC = $(CC) -Iengine/include -D_GNU_SOURCE $(REQUIRED_CFLAGS) $(filter-out -fsanitize% -fprofile%,$(CFLAGS)) -shared -fPIC
 PLUGINS = $(BUILD)/assay-data/plugins/opencl.so
 
 $(PLUGINS): oracle/ports/opencl.c $(wildcard engine/include/assay/*.h)

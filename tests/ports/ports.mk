@@ -2,6 +2,6 @@ TEST_PLUGINS := $(BUILD)/docs/examples/ports/minimal.so $(BUILD)/tests/ports/fau
 
 $(TEST_PLUGINS): $(BUILD)/%.so: %.c docs/examples/ports/minimal.c $(wildcard engine/include/assay/*.h)
 	@mkdir -p $(@D)
-	$(PLUGIN_CC) -I. -D_GNU_SOURCE $< -o $@
+	$(PLUGIN_CC) -I. $< -o $@
 
 run-tests: $(TEST_PLUGINS)

@@ -134,6 +134,8 @@ static Val make_input(Model *m, const Onnx__ValueInfoProto *info, const Tensor *
       LIST_PUSH(&im->graph->arena, &node.shape, read_dimension(m, info, axis, -1));
     return emit(im, node, NULL, 0);
   }
+  if (im->options->data_set)
+    return stored(im, *contents); // some of ONNX's own declare other shapes
   TypeText text = tensor_type_text(&contents->type);
   REQUIRE(!shape || (int)shape->n_dim == contents->type.rank,
           "it has rank %zu, but its contents are %s", shape->n_dim, text.text);

@@ -155,10 +155,15 @@ static Val pool(Importer *im) {
 
   DType dtype = dtype_of(im, x);
   if (is_mean && dtype != DT_F64) x = cast(im, x, DT_F32);
-  Val counts = full(im, dtype_of(im, x), 1, shape_of(im, x));
+  Val counts = number(1);
   for (int axis = 2; axis < w.rank; axis++) {
+    Shape line = shape_of(im, x);
+    for (int i = 0; i < w.rank; i++) line.at[i] = i == axis ? line.at[i] : fixed(1);
     x = pool_axis(im, is_mean ? GRAPH_SUM : GRAPH_MAX, x, &w, axis, is_mean ? 0 : lowest_of(dtype));
-    if (is_mean) counts = pool_axis(im, GRAPH_SUM, counts, &w, axis, counts_pads);
+    if (is_mean)
+      counts =
+          OP(MUL, counts,
+             pool_axis(im, GRAPH_SUM, full(im, dtype_of(im, x), 1, line), &w, axis, counts_pads));
   }
   return is_mean ? cast(im, OP(DIV, x, counts), dtype) : x;
 }
