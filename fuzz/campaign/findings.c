@@ -5,7 +5,9 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "engine/graph/text.h"
 #include "fuzz/campaign/files.h"
+#include "oracle/subjects/exec/port.h"
 #include "regress/suspect.h"
 
 static uint64_t key_of(const Failure *failure) {
@@ -91,4 +93,23 @@ static int compare_paths(const void *a, const void *b) {
 void findings_sort(Findings *findings) {
   if (findings->list.count > 0)
     qsort(findings->list.items, findings->list.count, sizeof(Finding), compare_paths);
+}
+
+bool findings_write_models(Findings *findings, const SubjectList *subjects, Error *err) {
+  bool is_written = true;
+  for (const Subject *subject = subjects->items; subject < subjects->items + subjects->count;
+       subject++) {
+    const PortInfo *port = subject_port(subject);
+    LIST_EACH (const Finding, finding, findings->list) {
+      if (!port || !port->takes_onnx || strcmp(finding->failure.backend, subject->name) != 0)
+        continue;
+      Graph *graph = graph_read(finding->path, &(Error){0});
+      int stem = (int)(strrchr(finding->path, '.') - finding->path);
+      const char *path = arena_printf(&findings->arena, "%.*s.onnx", stem, finding->path);
+      is_written =
+          is_written && (!graph || file_replace_with_model(path, graph, port->assumes_no_nan, err));
+      graph_free(graph);
+    }
+  }
+  return is_written;
 }

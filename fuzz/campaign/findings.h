@@ -36,3 +36,5 @@ bool findings_add(Findings *findings, const Failure *failure, const Settings *se
 bool finding_needs_target(const Findings *findings, const Finding *finding);
 const char *finding_command(Findings *findings, const Finding *finding);
 void findings_sort(Findings *findings); // by path, so that the order is that of no worker
+// Beside each finding of a port that takes ONNX, writes the model that the port was given.
+bool findings_write_models(Findings *findings, const SubjectList *subjects, Error *err);

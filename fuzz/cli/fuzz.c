@@ -123,7 +123,8 @@ static Status run_campaign(Cli *cli, CampaignOptions *options, int reductions) {
       options->planner,   arena_printf(&cli->arena, "%s/originals", options->folder),
       reductions,         options->timeout,
       options->interrupt, live ? print_triage : NULL};
-  finished = finished && (!reductions || findings_triage(&result.findings, &triage, &err));
+  finished = finished && (!reductions || findings_triage(&result.findings, &triage, &err)) &&
+             findings_write_models(&result.findings, &options->planner->subjects, &err);
   if (live) fputs(ERASE_LINE, stderr);
 
   if (cli->json) {

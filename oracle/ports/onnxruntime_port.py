@@ -56,6 +56,8 @@ class OnnxRuntimePort(Port):
         except errors.NotImplemented as error:
             raise Unsupported(str(error)) from error
         except (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.RuntimeException) as error:
+            if "Only N can be zero" in str(error):
+                raise Unsupported("a window over an empty axis other than the batch") from error
             # All are raised in one place, so the operator has to tell them apart.
             found = re.search(r"running (\w+) node|Op \((\w+)\)", str(error))
             place = (found[1] or found[2]) if found else "making a session"

@@ -21,7 +21,10 @@ static const AssayStyle style = {
                "typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;\n"
                "typedef float f32; typedef double f64;\n"
                // PoCL 3.1 gives 1 ULP less than 1 for an infinity.
-               "#define tanh(x) (isinf(x) ? sign(x) : tanh(x))\n"
+               "static f32 tanh32(f32 x) { return isinf(x) ? sign(x) : tanh(x); }\n"
+               "static f64 tanh64(f64 x) { return isinf(x) ? sign(x) : tanh(x); }\n"
+               "#undef tanh\n"
+               "#define tanh(x) (sizeof(x) == 4 ? tanh32(x) : tanh64(x))\n"
                "#ifdef __IMAGE_SUPPORT__\n"
                "__constant sampler_t sampler =\n"
                "  CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;\n"
