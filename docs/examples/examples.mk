@@ -8,3 +8,13 @@ $(EXAMPLES): $(BUILD)/%: %.c $(BUILD)/libassay.a
 	@mkdir -p $(@D)
 	$(CC) -Iengine/include $(REQUIRED_CFLAGS) -Wpedantic $(CFLAGS) $(LDFLAGS) $^ \
 	  -ltcc -lxxhash -ldl -lm -pthread -o $@
+
+MINILM_URL ?= https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
+
+$(BUILD)/minilm.onnx:
+	curl --fail --location --silent --show-error --output $@.part $(MINILM_URL)
+	mv $@.part $@
+
+.PHONY: minilm
+minilm: $(BUILD)/assay $(BUILD)/minilm.onnx ports
+	$(VENV)/bin/python docs/examples/minilm.py $(BUILD)/assay $(BUILD)/minilm.onnx

@@ -34,8 +34,11 @@ def run_model(graph: Graph) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     session = ort.InferenceSession(
-        graph.model, options, ["CPUExecutionProvider"],
-        disabled_optimizers=disabled_in(graph), enable_fallback=0,
+        graph.model,
+        options,
+        ["CPUExecutionProvider"],
+        disabled_optimizers=disabled_in(graph),
+        enable_fallback=0,
     )
     return session.run(None, {})
 
@@ -55,7 +58,12 @@ class OnnxRuntimePort(Port):
             return Result([tensor_of(output) for output in run_model(graph)])
         except errors.NotImplemented as error:
             raise Unsupported(str(error)) from error
-        except (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.RuntimeException) as error:
+        except (
+            errors.Fail,
+            errors.InvalidArgument,
+            errors.InvalidGraph,
+            errors.RuntimeException,
+        ) as error:
             if "Only N can be zero" in str(error):
                 raise Unsupported("a window over an empty axis other than the batch") from error
             # All are raised in one place, so the operator has to tell them apart.

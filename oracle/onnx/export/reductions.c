@@ -72,7 +72,10 @@ static Wire order(Exporter *ex) {
   if (x.dtype == DT_BF16) x = add_cast(ex, x, DT_F32);
   int axis = (int)(ex->node->axis + ex->result.rank) % ex->result.rank;
   Wire values;
-  if (guards_nans(ex, x)) {
+  if (!ex->result.shape[axis]) { // TopK takes at least one
+    values = TYPED(x.dtype, "Slice", x, LIST_OF(0), LIST_OF(0), LIST_OF(axis));
+    indices = add_cast(ex, values, DT_I64);
+  } else if (guards_nans(ex, x)) {
     Wire flags = nan_flags(ex, x);
     top(ex, unless_flagged(ex, flags, add_number(ex, x.dtype, 0), x),
         operand_type(ex, 0).shape[axis], &indices);
