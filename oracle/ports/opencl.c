@@ -101,6 +101,7 @@ static void describe_images(AssayDevice *device) {
 static AssayStatus describe(AssayDevice *device, AssayMessage *why) {
   // PoCL 3.1 vectorises the loop over 25 work items wrongly when they divide their number by 5.
   setenv("POCL_WORK_GROUP_METHOD", "loops", false);
+  setenv("POCL_KERNEL_CACHE", "0", false); // a campaign's kernels would fill the disk
   if (!choose_device(device))
     return refuse(why, "no OpenCL device was found; pocl-opencl-icd provides one");
   cl_device_fp_config singles = 0, doubles = 0;
