@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,8 +45,26 @@ static bool has_ended(pid_t pid) {
   return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == pid;
 }
 
+static void end_group(int signal_number) {
+  (void)signal_number;
+  kill(0, SIGKILL);
+}
+
+// A process that waits in the group, and ends it if this one is killed outright.
+static pid_t post_guard(pid_t group) {
+  pid_t parent = getpid(), guard = fork();
+  if (guard != 0) return guard;
+  closefrom(0);
+  if (setpgid(0, group) != 0) _exit(0);
+  signal(SIGTERM, end_group);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != parent) end_group(0);
+  for (;;) pause();
+}
+
 static void await(const Command *command, pid_t pid, Ending *out) {
   if (leads_a_group(command)) {
+    pid_t guard = post_guard(pid);
     double deadline = monotonic_seconds() + command->timeout;
     for (int pause = FIRST_PAUSE_US; !has_ended(pid) && !interrupt_is_set(command->interrupt);
          pause += pause < LONGEST_PAUSE_US ? pause / 8 : 0) {
@@ -54,6 +73,8 @@ static void await(const Command *command, pid_t pid, Ending *out) {
       usleep(pause);
     }
     kill(-pid, SIGKILL);
+    if (guard > 0 && kill(guard, SIGKILL) == 0)
+      while (waitpid(guard, NULL, 0) < 0 && errno == EINTR) continue;
   }
   int status = 0;
   while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;

@@ -2,18 +2,21 @@
 
 #include <cblas.h>
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "engine/graph/text.h"
 #include "fuzz/campaign/files.h"
-#include "fuzz/campaign/worker.h"
+#include "fuzz/campaign/record.h"
 #include "oracle/checks/child.h"
 
 // When this many graphs have all been unsupported or invalid, the options are at fault.
-enum { HOPELESS_AFTER = 200 };
+enum { HOPELESS_AFTER = 200, MOST_SAMPLES = 256 };
+#define SAVE_SECONDS 1.0
 #define PROGRESS_SECONDS 0.25
 #define INTERRUPT_GRACE_SECONDS 0.5
 
@@ -23,6 +26,7 @@ typedef struct {
   Board *board;
   Child children[MAX_JOBS];
   int starting; // the job that a new child is to do
+  double saved_at;
   CampaignResult *result;
   Error *err;
 } Campaign;
@@ -45,17 +49,30 @@ static bool start_worker(Campaign *campaign, int job) {
                      campaign, campaign->err);
 }
 
+static void gather_totals(Campaign *campaign) {
+  campaign->result->totals = ledger_sum(&campaign->result->ledger);
+  for (int job = 0; job < campaign->options->jobs; job++)
+    totals_add(&campaign->result->totals, &campaign->board->desks[job].totals);
+  campaign->result->reach = campaign->board->reach;
+}
+
+static bool save(Campaign *campaign) {
+  campaign->saved_at = campaign->result->seconds;
+  gather_totals(campaign);
+  return record_save(campaign->options, campaign->result, campaign->err);
+}
+
 static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t seed,
                          const char *text, size_t length) {
   CampaignPlan plan = plan_draw(campaign->options->planner, seed);
-  return findings_add(&campaign->result->findings, failure, &plan.settings, seed, text, length,
-                      campaign->err);
+  Sighting sighting = {failure, &plan.settings, seed, text, .length = length};
+  return findings_add(&campaign->result->findings, &sighting)->is_written || save(campaign);
 }
 
 // The graph is made again from its seed, unless making it is what killed the worker.
 static bool keep_deadly_graph(Campaign *campaign, Desk *desk, Failure *failure) {
   const Planner *planner = campaign->options->planner;
-  int64_t index = desk->next++;
+  int64_t index = board_graph_number(campaign->board, desk->next++);
   CampaignPlan plan = plan_draw(planner, plan_seed(campaign->board->seed, index));
   totals_add_verdict(&desk->totals, VERDICT_FAIL, plan.seed);
   if (desk->activity.phase == PHASE_GENERATING) {
@@ -103,7 +120,13 @@ static bool replace_worker(Campaign *campaign, int job, Failure *failure) {
 static bool hear_worker(Campaign *campaign, int job) {
   Child *child = &campaign->children[job];
   Report report;
-  if (child_receive(child, &report, sizeof report)) {
+  Stretch stretch;
+  bool has_message = child_receive(child, &stretch, sizeof stretch);
+  if (has_message && stretch.first < stretch.end) {
+    ledger_add(&campaign->result->ledger, &stretch, &campaign->result->findings.arena);
+    return true;
+  }
+  if (has_message && child_receive(child, &report, sizeof report)) {
     char *text = malloc(report.text_size);
     if (!text) return error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
     bool kept = !child_receive(child, text, report.text_size) ||
@@ -123,12 +146,15 @@ static bool attend_workers(Campaign *campaign, int *alive) {
     pipes[job] = (struct pollfd){.fd = child->pid ? child->reports : -1, .events = POLLIN};
   }
   poll(pipes, jobs, CHILD_POLL_MS);
+  int64_t now = epoch_milliseconds() / CHILD_POLL_MS * CHILD_POLL_MS;
+  if (campaign->board->reach.now != now) campaign->board->reach.now = now;
   *alive = 0;
   for (int job = 0; job < jobs; job++) {
     Child *child = &campaign->children[job];
+    bool is_stuck = child->pid && child_is_stuck(child, campaign->options->timeout);
     if (pipes[job].revents) {
       if (!hear_worker(campaign, job)) return false;
-    } else if (child->pid && child_is_stuck(child, campaign->options->timeout)) {
+    } else if (is_stuck) {
       Failure hang;
       child_give_up(child, &hang);
       if (!replace_worker(campaign, job, &hang)) return false;
@@ -136,12 +162,6 @@ static bool attend_workers(Campaign *campaign, int *alive) {
     *alive += child->pid != 0;
   }
   return true;
-}
-
-static void gather_totals(Campaign *campaign) {
-  campaign->result->totals = (Totals){0};
-  for (int job = 0; job < campaign->options->jobs; job++)
-    totals_add(&campaign->result->totals, &campaign->board->desks[job].totals);
 }
 
 // A backend that has broken, or a campaign that checks nothing, must not end as a clean one.
@@ -159,6 +179,22 @@ static bool is_worth_going_on(Campaign *campaign, int64_t patience) {
   return true;
 }
 
+// Samples thin out as the campaign goes on, so that its record stays small.
+static void take_sample(Campaign *campaign, bool is_last) {
+  CampaignResult *result = campaign->result;
+  Sample sample = {epoch_milliseconds(), result->totals.graphs, resident_bytes(getpid(), false)};
+  int count = result->timeline.count;
+  double gap = 1e3 * fmax(PROGRESS_SECONDS, 2 * result->seconds / MOST_SAMPLES);
+  if (count && !is_last && (double)(sample.at - result->timeline.items[count - 1].at) < gap) return;
+  for (int job = 0; job < campaign->options->jobs; job++)
+    if (campaign->children[job].bytes > sample.bytes) sample.bytes = campaign->children[job].bytes;
+  if (count >= MOST_SAMPLES) {
+    for (int i = 0; i < count; i += 2) result->timeline.items[i / 2] = result->timeline.items[i];
+    result->timeline.count = (count + 1) / 2;
+  }
+  LIST_PUSH(&result->findings.arena, &result->timeline, sample);
+}
+
 static bool supervise(Campaign *campaign, double started) {
   const CampaignOptions *options = campaign->options;
   CampaignResult *result = campaign->result;
@@ -170,10 +206,12 @@ static bool supervise(Campaign *campaign, double started) {
     if (!attend_workers(campaign, &alive)) return false;
     result->seconds = monotonic_seconds() - started;
     gather_totals(campaign);
+    take_sample(campaign, false);
+    if (result->seconds > campaign->saved_at + SAVE_SECONDS && !save(campaign)) return false;
     if (!is_worth_going_on(campaign, alive ? HOPELESS_AFTER : 1)) return false;
     if (!result->interrupted) interrupted_at = result->seconds;
     result->interrupted = *options->interrupt;
-    bool has_enough = options->max_findings && result->findings.list.count >= options->max_findings;
+    bool has_enough = result->findings.list.count >= options->max_findings;
     if (result->interrupted || has_enough || result->seconds >= options->seconds)
       campaign->board->stop = true;
     if (result->seconds > interrupted_at + INTERRUPT_GRACE_SECONDS) break;
@@ -198,27 +236,53 @@ static double cpu_seconds_used(int64_t *peak_bytes) {
   return seconds;
 }
 
+static bool start(Campaign *campaign) {
+  const CampaignOptions *options = campaign->options;
+  CampaignResult *result = campaign->result;
+  Board *board = campaign->board;
+  board->seed = options->seed;
+  board->shard = options->shard;
+  board->runs =
+      (options->runs - options->shard.index + options->shard.count - 1) / options->shard.count;
+  board->claimed = result->ledger.settled;
+  board->reach = result->reach;
+  board->reach.now = epoch_milliseconds();
+  openblas_set_num_threads(1); // the workers are the parallelism
+  files_remove(result->findings.folder, "*.part");
+  gather_totals(campaign);
+  take_sample(campaign, true);
+  return save(campaign) &&
+         (!options->outside || outside_prepare(options->outside, board, options->planner,
+                                               options->folder, campaign->err)) &&
+         campaign_replay(options, result, campaign->err) && save(campaign);
+}
+
 bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err) {
-  *out = (CampaignResult){.findings.outside = options->outside};
+  *out = (CampaignResult){.findings.outside = options->outside,
+                          .replays = json_pack("{s{} s{}}", "cases", "known")};
   out->findings.folder = arena_printf(&out->findings.arena, "%s/findings", options->folder);
   Campaign campaign = {.options = options, .result = out, .err = err};
-  if (!folder_make(out->findings.folder, err) ||
+  if (!folder_claim(options->folder, err) || !folder_make(out->findings.folder, err) ||
+      !record_resume(options, out, err) ||
       !shared_memory_new(sizeof(Board) + options->jobs * sizeof(Desk), &campaign.shared, err))
     return false;
   campaign.board = campaign.shared.memory;
-  campaign.board->seed = options->seed;
-  campaign.board->runs = options->runs;
-  openblas_set_num_threads(1); // the workers are the parallelism
 
-  double cpu_before = cpu_seconds_used(&out->peak_bytes);
-  bool finished = (!options->outside || outside_prepare(options->outside, campaign.board,
-                                                        options->planner, options->folder, err)) &&
-                  supervise(&campaign, monotonic_seconds());
+  double cpu_before = cpu_seconds_used(&out->peak_bytes) - out->cpu_seconds;
+  bool finished = start(&campaign) && supervise(&campaign, monotonic_seconds() - out->seconds);
   for (int job = 0; job < options->jobs; job++)
     if (campaign.children[job].pid) child_kill(&campaign.children[job]);
   gather_totals(&campaign);
+  take_sample(&campaign, true);
   out->cpu_seconds = cpu_seconds_used(&out->peak_bytes) - cpu_before;
   findings_sort(&out->findings);
+  out->found = out->findings.list;
+  finished = finished && save(&campaign);
   shared_memory_free(&campaign.shared);
   return finished;
+}
+
+void campaign_free(CampaignResult *result) {
+  json_decref(result->replays);
+  arena_free(&result->findings.arena);
 }

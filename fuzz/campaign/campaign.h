@@ -1,38 +1,57 @@
 // A fuzzing campaign: worker processes check graphs, and this process keeps the findings. A crash
-// or a hang is a finding, and the campaign goes on.
+// or a hang is a finding, and the campaign goes on. Stopped in any way, it resumes from its folder.
 #pragma once
 
-#include <signal.h>
+#include <jansson.h>
 
 #include "fuzz/campaign/findings.h"
-#include "fuzz/campaign/outside.h"
-#include "fuzz/campaign/plan.h"
-#include "fuzz/campaign/totals.h"
+#include "regress/known.h"
+#include "regress/process.h"
 
-enum { MAX_JOBS = 256 };
+enum { MAX_JOBS = 256, MOST_FINDINGS = 2000 };
+
+typedef struct {
+  int64_t at, graphs, bytes; // milliseconds since 1970; so far; resident, of the largest process
+} Sample;
 
 typedef struct {
   Totals totals;
-  Findings findings; // the caller frees its arena
+  Findings findings; // campaign_free frees its arena
+  FindingList found; // as they were before triage
   double seconds, cpu_seconds;
   int64_t peak_bytes; // resident, of the largest process
-  bool interrupted;
+  bool interrupted, is_finished, was_resumed;
+  Ledger ledger;
+  Reach reach;
+  LIST(Sample) timeline;
+  json_t
+      *replays; // the verdict of each file that has been replayed, and whether it is a known case
 } CampaignResult;
 
 typedef struct {
   const Planner *planner;
   uint64_t seed;
-  int64_t runs;     // it ends after this many graphs,
+  Shard shard;
+  int64_t runs;     // it ends after this many graphs, of all shards together,
   double seconds;   // or after this long
-  int max_findings; // or once it has this many, unless that is 0
+  int max_findings; // or once it has this many
   double timeout;   // seconds for one step
   int jobs;
   const char *folder;
   const OutsideEngine *outside; // or NULL for the built-in engine
 
-  const volatile sig_atomic_t *interrupt;         // ends the campaign when set
+  const char *identity; // the flags that decide its graphs; only the same campaign resumes
+  bool must_resume;     // even one that has finished, or that another build began
+  TextList replayed;    // files that are checked first
+  const KnownList *known;
+
+  Interrupt interrupt;
   void (*progress)(const CampaignResult *so_far); // called a few times a second; or NULL
 } CampaignOptions;
 
 // On an error, `out` still holds what was done.
 bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err);
+void campaign_free(CampaignResult *result);
+
+// replay.c: what fails of options->replayed joins the findings.
+bool campaign_replay(const CampaignOptions *options, CampaignResult *result, Error *err);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -13,7 +14,9 @@
 #include "oracle/onnx/onnx.h"
 
 static bool cannot(Error *err, const char *verb, const char *path) {
-  return error_set(err, ERROR_INVALID, "cannot %s %s: %s", verb, path, strerror(errno));
+  bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+  return error_set(err, is_full ? ERROR_UNAVAILABLE : ERROR_INVALID, "cannot %s %s: %s", verb, path,
+                   strerror(errno));
 }
 
 bool folder_make(const char *path, Error *err) {
@@ -30,6 +33,19 @@ bool folder_make(const char *path, Error *err) {
   errno = ENOTDIR;
   if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || access(path, W_OK) != 0)
     return cannot(err, "write in the folder", path);
+  return true;
+}
+
+// This kind of lock ends with the process, and its children do not inherit it.
+bool folder_claim(const char *folder, Error *err) {
+  char path[PATH_MAX + 8];
+  snprintf(path, sizeof path, "%s/.lock", folder);
+  if (!folder_make(folder, err)) return false;
+  int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (file < 0) return cannot(err, "write", path);
+  if (lockf(file, F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES))
+    return error_set(err, ERROR_INVALID, "another campaign is running in %s", folder);
+  files_remove(folder, "*.part");
   return true;
 }
 

@@ -5,6 +5,8 @@
 #include "engine/graph/graph.h"
 
 bool folder_make(const char *path, Error *err); // and its parents
+// Makes it, keeps other campaigns out until this process ends, and removes half-written files.
+bool folder_claim(const char *folder, Error *err);
 // The paths in a folder whose names match a shell pattern, in order.
 TextList files_matching(const char *folder, const char *pattern, Arena *arena);
 void files_remove(const char *folder, const char *pattern);

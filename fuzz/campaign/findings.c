@@ -44,46 +44,62 @@ const char *finding_command(Findings *findings, const Finding *finding) {
                       names_port ? shell_quote(backend, arena) : "");
 }
 
-static Finding *find_or_add(Findings *findings, const Failure *failure) {
+static Finding *find_or_add(Findings *findings, const Failure *failure, const char *expected) {
   uint64_t key = key_of(failure);
+  if (expected)
+    key = XXH3_64bits_withSeed(expected, strlen(expected), key); // so that it hides no other
   for (int i = 0; i < findings->list.count; i++)
     if (findings->list.items[i].key == key) return &findings->list.items[i];
   Arena *arena = &findings->arena;
   const char *path = arena_printf(arena, "%s/%s-%012" PRIx64 ".%s", findings->folder,
                                   check_kind_name(failure->check), key >> 16,
                                   holds_graphs(findings) ? "graph" : "input");
-  Finding finding = {*failure, path, .key = key, .length = SIZE_MAX};
+  Finding finding = {*failure, path, .key = key, .length = SIZE_MAX, .expected = expected};
   finding.command = finding_command(findings, &finding);
   LIST_PUSH(arena, &findings->list, finding);
   return &findings->list.items[findings->list.count - 1];
 }
 
-static bool write_input(const Finding *finding, const char *bytes, Arena *arena, Error *err) {
+Finding *findings_add(Findings *findings, const Sighting *seen) {
+  Finding *finding = find_or_add(findings, seen->failure, seen->expected);
+  finding->hits++;
+  if (seen->length > finding->length ||
+      (seen->length == finding->length && seen->seed >= finding->seed))
+    return finding;
+  finding->failure = *seen->failure;
+  finding->length = seen->length;
+  finding->seed = seen->seed;
+  finding->is_written = false;
+  finding->contents = (Text){.arena = &findings->arena};
+  Failure stored = *seen->failure;
+  if (is_targets_own(findings, &stored))
+    snprintf(stored.backend, sizeof stored.backend, "%s", seen->settings->backends);
+  Arena arena = {0};
+  if (holds_graphs(findings))
+    text_puts(&finding->contents, finding_text(&stored, seen->settings, "", seen->text, &arena));
+  else
+    text_append(&finding->contents, seen->text, seen->length);
+  arena_free(&arena);
+  return finding;
+}
+
+static bool write_note(const Finding *finding, Arena *arena, Error *err) {
   const char *note = arena_printf(arena, "finding %s\n%srepeat with: %s\n",
                                   failure_signature(&finding->failure).text,
                                   finding->failure.detail, finding->command);
-  return file_replace_with_bytes(finding->path, bytes, finding->length, err) &&
-         file_replace(arena_printf(arena, "%s.txt", finding->path), note, err);
+  return file_replace(arena_printf(arena, "%s.txt", finding->path), note, err);
 }
 
-bool findings_add(Findings *findings, const Failure *failure, const Settings *settings,
-                  uint64_t seed, const char *text, size_t length, Error *err) {
-  Finding *finding = find_or_add(findings, failure);
-  finding->hits++;
-  if (length > finding->length || (length == finding->length && seed >= finding->seed)) return true;
-  finding->failure = *failure;
-  finding->length = length;
-  finding->seed = seed;
-  Failure stored = *failure;
-  if (is_targets_own(findings, failure))
-    snprintf(stored.backend, sizeof stored.backend, "%s", settings->backends);
-  Arena arena = {0};
-  bool written =
-      holds_graphs(findings)
-          ? file_replace(finding->path, finding_text(&stored, settings, "", text, &arena), err)
-          : write_input(finding, text, &arena, err);
-  arena_free(&arena);
-  return written;
+bool findings_write(Findings *findings, Error *err) {
+  LIST_EACH (Finding, finding, findings->list) {
+    if (finding->is_written) continue;
+    if (!file_replace_with_bytes(finding->path, finding->contents.chars, finding->contents.length,
+                                 err) ||
+        !(holds_graphs(findings) || write_note(finding, &findings->arena, err)))
+      return false;
+    finding->is_written = true;
+  }
+  return true;
 }
 
 static int compare_paths(const void *a, const void *b) {

@@ -2,6 +2,7 @@
 // findings are distinct when their signatures differ, or the op that first goes wrong.
 #pragma once
 
+#include "engine/base/text.h"
 #include "fuzz/campaign/outside.h"
 #include "oracle/checks/settings.h"
 
@@ -11,27 +12,43 @@ typedef struct {
   const char *command; // repeats it
   int64_t hits;
   uint64_t key, seed;
-  size_t length; // of the graph's text
+  size_t length;        // of the graph's text
+  Text contents;        // of its file, as it was found
+  bool is_written;      // that file is up to date
+  const char *expected; // the known case that shows it; or NULL
 
   // From triage. The cause is NULL for a finding that could not be repeated.
   bool is_flaky;
-  const char *cause, *stage, *rule, *blame;
+  const char *cause, *stage, *rule, *blame, *before, *after;
+  const char *graph; // reduced
   int ops;
+  TextList aliases; // two campaigns have the same finding when they share one of these
 } Finding;
+
+typedef LIST(Finding) FindingList;
 
 // A zeroed one, given a folder, is empty.
 typedef struct {
   const char *folder;
   const OutsideEngine *outside; // or NULL
   Arena arena;                  // owns the list and its strings
-  LIST(Finding) list;
+  FindingList list;
 } Findings;
 
-// `settings` are those that the graph failed under, and `seed` is its plan's. An input that is
-// not a graph is kept byte for byte, with what a graph's opening comment would say in a file beside
-// it.
-bool findings_add(Findings *findings, const Failure *failure, const Settings *settings,
-                  uint64_t seed, const char *text, size_t length, Error *err);
+typedef struct {
+  const Failure *failure;
+  const Settings *settings; // that it failed under
+  uint64_t seed;            // of its plan
+  const char *text;
+  size_t length;
+  const char *expected; // the name of the known case that it is; or NULL
+} Sighting;
+
+// Writes nothing. The finding is good until the next one is added.
+Finding *findings_add(Findings *findings, const Sighting *sighting);
+// An input that is not a graph is kept byte for byte, with what a graph's opening comment would say
+// in a file beside it.
+bool findings_write(Findings *findings, Error *err);
 // Whether it takes a sanitizer, or a check of the target's own, to see it.
 bool finding_needs_target(const Findings *findings, const Finding *finding);
 const char *finding_command(Findings *findings, const Finding *finding);

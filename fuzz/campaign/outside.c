@@ -21,6 +21,13 @@
 
 enum { SEED_GRAPHS = 64 };
 
+const char *own_program(Arena *arena) {
+  char *path = ARENA_NEW(arena, char, PATH_MAX);
+  CHECK(readlink("/proc/self/exe", path, PATH_MAX - 1) > 0, "cannot find the running program: %s",
+        strerror(errno));
+  return path;
+}
+
 bool outside_find(const char *engine, const char *target, Arena *arena, OutsideEngine *out,
                   Error *err) {
   *out = (OutsideEngine){target_find(target, err), .is_afl = strcmp(engine, "afl") == 0};
@@ -31,19 +38,15 @@ bool outside_find(const char *engine, const char *target, Arena *arena, OutsideE
   if (!out->is_afl && strcmp(engine, "libfuzzer") != 0)
     return error_set(err, ERROR_INVALID,
                      "unknown engine '%s'; there are builtin, libfuzzer and afl", engine);
-  char self[PATH_MAX] = "";
-  if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
-    return error_set(err, ERROR_UNAVAILABLE, "cannot find where assay is installed");
-  out->program = arena_printf(arena, "%s/%s/%s", dirname(self), engine, target);
+  out->program =
+      arena_printf(arena, "%s/%s/%s", dirname((char *)own_program(arena)), engine, target);
   return access(out->program, X_OK) == 0 ||
          error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make %s`", out->program, engine);
 }
 
-// The targets that take graphs share a corpus.
-static char *corpus_folder(const OutsideEngine *engine, const char *folder, Arena *arena) {
-  char *corpus = arena_printf(arena, "%s%s/corpus", *folder == '-' ? "./" : "", folder);
-  if (engine->target->takes_graphs) return corpus;
-  return arena_printf(arena, "%s-%s", corpus, engine->target->name);
+const char *corpus_folder(const TargetInfo *target, const char *parent, Arena *arena) {
+  const char *corpus = arena_printf(arena, "%s%s/corpus", *parent == '-' ? "./" : "", parent);
+  return target->takes_graphs ? corpus : arena_printf(arena, "%s-%s", corpus, target->name);
 }
 
 static bool copy_seeds(const char *from, const char *to, Arena *arena, Error *err) {
@@ -70,7 +73,7 @@ bool outside_prepare(const OutsideEngine *engine, Board *board, const Planner *p
   board->generate = planner->generate;
   int length = snprintf(board->settings, sizeof board->settings, "%s",
                         settings_lines(&planner->pinned, &arena));
-  const char *corpus = corpus_folder(engine, folder, &arena);
+  const char *corpus = engine->corpus;
   bool ready = (length < (int)sizeof board->settings ||
                 error_set(err, ERROR_INVALID, "the options take more than %zu bytes",
                           sizeof board->settings)) &&
@@ -85,7 +88,8 @@ bool outside_prepare(const OutsideEngine *engine, Board *board, const Planner *p
 static void generate_seeds(Worker *worker, const char *corpus, Arena *arena) {
   for (int i = 0; i < SEED_GRAPHS; i++) {
     activity_enter(&worker->desk->activity, PHASE_GENERATING, "", "");
-    CampaignPlan plan = plan_draw(worker->planner, plan_seed(worker->board->seed, i));
+    CampaignPlan plan = plan_draw(
+        worker->planner, plan_seed(worker->board->seed, board_graph_number(worker->board, i)));
     const char *path = arena_printf(arena, "%s/%016" PRIx64 ".graph", corpus, plan.seed);
     if (access(path, F_OK) == 0) continue;
     Graph *graph = plan_generate(worker->planner, &plan, NULL);
@@ -174,10 +178,13 @@ void outside_run(const OutsideEngine *engine, Worker *worker, int board_file, co
   Arena *arena = &start.arena;
   const Board *board = worker->board;
   int job = (int)(worker->desk - board->desks);
-  start.corpus = corpus_folder(engine, folder, arena);
+  start.corpus = engine->corpus;
   start.dictionary = arena_printf(arena, "%s.dict", engine->program);
   // A restarted worker must not mutate its way to the same crash. Seed 0 would mean the clock.
-  uint64_t seed = plan_seed(board->seed, (int64_t)board->deadly_count << 16 | job) % INT32_MAX + 1;
+  uint64_t seed = plan_seed(plan_seed(board->seed, board_graph_number(board, board->claimed)),
+                            (int64_t)board->deadly_count << 16 | job) %
+                      INT32_MAX +
+                  1;
   start.seed = arena_printf(arena, "%" PRIu64, seed);
   if (engine->target->takes_graphs) generate_seeds(worker, start.corpus, arena);
 

@@ -9,11 +9,16 @@ typedef struct {
   const TargetInfo *target;
   const char *program; // beside it lie PROGRAM.dict, and PROGRAM.seeds unless it takes graphs
   bool is_afl;
+  const char *corpus; // a folder
 } OutsideEngine;
 
 // The targets are built beside the command. `out` gets no program for the engine "builtin".
 bool outside_find(const char *engine, const char *target, Arena *arena, OutsideEngine *out,
                   Error *err);
+
+// The targets that take graphs share a corpus.
+const char *corpus_folder(const TargetInfo *target, const char *parent, Arena *arena);
+const char *own_program(Arena *arena); // the path of the running command
 
 // In the campaign: puts on the board what the target cannot inherit, and makes the corpus folder.
 bool outside_prepare(const OutsideEngine *engine, Board *board, const Planner *planner,

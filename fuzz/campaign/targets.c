@@ -14,6 +14,10 @@ static const TargetInfo targets[] = {
     {.name = "parse"},
 };
 
+const TargetInfo *target_at(int position) {
+  return position < COUNT_OF(targets) ? &targets[position] : NULL;
+}
+
 const TargetInfo *target_find(const char *name, Error *err) {
   char known[256] = "";
   for (int i = 0, used = 0; i < COUNT_OF(targets); i++) {

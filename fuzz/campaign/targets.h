@@ -11,4 +11,5 @@ typedef struct {
   const char *options;     // `option` lines, which hold unless a flag says otherwise
 } TargetInfo;
 
+const TargetInfo *target_at(int position); // NULL past the last
 const TargetInfo *target_find(const char *name, Error *err);

@@ -87,6 +87,7 @@ static bool belongs_to(Lead *lead, const Group *group) {
   if (!finding->cause || strcmp(finding->cause, blame_cause(&lead->blame, &lead->arena)) != 0)
     return false;
   if (blame_is_exact(&lead->blame)) return true;
+  if (!finding->expected != !lead->found->expected) return false; // a guess must not hide a new bug
   const Failure *failure = &lead->reduction.failure;
   bool names_itself = failure->check == CHECK_ESTIMATE || failure->check == CHECK_HANG;
   if (names_itself) return failure_is_same(failure, &finding->failure);
@@ -125,6 +126,17 @@ static bool write_group(const Finding *finding, Lead *lead, Error *err) {
                       err);
 }
 
+static void add_alias(Findings *findings, Finding *group, const Lead *lead) {
+  Arena *arena = &findings->arena;
+  const char *alias = arena_printf(arena, "%s %016" PRIx64, group->cause, lead->found->key);
+  if (blame_is_exact(&lead->blame))
+    alias = lead->blame.port_symptom
+                ? arena_printf(arena, "%s on %s", group->cause, group->failure.backend)
+                : group->cause;
+  if (!group->aliases.count || !blame_is_exact(&lead->blame))
+    LIST_PUSH(arena, &group->aliases, alias);
+}
+
 static bool start_group(Triage *triage, Lead *lead) {
   Findings *findings = triage->findings;
   Arena *arena = &findings->arena;
@@ -136,13 +148,21 @@ static bool start_group(Triage *triage, Lead *lead) {
   finding.rule = blame_rule(&lead->blame);
   finding.blame = arena_printf(arena, "%s", blame_text(&lead->blame, &lead->arena));
   finding.ops = graph_op_count(lead->reduction.suspect.graph);
+  finding.graph = graph_text_with(lead->reduction.suspect.graph, NULL, arena);
+  if (lead->blame.firing.number) {
+    finding.before = arena_printf(arena, "%s", lead->blame.firing.before);
+    finding.after = arena_printf(arena, "%s", lead->blame.firing.after);
+  }
+  add_alias(findings, &finding, lead);
   finding.path = group_path(triage, lead, finding.cause);
   finding.command = finding_command(findings, &finding);
   LIST_PUSH(arena, &triage->groups, (Group){finding, lead->traits, lead->is_reduced});
   return write_group(&finding, lead, triage->err);
 }
 
-static void join_group(Group *group, const Lead *lead) {
+static void join_group(Findings *findings, Group *group, const Lead *lead) {
+  add_alias(findings, &group->finding, lead);
+  if (lead->found->expected) group->finding.expected = lead->found->expected;
   group->finding.hits += lead->found->hits;
   group->reduced += lead->is_reduced;
   if (lead->is_reduced && !traits_are_none(lead->traits))
@@ -180,7 +200,7 @@ static bool treat(Triage *triage, Lead *lead) {
     examine(lead);
     group = find_group(triage, lead);
   }
-  if (group) join_group(group, lead);
+  if (group) join_group(triage->findings, group, lead);
   return (group || start_group(triage, lead)) &&
          set_original_aside(triage, lead->found->path, &lead->arena);
 }
@@ -215,9 +235,9 @@ bool findings_triage(Findings *findings, const TriageOptions *options, Error *er
     if (options->progress) options->progress(i, count);
     if (!triage_one(&triage, &findings->list.items[i])) return false;
   }
-  findings->list.count = triage.groups.count;
-  for (int i = 0; i < triage.groups.count; i++)
-    findings->list.items[i] = triage.groups.items[i].finding;
+  findings->list = (FindingList){0}; // a copy of the list as it was found stays good
+  LIST_EACH (const Group, group, triage.groups)
+    LIST_PUSH(&findings->arena, &findings->list, group->finding);
   findings_sort(findings);
   return true;
 }

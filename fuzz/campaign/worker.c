@@ -10,6 +10,8 @@
 void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
                    size_t length) {
   Report report = {seed, *failure, length + 1};
+  child_send(worker->reports, &(Stretch){.first = worker->desk->next, worker->desk->next},
+             sizeof(Stretch));
   child_send(worker->reports, &report, sizeof report);
   child_send(worker->reports, text, report.text_size);
 }
@@ -41,6 +43,8 @@ void worker_examine(Worker *worker, const Specimen *specimen) {
     Outcome outcome;
     check_graph(specimen->graph, &subjects[i], &options, head_start, &outcome);
     (i == 0 ? tally_add : tally_add_work)(&totals.tally, &outcome.tally);
+    if (specimen->reference)
+      reach_add_graph(&worker->board->reach, specimen->graph, specimen->reference, &outcome);
     if (outcome.verdict > worst) worst = outcome.verdict;
     worker->desk->spent = outcome.verdict == VERDICT_FAIL && outcome.failure.check == CHECK_CRASH;
     if (outcome.verdict == VERDICT_FAIL)
@@ -75,12 +79,16 @@ static void work_through(Worker *worker, int count) {
   Specimen specimens[MAX_BATCH];
   Prepared prepared[MAX_SUBJECTS][MAX_BATCH];
 
+  RuleObserver observer = {reach_add_firing, &worker->board->reach};
+
   desk->batching = count > 1;
   for (int i = 0; i < count; i++) {
     activity_enter(&desk->activity, PHASE_GENERATING, "", "");
     Specimen *specimen = &specimens[i];
-    *specimen =
-        (Specimen){.plan = plan_draw(planner, plan_seed(worker->board->seed, desk->next + i))};
+    *specimen = (Specimen){
+        .plan = plan_draw(planner, plan_seed(worker->board->seed,
+                                             board_graph_number(worker->board, desk->next + i)))};
+    specimen->plan.options.compile.observer = &observer;
     specimen->graph = plan_generate(planner, &specimen->plan, &specimen->reference);
   }
   for (int i = 0; count > 1 && i < planner->subjects.count; i++)
@@ -89,8 +97,8 @@ static void work_through(Worker *worker, int count) {
   desk->batching = false;
 
   for (int i = 0; i < count; i++) {
-    bool is_left_over = desk->spent;
-    if (!worker->board->stop && !is_left_over) worker_examine(worker, &specimens[i]);
+    bool is_left_over = desk->spent || worker->board->stop;
+    if (!is_left_over) worker_examine(worker, &specimens[i]);
     for (int j = 0; j < planner->subjects.count; j++)
       if (specimens[i].prepared[j]) subject_release(specimens[i].prepared[j]);
     reference_free(specimens[i].reference);
@@ -105,9 +113,13 @@ static bool claim_graphs(Worker *worker) {
     if (worker->planner->subjects.items[i].batch > batch)
       batch = worker->planner->subjects.items[i].batch;
   Desk *desk = worker->desk;
+  if (desk->first < desk->end)
+    child_send(worker->reports, &(Stretch){desk->first, desk->end, desk->totals}, sizeof(Stretch));
+  desk->first = desk->end;
+  desk->totals = (Totals){0};
   int64_t first = atomic_fetch_add(&worker->board->claimed, batch), runs = worker->board->runs;
   if (first >= runs) return false;
-  desk->next = first;
+  desk->first = desk->next = first;
   desk->end = runs - first < batch ? runs : first + batch;
   desk->singly = false;
   return true;

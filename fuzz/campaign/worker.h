@@ -2,20 +2,21 @@
 // survive a crash. Failures go through a pipe.
 #pragma once
 
+#include "fuzz/campaign/ledger.h"
 #include "fuzz/campaign/plan.h"
-#include "fuzz/campaign/totals.h"
+#include "fuzz/campaign/reach.h"
 
 enum { MAX_INPUT_BYTES = 1 << 16, MAX_DEADLY_INPUTS = 256 };
 
 // One worker's place. A new worker takes up where the one that died here left off.
 typedef struct {
   Activity activity;
-  Totals totals;
+  Totals totals;    // that it has not reported yet
   Error last_error; // why a graph was last unsupported or invalid
   bool spent;       // it has met a crash and lived, so it ends and a fresh one goes on
 
   // The built-in engine: the graphs that it has claimed, of which `next` is in hand.
-  int64_t next, end;
+  int64_t first, next, end;
   bool batching; // it is compiling them all, so a crash cannot be laid on one
   bool singly;   // that happened, so it takes them one by one
 
@@ -27,9 +28,16 @@ typedef struct {
   char input[MAX_INPUT_BYTES + 1];
 } Desk;
 
+// Shard i of n takes every nth graph from graph i on, and numbers its own from 0.
+typedef struct {
+  int64_t index, count;
+} Shard;
+
 typedef struct {
   uint64_t seed;
-  int64_t runs;
+  Shard shard;
+  int64_t runs; // of this shard
+  Reach reach;
   _Atomic int64_t claimed;
   _Atomic bool stop;
 
@@ -42,7 +50,13 @@ typedef struct {
   Desk desks[];
 } Board;
 
-// The graph's text or the input follows, with its terminating zero.
+static inline int64_t board_graph_number(const Board *board, int64_t own) {
+  return own * board->shard.count + board->shard.index;
+}
+
+// Each message of a worker starts with a stretch that it has finished. An empty one names the graph
+// that has failed, and a Report follows; then the graph's text or the input, with a zero at its
+// end.
 typedef struct {
   uint64_t seed; // of the plan
   Failure failure;

@@ -1,6 +1,7 @@
 // What the subcommands share: flags, errors and exit codes.
 #pragma once
 
+#include "assay/base.h"
 #include "fuzz/generate/generate.h"
 #include "regress/graph_files.h"
 #include "regress/known.h"

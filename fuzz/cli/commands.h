@@ -23,7 +23,10 @@
   X(gen, "Write random graphs")                                      \
   X(minimise, "Shrink a corpus without losing coverage")             \
   X(gpu, "Check and measure the cuda backend on a real GPU")         \
-  X(fuzz, "Check random graphs, and keep each distinct finding")
+  X(fuzz, "Check random graphs, and keep each distinct finding")     \
+  X(nightly, "Do a whole night's work, and write one page about it") \
+  X(report, "Merge campaigns into a page, JSON and JUnit XML")       \
+  X(doctor, "Say which backends and tools work here")
 
 #define X(name, summary) Status command_##name(Cli *cli);
 COMMANDS(X)

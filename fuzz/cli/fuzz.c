@@ -5,12 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/files.h"
+#include "fuzz/campaign/record.h"
 #include "fuzz/campaign/triage.h"
+#include "fuzz/cli/campaigns.h"
 #include "fuzz/cli/commands.h"
 #include "fuzz/cli/print.h"
 #include "fuzz/cli/suspects.h"
 #include "fuzz/report/json.h"
+#include "oracle/checks/child.h"
 
 static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -43,8 +46,10 @@ static void print_summary(const CampaignOptions *options, const CampaignResult *
   bool of_graphs = !options->outside || options->outside->target->takes_graphs;
   printf("%" PRId64 " %s from seed %" PRIu64 " in %.1f s%s: %.0f per CPU-second, at most %.0f MB\n",
          totals->graphs, of_graphs ? "graphs" : "inputs", options->seed, result->seconds,
-         result->interrupted ? ", interrupted" : "", ratio(totals->graphs, result->cpu_seconds),
-         result->peak_bytes / 1e6);
+         result->interrupted   ? ", interrupted"
+         : result->was_resumed ? ", resumed"
+                               : "",
+         ratio(totals->graphs, result->cpu_seconds), result->peak_bytes / 1e6);
   if (!options->outside || totals->live_ops > 0) {
     printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
            ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->graphs));
@@ -60,50 +65,6 @@ static void print_summary(const CampaignOptions *options, const CampaignResult *
          totals->verdicts[VERDICT_PASS], totals->verdicts[VERDICT_FAIL],
          totals->verdicts[VERDICT_UNSUPPORTED], totals->verdicts[VERDICT_INVALID], findings,
          plural(findings));
-}
-
-static void add_cause(json_t *entry, const Finding *finding) {
-  json_add_text(entry, "cause", finding->cause);
-  json_add_text(entry, "stage", finding->stage);
-  if (finding->rule) json_add_text(entry, "rule", finding->rule);
-  json_add_text(entry, "blame", finding->blame);
-  json_add_count(entry, "ops", finding->ops);
-}
-
-static json_t *json_of_result(Cli *cli, const CampaignOptions *options,
-                              const CampaignResult *result) {
-  const Totals *totals = &result->totals;
-  json_t *object = json_object(), *list = json_array();
-  json_add_count(object, "seed", options->seed);
-  json_add_count(object, "graphs", totals->graphs);
-  json_add_count(object, "findings", result->findings.list.count);
-  json_add_count(object, "passed", totals->verdicts[VERDICT_PASS]);
-  json_add_count(object, "failed", totals->verdicts[VERDICT_FAIL]);
-  json_add_count(object, "unsupported", totals->verdicts[VERDICT_UNSUPPORTED]);
-  json_add_count(object, "invalid", totals->verdicts[VERDICT_INVALID]);
-  json_add_text(object, "digest", arena_printf(&cli->arena, "%016" PRIx64, totals->digest));
-  json_add_ratio(object, "mean_ops", totals->live_ops, totals->graphs);
-  json_add_ratio(object, "mean_elements", totals->tensor_elements, totals->graphs);
-  json_add_tally(object, &totals->tally);
-  json_add_ratio(object, "port_share", totals->port_seconds, totals->seconds);
-  json_add_count(object, "jobs", options->jobs);
-  json_object_set_new(object, "seconds", json_real(result->seconds));
-  json_object_set_new(object, "cpu_seconds", json_real(result->cpu_seconds));
-  json_add_ratio(object, "graphs_per_cpu_second", totals->graphs, result->cpu_seconds);
-  json_add_count(object, "peak_rss_bytes", result->peak_bytes);
-  json_object_set_new(object, "interrupted", json_boolean(result->interrupted));
-  for (int i = 0; i < result->findings.list.count; i++) {
-    const Finding *finding = &result->findings.list.items[i];
-    json_t *entry = json_object();
-    json_add_text(entry, "file", finding->path);
-    json_add_count(entry, "hits", finding->hits);
-    json_add_failure(entry, &finding->failure, finding->command);
-    json_object_set_new(entry, "flaky", json_boolean(finding->is_flaky));
-    if (finding->cause) add_cause(entry, finding);
-    json_array_append_new(list, entry);
-  }
-  json_object_set_new(object, "finding_list", list);
-  return object;
 }
 
 static uint64_t usable_cores(void) {
@@ -123,36 +84,43 @@ static Status run_campaign(Cli *cli, CampaignOptions *options, int reductions) {
       options->planner,   arena_printf(&cli->arena, "%s/originals", options->folder),
       reductions,         options->timeout,
       options->interrupt, live ? print_triage : NULL};
-  finished = finished && (!reductions || findings_triage(&result.findings, &triage, &err)) &&
-             findings_write_models(&result.findings, &options->planner->subjects, &err);
+  finished =
+      finished &&
+      (!reductions || result.interrupted || findings_triage(&result.findings, &triage, &err)) &&
+      findings_write_models(&result.findings, &options->planner->subjects, &err);
+  result.is_finished = finished && !*options->interrupt;
+  finished = finished && (!result.is_finished || record_save(options, &result, &err));
   if (live) fputs(ERASE_LINE, stderr);
 
   if (cli->json) {
-    json_t *object = json_of_result(cli, options, &result);
+    json_t *object = record_summary(options, &result);
     if (!finished) json_add_error(object, NULL, &err);
     json_print(object);
   } else if (finished || result.findings.list.count > 0) {
     print_summary(options, &result);
   }
   Status status = result.findings.list.count > 0 ? STATUS_FINDING : STATUS_OK;
-  arena_free(&result.findings.arena);
+  campaign_free(&result);
   if (finished) return status;
   fprintf(stderr, "%s\n", cli_error_text(cli, NULL, &err));
   return status_of_error(&err);
 }
 
 Status command_fuzz(Cli *cli) {
-  CampaignOptions options = {.timeout = 20, .folder = "assay-out"};
-  uint64_t runs = 0, jobs = usable_cores(), reductions = 50, max_findings = 0;
-  const char *engine = "builtin", *target = "graph";
+  CampaignOptions options = {
+      .shard = {0, 1}, .timeout = 20, .folder = "assay-out", .known = &cli->known};
+  uint64_t runs = 0, jobs = usable_cores(), reductions = 50, max_findings = MOST_FINDINGS,
+           memory = 4096, slurm = 0;
+  TextList replayed = {0};
+  const char *engine = "builtin", *target = "graph", *corpus = NULL;
   Settings settings = settings_default();
   GenerateOptions generate;
   Flag flags[] = {
       {"time", "T", "Stop after this long (1m, without --runs)", flag_duration,
        .target = &options.seconds},
       {"runs", "N", "Stop after this many graphs", flag_number, &runs, 1, INT64_MAX / 2},
-      {"max-findings", "N", "Stop once there are this many findings", flag_number, &max_findings, 1,
-       INT32_MAX},
+      {"max-findings", "N", "Stop once there are this many findings (2000)", flag_number,
+       &max_findings, 1, INT32_MAX},
       {"seed", "N", "Decides every graph (0)", flag_number, &options.seed, 0, UINT64_MAX},
       {"jobs", "J", "Worker processes (one a core)", flag_number, &jobs, 1, MAX_JOBS},
       {"out", "DIR", "Keep findings in DIR/findings (assay-out)", flag_text,
@@ -165,6 +133,17 @@ Status command_fuzz(Cli *cli) {
        .target = &target},
       {"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
        .target = &options.timeout},
+      {"memory", "MB", "A worker that holds more has crashed (4096)", flag_number, &memory, 1,
+       INT32_MAX},
+      {"replay", "PATH", "Check these graphs first", flag_list, .target = &replayed},
+      {"corpus", "DIR", "Keep an outside engine's corpus under this folder (that of --out)",
+       flag_text, .target = &corpus},
+      {"resume", NULL, "Go on with the campaign in DIR even if it has finished", flag_switch,
+       .target = &options.must_resume},
+      {"shard", "I/N", "Take every Nth graph, from graph I on", flag_shard,
+       .target = &options.shard},
+      {"slurm", "N", "Run N shards as a Slurm job array, and merge them", flag_number, &slurm, 1,
+       MOST_SHARDS},
       {0}};
   Usage usage = {.notes =
                      "The backend is cpu-quick unless --backend names others. The options of "
@@ -175,10 +154,22 @@ Status command_fuzz(Cli *cli) {
   Error err;
   Planner planner;
   OutsideEngine outside;
-  if (!cli_parse(cli, &usage, &err) || !outside_find(engine, target, &cli->arena, &outside, &err) ||
+  if (!cli_parse(cli, &usage, &err)) return cli_fail(cli, NULL, &err);
+  if (slurm)
+    return run_on_slurm(cli, options.folder, (int)slurm, "",
+                        NULL); // the nodes may have backends that this machine lacks
+  if (!outside_find(engine, target, &cli->arena, &outside, &err) ||
       !settings_adopt(&settings, outside.target->options, &cli->arena, &err) ||
       !planner_init(&planner, &settings, &generate, &cli->arena, &err))
     return cli_fail(cli, NULL, &err);
+  LIST_EACH (const char *const, path, replayed)
+    if (!graph_files_gather(*path, &cli->arena, &options.replayed, &err))
+      return cli_fail(cli, NULL, &err);
+  TextList deciding = arguments_without(
+      cli, " time runs max-findings jobs out triage timeout memory replay corpus shard ");
+  options.identity = arguments_text(cli, &deciding);
+  outside.corpus = corpus_folder(outside.target, corpus ? corpus : options.folder, &cli->arena);
+  children_limit_memory((int64_t)memory * 1000000);
   options.planner = &planner;
   options.outside = outside.program ? &outside : NULL;
   options.jobs = (int)jobs;

@@ -1,5 +1,6 @@
 // The `assay` command: finds the subcommand and hands over to it.
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "engine/graph/names.h"
@@ -37,6 +38,10 @@ static Status dispatch(Cli *cli) {
     print_help(stdout);
     return STATUS_OK;
   }
+  if (strcmp(word, "--version") == 0) {
+    puts(cli->json ? "{\"version\": \"" ASSAY_VERSION "\"}" : "assay " ASSAY_VERSION);
+    return STATUS_OK;
+  }
   Suggestion suggestion = {.word = word, .length = (int)strlen(word)};
   for (int i = 0; i < COUNT_OF(commands); i++) {
     suggestion_offer(&suggestion, commands[i].name);
@@ -55,6 +60,7 @@ int main(int argc, char **argv) {
   // Known from the start, so that even a usage error comes as JSON.
   for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
     cli.json |= strcmp(argv[i], "--json") == 0;
+  signal(SIGXFSZ, SIG_IGN); // so that a file past its limit is an error like a full disk
   Status status = dispatch(&cli);
   if (fflush(stdout) != 0 || ferror(stdout)) {
     fprintf(stderr, "%s: error: cannot write the output: %s\n", cli.name, strerror(errno));

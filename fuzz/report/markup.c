@@ -43,6 +43,7 @@ static const char style[] =
     "details{border-top:1px solid var(--line);padding:.4rem 0}summary{cursor:pointer}"
     ".pair{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(20rem,100%),1fr));gap:"
     "1rem}"
+    ".plots{grid-template-columns:repeat(auto-fit,minmax(min(26rem,100%),1fr))}"
     ".pair>*{min-width:0}svg{max-width:100%;height:auto;font:12px ui-monospace,monospace}"
     "svg text{fill:currentColor}figure{margin:0}";
 

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -77,7 +78,12 @@ bool child_start(Child *child, const Activity *activity, void (*work)(void *cont
     close(log);
   } else {
     setpgid(pid, pid); // in case the child is killed before it has run
-    *child = (Child){pid, ends[0], log, activity, .seen_at = monotonic_seconds()};
+    *child = (Child){pid,
+                     ends[0],
+                     log,
+                     activity,
+                     .seen_at = monotonic_seconds(),
+                     .weighed_at = monotonic_seconds()};
   }
   close(ends[1]);
   return pid > 0;
@@ -100,6 +106,28 @@ bool child_receive(const Child *child, void *bytes, size_t size) {
   return true;
 }
 
+static int64_t most_bytes = INT64_MAX;
+void children_limit_memory(int64_t bytes) { most_bytes = bytes; }
+
+// Address space cannot be limited instead: sanitizers and drivers reserve terabytes of it.
+int64_t resident_bytes(pid_t pid, bool with_descendants) {
+  char path[64], line[1024] = "", *rest;
+  snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
+  FILE *file = fopen(path, "re");
+  if (!file) return 0; // it has just ended
+  int64_t bytes = fgets(line, sizeof line, file) && (rest = strchr(line, ' '))
+                      ? strtoll(rest, NULL, 10) * getpagesize()
+                      : 0;
+  fclose(file);
+  snprintf(path, sizeof path, "/proc/%d/task/%d/children", (int)pid, (int)pid);
+  if (!with_descendants || !(file = fopen(path, "re"))) return bytes;
+  rest = fgets(line, sizeof line, file);
+  fclose(file);
+  for (long child; rest && (child = strtol(rest, &rest, 10)) > 0;)
+    bytes += resident_bytes((pid_t)child, true);
+  return bytes;
+}
+
 bool child_is_stuck(Child *child, double timeout) {
   double now = monotonic_seconds();
   uint64_t steps = child->activity->steps;
@@ -108,7 +136,11 @@ bool child_is_stuck(Child *child, double timeout) {
   child->stalled = steps == child->seen_steps ? child->stalled + waited : 0;
   child->seen_steps = steps;
   child->seen_at = now;
-  return child->stalled >= timeout;
+  if (now > child->weighed_at + 2 * CHILD_POLL_MS * 1e-3) {
+    child->weighed_at = now;
+    child->bytes = resident_bytes(child->pid, true);
+  }
+  return child->stalled >= timeout || child->bytes > most_bytes;
 }
 
 // Returns the wait status, and the end of what the child wrote.
@@ -162,6 +194,13 @@ bool child_finish(Child *child, Failure *crash) {
 void child_give_up(Child *child, Failure *hang) {
   child_kill(child);
   char cause[96];
+  if (child->bytes > most_bytes) {
+    snprintf(cause, sizeof cause, "too much memory in %s", places[child->activity->phase]);
+    start_failure(hang, CHECK_CRASH, child->activity, cause);
+    failure_explain(hang, "stopped at %.0f MB; raise --memory if the graph is just large",
+                    (double)child->bytes / 1e6);
+    return;
+  }
   snprintf(cause, sizeof cause, "no progress in %s", places[child->activity->phase]);
   start_failure(hang, CHECK_HANG, child->activity, cause);
   failure_explain(hang, "stopped after %.3g seconds; raise --timeout if the graph is just large",

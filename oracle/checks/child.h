@@ -12,7 +12,8 @@ typedef struct {
   int log;     // what the child wrote to standard output and error
   const Activity *activity;
   uint64_t seen_steps;
-  double seen_at, stalled; // seconds
+  double seen_at, stalled, weighed_at; // seconds
+  int64_t bytes;                       // resident, with all that it has started
 } Child;
 
 // How long a parent should wait between calls to child_is_stuck.
@@ -34,7 +35,10 @@ bool child_start(Child *child, const Activity *activity, void (*work)(void *cont
 void child_send(int reports, const void *bytes, size_t size);
 bool child_receive(const Child *child, void *bytes, size_t size); // false once the child has ended
 
-// Whether one step has now taken `timeout` seconds.
+void children_limit_memory(int64_t bytes); // there is no limit until this is called
+int64_t resident_bytes(pid_t pid, bool with_descendants);
+
+// Whether one step has now taken `timeout` seconds, or the child is past the limit on memory.
 bool child_is_stuck(Child *child, double timeout);
 
 // Each of these ends the child and whatever it started.

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ASSAY_VERSION "0.1.0"
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "oracle/subjects/exec/port.h"
-
 #include "engine/graph/build.h"
+#include "fuzz/targets/support/engines.h"
+#include "oracle/subjects/exec/port.h"
 
 enum {
   OP_PAIRS = 0,
@@ -53,6 +53,7 @@ void features_add_graph(const Graph *graph, const Reference *reference) {
 }
 
 void features_add_firing(const Firing *firing) {
+  if (target_worker.board) reach_add_firing(&target_worker.board->reach, firing);
   feature_counters[RULE_DTYPES + firing->rule * UOP_DTYPE_COUNT + firing->match->dtype] = 1;
   if (firings && !has_fired[firing->rule])
     fprintf(firings, "fired %s\n", rule_at(firing->rule)->rule->name);

@@ -1,0 +1,213 @@
+#include "fuzz/nightly/nightly.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz/campaign/files.h"
+#include "fuzz/campaign/outside.h"
+#include "oracle/checks/child.h"
+
+enum { MOST_BISECTIONS = 10 };
+#define FUZZING_SHARE 0.92 // the rest is for minimising
+
+typedef struct {
+  const Night *night;
+  const char *folder; // which no command takes for a flag
+  json_t *plan;
+  Arena *arena;
+  Error *err;
+} Runner;
+
+static const char *inside(const Runner *r, const char *name) {
+  return arena_printf(r->arena, "%s/%s", r->folder, name);
+}
+static bool save(const Runner *r) { return json_write(inside(r, PLAN_FILE), r->plan, r->err); }
+static bool has(const json_t *object, const char *key) {
+  return json_is_true(json_object_get(object, key));
+}
+
+static void push(const Runner *r, TextList *words, const char *const *more) {
+  for (; *more; more++) LIST_PUSH(r->arena, words, *more);
+}
+
+static bool run_assay(const Runner *r, TextList words, const TextList *more, Ending *ending) {
+  TextList all = {0};
+  push(r, &all, WORDS(own_program(r->arena)));
+  LIST_EACH (const char *const, word, words) push(r, &all, WORDS(*word));
+  LIST_EACH (const char *const, word, *more) push(r, &all, WORDS(*word));
+  LIST_PUSH(r->arena, &all, NULL);
+  return process_run(&(Command){all.items, .interrupt = r->night->interrupt}, r->arena, ending,
+                     r->err);
+}
+
+static const char *complaint(const Ending *ending) {
+  const char *last = strstr(ending->errors, "error: ");
+  return last             ? last + strlen("error: ")
+         : ending->signal ? strsignal(ending->signal)
+                          : ending->errors;
+}
+
+// Last night's findings stay until they have been replayed, and then for as long as they fail.
+static bool set_findings_aside(const Runner *r, const json_t *last) {
+  JSON_EACH(job, json_object_get(last, "jobs")) {
+    const char *name = basename(json_text_at(job, "folder")),
+               *kept = inside(r, arena_printf(r->arena, "last-night/%s", name));
+    const char *findings = inside(r, arena_printf(r->arena, "jobs/%s/findings", name));
+    if (!*name || *name == '.' || access(findings, F_OK) != 0) continue;
+    if (has(job, "done") && !json_object_get(job, "error")) files_remove(kept, "*");
+    if (!folder_make(kept, r->err)) return false;
+    TextList files = files_matching(findings, "*", r->arena);
+    LIST_EACH (const char *const, file, files)
+      if (rename(*file, arena_printf(r->arena, "%s/%s", kept, basename(*file))) != 0)
+        return error_set(r->err, ERROR_UNAVAILABLE, "cannot move %s to %s", *file, kept);
+  }
+  if (last) scratch_folder_remove(inside(r, "jobs"));
+  return true;
+}
+
+static bool open_plan(Runner *r) {
+  if (!folder_claim(r->folder, r->err)) return false;
+  const char *path = inside(r, PLAN_FILE);
+  json_t *last = NULL;
+  if (access(path, F_OK) == 0 && !(last = json_read_document(path, PLAN_FORMAT, r->err)))
+    return false;
+  if (last && !has(last, "finished") && json_text_is(last, "identity", r->night->identity)) {
+    fprintf(stderr, "going on with the night that was stopped in %s\n", r->folder);
+    r->plan = last;
+    return true;
+  }
+  r->plan = night_plan(r->night, r->arena, r->err);
+  bool is_ready = r->plan && set_findings_aside(r, last) && save(r);
+  json_decref(last);
+  return is_ready;
+}
+
+// What is left is shared anew each time, so that one job's triage does not make the night late.
+static double share_of(const Runner *r, const json_t *own) {
+  double left = FUZZING_SHARE * r->night->seconds, weights = 0, all = 0;
+  JSON_EACH(job, json_object_get(r->plan, "jobs")) {
+    left -= json_number_at(job, "spent");
+    all += json_number_at(job, "weight");
+    if (!has(job, "done")) weights += json_number_at(job, "weight");
+  }
+  return json_number_at(own, "weight") * fmax(left / weights, r->night->seconds / all / 2);
+}
+
+static bool run_job(const Runner *r, json_t *job, int position) {
+  const char *folder = inside(r, json_text_at(job, "folder")), *name = basename(folder);
+  double seconds = share_of(r, job), started = monotonic_seconds();
+  uint64_t seed = plan_seed(strtoull(json_text_at(r->plan, "seed"), NULL, 10), position);
+  TextList words = {0};
+  push(r, &words,
+       WORDS("fuzz", "--resume", "--engine", json_text_at(job, "engine"), "--target",
+             json_text_at(job, "target"), "--backend", json_text_at(job, "backend"), "--seed",
+             arena_printf(r->arena, "%llu", (unsigned long long)seed), "--time",
+             arena_printf(r->arena, "%gs", seconds), "--out", folder, "--corpus", r->folder));
+  LIST_EACH (const char *const, path, r->night->cases)
+    if (json_text_is(job, "engine", "builtin")) push(r, &words, WORDS("--replay", *path));
+  const char *kept = inside(r, arena_printf(r->arena, "last-night/%s", name));
+  const TargetInfo *target = target_find(json_text_at(job, "target"), r->err);
+  if (!target) return false;
+  TextList earlier = files_matching(kept, target->takes_graphs ? "*.graph" : "*.input", r->arena);
+  LIST_EACH (const char *const, path, earlier) push(r, &words, WORDS("--replay", *path));
+
+  fprintf(stderr, "%s, for %.3g s\n", name, seconds);
+  json_object_set_new(job, "begun", json_true());
+  Ending ending;
+  if (!save(r) || !run_assay(r, words, &r->night->fuzz_flags, &ending)) return false;
+  if (ending.status == 2 && !position)
+    return error_set(r->err, ERROR_INVALID, "%s", complaint(&ending));
+  if (ending.status != 0 && ending.status != 1) json_add_text(job, "error", complaint(&ending));
+  json_object_update_new(
+      job, json_pack("{sb sf}", "done", true, "spent", monotonic_seconds() - started));
+  return save(r);
+}
+
+// One merge takes in AFL++'s queues too, which can then go. The targets that take graphs reach
+// nearly the same code, so the first stands for them all.
+static bool minimise(const Runner *r, const TargetInfo *target) {
+  const char *corpus = corpus_folder(target, r->folder, r->arena);
+  OutsideEngine libfuzzer;
+  if (access(corpus, F_OK) != 0 ||
+      !outside_find("libfuzzer", target->name, r->arena, &libfuzzer, &(Error){0}))
+    return true;
+  TextList words = {0}, queues = {0}, states = {0};
+  push(r, &words, WORDS("minimise", "--edges", "--target", target->name, corpus));
+  for (int i = 0; target_at(i); i++) {
+    if (strcmp(corpus_folder(target_at(i), r->folder, r->arena), corpus) != 0) continue;
+    const char *state = inside(r, arena_printf(r->arena, "jobs/afl-%s/afl", target_at(i)->name));
+    TextList runs = files_matching(state, "*[0-9]", r->arena);
+    push(r, &states, WORDS(state));
+    LIST_EACH (const char *const, run, runs) {
+      const char *queue = arena_printf(r->arena, "%s/default/queue", *run);
+      if (access(queue, F_OK) == 0) push(r, &queues, WORDS(queue));
+    }
+  }
+  Ending ending;
+  if (!run_assay(r, words, &queues, &ending)) return false;
+  fprintf(stderr, "%s\n", *ending.output ? ending.output : complaint(&ending));
+  if (ending.status == 0 || ending.status == 1) {
+    LIST_EACH (const char *const, state, states) scratch_folder_remove(*state);
+    return true;
+  }
+  json_t *job = json_pack("{ss}", "folder", "");
+  json_add_text(job, "error",
+                arena_printf(r->arena, "cannot minimise %s: %s", corpus, complaint(&ending)));
+  return json_array_append_new(json_object_get(r->plan, "jobs"), job) == 0;
+}
+
+static bool bisect(const Runner *r, json_t *finding) {
+  TextList words = {0};
+  push(r, &words, WORDS("bisect", json_text_at(finding, "file"), "--json"));
+  if (strchr(json_text_at(finding, "backend"), ':'))
+    push(r, &words, WORDS("--backend", json_text_at(finding, "backend")));
+  fprintf(stderr, "bisecting %s\n", json_text_at(finding, "file"));
+  Ending ending;
+  if (!run_assay(r, words, &r->night->bisect_flags, &ending)) return false;
+  json_t *result = json_loads(ending.output, 0, NULL);
+  const char *why = json_object_get(result, "error") ? json_text_at(result, "error")
+                                                     : "commits that cannot be tested hide it";
+  json_add_text(finding, "commit",
+                *json_text_at(result, "commit")
+                    ? arena_printf(r->arena, "%s %s", json_text_at(result, "commit"),
+                                   json_text_at(result, "title"))
+                    : arena_printf(r->arena, "not found: %s", why));
+  json_decref(result);
+  JSON_EACH(alias, json_object_get(finding, "aliases"))
+  json_object_set(json_object_get(r->plan, "commits"), json_string_value(alias),
+                  json_object_get(finding, "commit"));
+  return save(r);
+}
+
+static bool work(Runner *r) {
+  if (!open_plan(r)) return false;
+  JSON_EACH(job, json_object_get(r->plan, "jobs"))
+  if (!has(job, "done") && *json_text_at(job, "folder") && !run_job(r, job, (int)job_index))
+    return false;
+  for (int i = 0; target_at(i); i++)
+    if ((i == 0 || !target_at(i)->takes_graphs) && !minimise(r, target_at(i))) return false;
+  return save(r);
+}
+
+json_t *night_run(const Night *night, const json_t *earlier, Arena *arena, Error *err) {
+  Runner r = {night, arena_printf(arena, "%s%s", *night->folder == '-' ? "./" : "", night->folder),
+              .arena = arena, .err = err};
+  json_t *report = work(&r) ? report_new(&(TextList){&r.folder, 1, 1}, earlier, err) : NULL;
+  bool is_done = report != NULL;
+  int bisections = 0;
+  JSON_EACH(finding, json_object_get(report, "finding_list"))
+  if (night->bisect_flags.count && json_text_is(finding, "status", "new") &&
+      *json_text_at(finding, "graph") && bisections++ < MOST_BISECTIONS &&
+      !json_object_get(finding, "commit"))
+    is_done = is_done && bisect(&r, finding);
+  if (is_done) json_object_set_new(r.plan, "finished", json_true());
+  is_done = is_done && save(&r);
+  json_decref(r.plan);
+  if (is_done) return report;
+  if (interrupt_is_set(night->interrupt))
+    error_set(err, ERROR_UNAVAILABLE, "interrupted; the same command goes on from here");
+  json_decref(report);
+  return NULL;
+}

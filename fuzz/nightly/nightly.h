@@ -1,0 +1,25 @@
+// A night's work: a plan of campaigns, each run as a command of its own, and then the corpus and
+// the bisections. The plan is on disk, so a night that is stopped goes on where it was.
+#pragma once
+
+#include "fuzz/report/merge.h"
+#include "regress/process.h"
+
+typedef struct {
+  const char *folder;
+  double seconds;
+  uint64_t seed;
+  const char *backends;  // NULL for all of ours that work here
+  const char *engines;   // separated by commas
+  const char *identity;  // only a night with the same resumes
+  TextList cases;        // files and folders that each backend replays
+  TextList fuzz_flags;   // for every campaign
+  TextList bisect_flags; // empty without a good revision
+  Interrupt interrupt;
+} Night;
+
+// schedule.c: the jobs with their shares of the time, and what is left out and why.
+json_t *night_plan(const Night *night, Arena *arena, Error *err);
+
+// Gives the report, in which a job that broke is a problem.
+json_t *night_run(const Night *night, const json_t *earlier, Arena *arena, Error *err);

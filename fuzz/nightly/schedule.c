@@ -1,0 +1,132 @@
+// Shares a night among backends, engines and targets.
+#include <string.h>
+
+#include "fuzz/campaign/targets.h"
+#include "fuzz/nightly/nightly.h"
+#include "fuzz/nightly/probe.h"
+#include "oracle/subjects/subject.h"
+
+// Other people's compilers have bugs of their own, so they run only when they are named.
+static const char our_backends[] = "cpu-quick,interp,cuda-emu,cuda,cpu,cuda-ptx,opencl";
+
+enum { FIRST_WEIGHT = 6, GRAPH_WEIGHT = 2, LEAST_SECONDS = 2, LEAST_SLOW_SECONDS = 20 };
+
+typedef struct {
+  const char *engine, *target, *backend;
+  int weight, least_seconds; // less than that would go to starting up
+} Job;
+
+typedef struct {
+  LIST(Job) jobs;
+  json_t *skipped;
+  Arena *arena;
+} Schedule;
+
+static void skip(Schedule *s, const char *what, const char *why) {
+  json_t *holder = json_object();
+  json_add_text(holder, "text",
+                arena_printf(s->arena, "%s: %.*s", what, (int)strcspn(why, "\n"), why));
+  json_array_append(s->skipped, json_object_get(holder, "text"));
+  json_decref(holder);
+}
+
+static void add_backend(Schedule *s, const Subject *subject) {
+  bool is_slow = subject->batch == MAX_BATCH || !subject_backend(subject);
+  LIST_PUSH(s->arena, &s->jobs,
+            (Job){"builtin", "graph", subject->name, s->jobs.count ? GRAPH_WEIGHT : FIRST_WEIGHT,
+                  is_slow ? LEAST_SLOW_SECONDS : LEAST_SECONDS});
+}
+
+static bool add_backends(Schedule *s, const char *named, Error *err) {
+  SubjectList subjects;
+  if (named && !subjects_find(named, s->arena, &subjects, err)) return false;
+  for (int i = 0; named && i < subjects.count; i++) {
+    if (!probe_backend(subjects.items[i].name, s->arena, err)) return false;
+    add_backend(s, &subjects.items[i]);
+    s->jobs.items[i].least_seconds = 0;
+  }
+  char *rest = named ? NULL : arena_printf(s->arena, "%s", our_backends);
+  for (const char *name; (name = strsep(&rest, ","));) {
+    if (probe_backend(name, s->arena, err) && subject_find(name, s->arena, subjects.items, err))
+      add_backend(s, subjects.items);
+    else
+      skip(s, name, err->message);
+  }
+  return s->jobs.count > 0;
+}
+
+static bool add_engines(Schedule *s, const char *engines, Error *err) {
+  const char *backend = s->jobs.items[0].backend;
+  char *rest = arena_printf(s->arena, "%s", engines);
+  for (const char *engine; (engine = strsep(&rest, ","));) {
+    if (strcmp(engine, "builtin") == 0) continue;
+    Text absent = {.arena = s->arena};
+    for (int i = 0; target_at(i); i++) {
+      const char *target = target_at(i)->name;
+      if (probe_engine(engine, target, s->arena, err))
+        LIST_PUSH(
+            s->arena, &s->jobs,
+            (Job){engine, target, i ? "cpu-quick" : backend, i ? 1 : GRAPH_WEIGHT, LEAST_SECONDS});
+      else if (err->kind == ERROR_INVALID)
+        return false;
+      else
+        text_printf(&absent, " %s", target);
+    }
+    if (absent.chars)
+      skip(s, arena_printf(s->arena, "%s on%s", engine, absent.chars), err->message);
+  }
+  return true;
+}
+
+static const char *name_of(const Job *job, int position, Arena *arena) {
+  bool is_port = strchr(job->backend, ':');
+  if (strcmp(job->engine, "builtin") != 0)
+    return arena_printf(arena, "%s-%s", job->engine, job->target);
+  return is_port ? arena_printf(arena, "port-%d", position) : job->backend;
+}
+
+// The job that is furthest from a useful share goes first, and the first job stays.
+static void fit(Schedule *s, double seconds) {
+  Text left_out = {.arena = s->arena};
+  for (;;) {
+    int weights = 0, worst = 0;
+    LIST_EACH (const Job, job, s->jobs) weights += job->weight;
+    double least_ratio = 1;
+    for (int i = s->jobs.count - 1; i > 0; i--) {
+      const Job *job = &s->jobs.items[i];
+      double share = seconds * job->weight / weights;
+      if (share < least_ratio * job->least_seconds)
+        worst = i, least_ratio = share / job->least_seconds * 0.999;
+    }
+    if (!worst) break;
+    text_printf(&left_out, "%s%s", left_out.chars ? ", " : "",
+                name_of(&s->jobs.items[worst], worst, s->arena));
+    memmove(&s->jobs.items[worst], &s->jobs.items[worst + 1],
+            (--s->jobs.count - worst) * sizeof(Job));
+  }
+  if (left_out.chars) skip(s, left_out.chars, "the time is too short");
+}
+
+json_t *night_plan(const Night *night, Arena *arena, Error *err) {
+  Schedule s = {.skipped = json_array(), .arena = arena};
+  if (!add_backends(&s, night->backends, err) || !add_engines(&s, night->engines, err)) {
+    json_decref(s.skipped);
+    return NULL;
+  }
+  fit(&s, night->seconds);
+  json_t *plan = json_new_document(PLAN_FORMAT), *jobs = json_array();
+  for (int i = 0; i < s.jobs.count; i++) {
+    const Job *job = &s.jobs.items[i];
+    json_t *entry =
+        json_pack("{so ss ss si}", "folder", json_sprintf("jobs/%s", name_of(job, i, arena)),
+                  "engine", job->engine, "target", job->target, "weight", job->weight);
+    json_add_text(entry, "backend", job->backend);
+    json_array_append_new(jobs, entry);
+  }
+  json_object_update_new(plan,
+                         json_pack("{ss sb so so so s{}}", "command", "nightly", "finished", false,
+                                   "seed", json_sprintf("%llu", (unsigned long long)night->seed),
+                                   "jobs", jobs, "skipped", s.skipped, "commits"));
+  json_add_text(plan, "identity", night->identity);
+  return plan;
+}

@@ -1,0 +1,302 @@
+#include "fuzz/report/merge.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz/campaign/files.h"
+#include "fuzz/campaign/record.h"
+
+enum { MOST_DEPTH = 3, FEWEST_NIGHTLY_GRAPHS = 100, MOST_NAMED_SHARDS = 100 };
+#define LEAST_DECIDED_SHARE 0.5
+#define MOST_DECIDED_DROP 0.2
+
+static const char *const counts[] = {"graphs",  "passed",   "failed", "unsupported",
+                                     "invalid", "elements", "decided"};
+
+typedef struct {
+  json_t *report;
+  json_t *visited; // real paths
+  json_t *owners;  // for each alias, its finding
+  json_t *shards;  // for each set of flags and count, the indices that are there
+  json_t *known;   // for each expected failure, its worst verdict
+  json_t *commits; // for each alias
+  Series series;
+  bool is_nightly;
+  Arena arena;
+} Merger;
+
+static json_t *part(const Merger *m, const char *key) { return json_object_get(m->report, key); }
+
+PRINTF_LIKE(3) static void note(Merger *m, const char *list, const char *format, ...) {
+  char text[2 * PATH_MAX];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  json_t *holder = json_object();
+  json_add_text(holder, "text", text);
+  json_array_append(part(m, list), json_object_get(holder, "text"));
+  json_decref(holder);
+}
+
+static void add_to(json_t *object, const char *key, double amount) {
+  json_add_count(object, key, (uint64_t)(json_number_at(object, key) + amount));
+}
+
+static json_t *owner_of(const json_t *owners, const json_t *finding) {
+  JSON_EACH(alias, json_object_get(finding, "aliases"))
+  if (json_object_get(owners, json_string_value(alias)))
+    return json_object_get(owners, json_string_value(alias));
+  return NULL;
+}
+
+static void claim_aliases(json_t *owners, const json_t *finding, json_t *owner) {
+  JSON_EACH(alias, json_object_get(finding, "aliases")) {
+    if (!json_is_string(alias) || json_object_get(owners, json_string_value(alias))) continue;
+    json_object_set(owners, json_string_value(alias), owner);
+    if (owner != finding) json_array_append(json_object_get(owner, "aliases"), alias);
+  }
+}
+
+// The folder may have moved, or have come from another machine.
+static void relocate(json_t *finding, const char *folder, Arena *arena) {
+  const char *old = json_text_at(finding, "file"), *command = json_text_at(finding, "command");
+  const char *path =
+      arena_printf(arena, "%s%s/findings/%s", *folder == '-' ? "./" : "", folder, basename(old));
+  const char *quoted = shell_quote(old, arena), *at = strstr(command, quoted);
+  if (at)
+    json_add_text(finding, "command",
+                  arena_printf(arena, "%.*s%s%s", (int)(at - command), command,
+                               shell_quote(path, arena), at + strlen(quoted)));
+  json_add_text(finding, "file", path);
+}
+
+// The smallest graph stands for all, whatever the order of the folders.
+static bool is_smaller(const json_t *a, const json_t *b) {
+  const char *first = json_text_at(a, "graph"), *second = json_text_at(b, "graph");
+  if (json_number_at(a, "ops") != json_number_at(b, "ops"))
+    return json_number_at(a, "ops") < json_number_at(b, "ops");
+  return strlen(first) != strlen(second) ? strlen(first) < strlen(second)
+                                         : strcmp(first, second) < 0;
+}
+
+static void add_finding(Merger *m, json_t *finding) {
+  json_t *owner = owner_of(m->owners, finding);
+  claim_aliases(m->owners, finding, owner ? owner : finding);
+  if (!owner) {
+    json_array_append(part(m, "finding_list"), finding);
+    return;
+  }
+  add_to(finding, "hits", json_number_at(owner, "hits"));
+  json_object_del(finding, "aliases");
+  json_object_set(owner, "hits", json_object_get(finding, "hits"));
+  (is_smaller(finding, owner) ? json_object_update : json_object_update_missing)(owner, finding);
+}
+
+static json_t *member(json_t *object, const char *key) {
+  if (!json_object_get(object, key)) json_object_set_new(object, key, json_object());
+  return json_object_get(object, key);
+}
+
+static void add_shard(Merger *m, const json_t *identity, Arena *arena) {
+  const json_t *shard = json_object_get(identity, "shard");
+  json_int_t index = json_integer_value(json_array_get(shard, 0)),
+             count = json_integer_value(json_array_get(shard, 1));
+  if (count < 2) return;
+  json_t *seen =
+      member(m->shards, arena_printf(arena, "%lld%s", count, json_text_at(identity, "flags")));
+  json_object_set_new(seen, arena_printf(arena, "%lld", index), json_true());
+}
+
+static void add_campaign(Merger *m, const char *folder, json_t *campaign, bool is_planned) {
+  Arena arena = {0};
+  if (!json_is_true(json_object_get(campaign, "finished")))
+    note(m, "problems", "the campaign in %s has not finished", folder);
+  if (!is_planned) add_shard(m, json_object_get(campaign, "identity"), &arena);
+  json_t *row =
+      member(part(m, "parts"),
+             arena_printf(&arena, "%s, %s, %s", json_text_at(campaign, "engine"),
+                          json_text_at(campaign, "target"), json_text_at(campaign, "backend")));
+  for (int i = 0; i < COUNT_OF(counts); i++) {
+    add_to(m->report, counts[i], json_number_at(campaign, counts[i]));
+    add_to(row, counts[i], json_number_at(campaign, counts[i]));
+  }
+  add_to(m->report, "campaigns", 1);
+  json_object_set_new(
+      row, "seconds",
+      json_real(json_number_at(row, "seconds") + json_number_at(campaign, "seconds")));
+  json_add_count(row, "peak_rss_bytes",
+                 (uint64_t)fmax(json_number_at(row, "peak_rss_bytes"),
+                                json_number_at(campaign, "peak_rss_bytes")));
+  JSON_EACH(finding, json_object_get(campaign, "finding_list")) {
+    relocate(finding, folder, &arena);
+    add_finding(m, finding);
+  }
+  const char *name;
+  json_t *verdict, *replays = json_object_get(campaign, "replays");
+  json_object_foreach(json_object_get(replays, "cases"), name, verdict)
+      add_to(m->report, "replayed",
+             json_text_is(json_object_get(replays, "cases"), name, "unsupported") ? 0 : 1);
+  json_object_foreach(
+      json_object_get(replays, "known"), name,
+      verdict) if (!json_text_is(m->known, name, "fail") &&
+                   !json_text_is(json_object_get(replays, "known"), name, "unsupported"))
+      json_object_set(m->known, name, verdict);
+  series_add(&m->series, campaign);
+  arena_free(&arena);
+}
+
+static bool visit(Merger *m, const char *folder, int depth, bool is_planned);
+
+static void add_plan(Merger *m, const char *folder, const json_t *plan, int depth) {
+  m->is_nightly |= json_text_is(plan, "command", "nightly");
+  json_object_update(m->commits, json_object_get(plan, "commits"));
+  JSON_EACH(text, json_object_get(plan, "skipped")) json_array_append(part(m, "skipped"), text);
+  JSON_EACH(job, json_object_get(plan, "jobs")) {
+    const char *path = arena_printf(&m->arena, "%s/%s", folder, json_text_at(job, "folder"));
+    if (json_object_get(job, "error"))
+      note(m, "problems", "%s: %s", path, json_text_at(job, "error"));
+    // A job that never began may have left last time's results.
+    bool has_begun = json_is_true(json_object_get(job, "begun"));
+    if (*json_text_at(job, "folder") &&
+        !(has_begun && depth < MOST_DEPTH && visit(m, path, depth + 1, true)))
+      note(m, "missing", "%s", path);
+  }
+}
+
+// False when there is nothing of ours at or under the folder.
+static bool visit(Merger *m, const char *folder, int depth, bool is_planned) {
+  char real[PATH_MAX];
+  if (!realpath(folder, real)) return false;
+  if (json_object_get(m->visited, real)) return true;
+  const char *plan = arena_printf(&m->arena, "%s/" PLAN_FILE, folder),
+             *record = arena_printf(&m->arena, "%s/" CAMPAIGN_FILE, folder);
+  bool has_plan = access(plan, F_OK) == 0, is_found = false;
+  if (!has_plan && access(record, F_OK) != 0) {
+    TextList entries =
+        depth < MOST_DEPTH && !is_planned ? files_matching(folder, "*", &m->arena) : (TextList){0};
+    LIST_EACH (const char *const, entry, entries) is_found |= visit(m, *entry, depth + 1, false);
+    return is_found;
+  }
+  json_object_set_new_nocheck(m->visited, real, json_true());
+  Error err;
+  json_t *document =
+      json_read_document(has_plan ? plan : record, has_plan ? PLAN_FORMAT : CAMPAIGN_FORMAT, &err);
+  if (!document)
+    note(m, "problems", "%s", err.message);
+  else if (has_plan)
+    add_plan(m, folder, document, depth);
+  else
+    add_campaign(m, folder, document, is_planned);
+  json_decref(document);
+  return true;
+}
+
+static void name_lost_shards(Merger *m) {
+  const char *key;
+  json_t *seen;
+  json_object_foreach(m->shards, key, seen) {
+    char *flags;
+    long count = strtol(key, &flags, 10);
+    for (long i = 0, named = 0; i < count && named < MOST_NAMED_SHARDS; i++)
+      if (!json_object_get(seen, arena_printf(&m->arena, "%ld", i)) && ++named)
+        note(m, "missing", "shard %ld/%ld%s%s%s", i, count,
+             i ? "" : arena_printf(&m->arena, " (or %ld/%ld)", count, count), *flags ? " of" : "",
+             flags);
+  }
+}
+
+static bool is_whole(const Merger *m) {
+  return !json_array_size(part(m, "missing")) && !json_array_size(part(m, "problems"));
+}
+
+// What an incomplete run has not seen again is not thereby fixed.
+static void compare(Merger *m, const json_t *earlier) {
+  json_t *before = json_object();
+  JSON_EACH(finding, json_object_get(earlier, "finding_list"))
+  claim_aliases(before, finding, finding);
+  JSON_EACH(finding, json_object_get(earlier, "unconfirmed_list"))
+  claim_aliases(before, finding, finding);
+  JSON_EACH(finding, part(m, "finding_list")) {
+    const json_t *old = owner_of(before, finding);
+    const char *status = old || json_object_get(finding, "expected") ? "known" : "new";
+    json_add_text(finding, "status", status);
+    add_to(m->report, status, 1);
+    json_object_set(finding, "commit",
+                    old ? json_object_get(old, "commit") : owner_of(m->commits, finding));
+  }
+  static const char *const lists[] = {"finding_list", "unconfirmed_list"};
+  for (int i = 0; i < COUNT_OF(lists); i++) JSON_EACH(finding, json_object_get(earlier, lists[i]))
+  if (!owner_of(m->owners, finding))
+    json_array_append(part(m, is_whole(m) ? "fixed_list" : "unconfirmed_list"), finding);
+  json_add_count(m->report, "fixed", json_array_size(part(m, "fixed_list")));
+  json_add_count(m->report, "findings", json_array_size(part(m, "finding_list")));
+  json_decref(before);
+}
+
+static void check_health(Merger *m, const json_t *earlier) {
+  double checked = json_number_at(m->report, "passed") + json_number_at(m->report, "failed");
+  json_add_ratio(m->report, "decided_share", json_number_at(m->report, "decided"),
+                 json_number_at(m->report, "elements"));
+  double share = json_number_at(m->report, "decided_share");
+  if (checked < (m->is_nightly ? FEWEST_NIGHTLY_GRAPHS : 1))
+    note(m, "problems", "almost nothing ran: %.0f graphs were checked", checked);
+  else if ((m->is_nightly || json_number_at(m->report, "elements") > 0) &&
+           share < fmax(LEAST_DECIDED_SHARE,
+                        json_number_at(earlier, "decided_share") - MOST_DECIDED_DROP))
+    note(m, "problems", "the decided share has collapsed to %.1f%%", 100 * share);
+  const char *name;
+  json_t *verdict;
+  json_object_foreach(m->known, name, verdict) if (json_text_is(m->known, name, "pass"))
+      note(m, "now_passing", "%s", name);
+}
+
+json_t *report_new(const TextList *folders, const json_t *earlier, Error *err) {
+  Merger m = {json_new_document(REPORT_FORMAT),
+              json_object(),
+              json_object(),
+              json_object(),
+              json_object(),
+              json_object(),
+              .series = {json_object(), json_object(), json_array()}};
+  json_object_update_new(m.report,
+                         json_pack("{ss si si si si si s[] s[] s[] s[] s[] s[] s[] s{}}", "verdict",
+                                   "", "findings", 0, "new", 0, "known", 0, "campaigns", 0,
+                                   "replayed", 0, "missing", "problems", "skipped", "now_passing",
+                                   "finding_list", "fixed_list", "unconfirmed_list", "parts"));
+  for (int i = 0; i < COUNT_OF(counts); i++) add_to(m.report, counts[i], 0);
+  LIST_EACH (const char *const, folder, *folders)
+    if (!visit(&m, *folder, 0, false)) note(&m, "missing", "%s", *folder);
+  name_lost_shards(&m);
+  check_health(&m, earlier);
+  compare(&m, earlier);
+  series_finish(&m.series, m.report);
+  json_add_text(m.report, "verdict",
+                json_number_at(m.report, "new") > 0 ? "fail"
+                : is_whole(&m)                      ? "pass"
+                                                    : "incomplete");
+  if (!json_object_size(m.visited)) {
+    error_set(err, ERROR_INVALID, "there is no campaign in %s", folders->items[0]);
+    json_decref(m.report);
+    m.report = NULL;
+  }
+  json_t *tables[] = {m.visited, m.owners, m.shards, m.known, m.commits};
+  for (int i = 0; i < COUNT_OF(tables); i++) json_decref(tables[i]);
+  arena_free(&m.arena);
+  return m.report;
+}
+
+json_t *report_read(const char *path, Error *err) {
+  Arena arena = {0};
+  const char *inside = arena_printf(&arena, "%s/report.json", path);
+  bool is_folder = access(arena_printf(&arena, "%s/.", path), F_OK) == 0;
+  json_t *report = is_folder && access(inside, F_OK) != 0
+                       ? report_new(&(TextList){&path, 1, 1}, NULL, err)
+                       : json_read_document(is_folder ? inside : path, REPORT_FORMAT, err);
+  arena_free(&arena);
+  return report;
+}
