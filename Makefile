@@ -1,4 +1,4 @@
-# `make` only builds. `make test`, `make fuzz` and `make bench` first install any missing Debian packages.
+# `make` only builds. The targets that run something first install any missing Debian packages.
 BUILD ?= build
 CFLAGS ?= -O2 -g
 # Contraction would change the rounding that the interpreter and the reference promise.
@@ -18,7 +18,7 @@ LIBRARIES := $(BUILD)/libharness.a $(BUILD)/libassay.a
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
-.PHONY: all clean packages test run-tests fuzz bench run-benchmarks lint format
+.PHONY: all clean packages test run-tests fuzz nightly bench run-benchmarks lint format
 .SECONDARY:
 all: $(BUILD)/assay
 
@@ -51,6 +51,11 @@ run-tests: $(BUILD)/assay $(UNIT_TESTS) $(BENCHMARKS) afl
 fuzz: packages
 	@$(MAKE) --no-print-directory -j$$(nproc) $(BUILD)/assay
 	$(BUILD)/assay fuzz --time 1m --seed $$(date +%s)
+
+# FLAGS go to the command: make nightly FLAGS='--time 30m'
+nightly: packages
+	@$(MAKE) --no-print-directory -j$$(nproc) installable
+	$(BUILD)/assay nightly $(FLAGS)
 
 bench: packages
 	@$(MAKE) --no-print-directory -j$$(nproc) run-benchmarks

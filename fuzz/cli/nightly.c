@@ -39,7 +39,7 @@ static void share_flags(Cli *cli, Night *night) {
 
 Status command_nightly(Cli *cli) {
   Night night = {"assay-nightly", .seconds = 8 * 3600, .seed = (uint64_t)time(NULL),
-                 .engines = "builtin,libfuzzer,afl"};
+                 .shard = {0, 1}, .engines = "builtin,libfuzzer,afl"};
   const char *against = NULL, *good = NULL, *bad = "HEAD";
   uint64_t slurm = 0, number;
   Flag flags[] = {
@@ -63,7 +63,7 @@ Status command_nightly(Cli *cli) {
       {"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
        .target = &(double){0}},
       {"shard", "I/N", "Be one of N machines, with seeds of its own", flag_shard,
-       .target = &(Shard){0}},
+       .target = &night.shard},
       {"slurm", "N", "Run N shards as a Slurm job array, and merge them", flag_number, &slurm, 1,
        MOST_SHARDS},
       {0}};

@@ -51,7 +51,7 @@ static const char *complaint(const Ending *ending) {
 
 // Last night's findings stay until they have been replayed, and then for as long as they fail.
 static bool set_findings_aside(const Runner *r, const json_t *last) {
-  JSON_EACH(job, json_object_get(last, "jobs")) {
+  JSON_EACH (job, json_object_get(last, "jobs")) {
     const char *name = basename(json_text_at(job, "folder")),
                *kept = inside(r, arena_printf(r->arena, "last-night/%s", name));
     const char *findings = inside(r, arena_printf(r->arena, "jobs/%s/findings", name));
@@ -87,7 +87,7 @@ static bool open_plan(Runner *r) {
 // What is left is shared anew each time, so that one job's triage does not make the night late.
 static double share_of(const Runner *r, const json_t *own) {
   double left = FUZZING_SHARE * r->night->seconds, weights = 0, all = 0;
-  JSON_EACH(job, json_object_get(r->plan, "jobs")) {
+  JSON_EACH (job, json_object_get(r->plan, "jobs")) {
     left -= json_number_at(job, "spent");
     all += json_number_at(job, "weight");
     if (!has(job, "done")) weights += json_number_at(job, "weight");
@@ -175,17 +175,17 @@ static bool bisect(const Runner *r, json_t *finding) {
                                    json_text_at(result, "title"))
                     : arena_printf(r->arena, "not found: %s", why));
   json_decref(result);
-  JSON_EACH(alias, json_object_get(finding, "aliases"))
-  json_object_set(json_object_get(r->plan, "commits"), json_string_value(alias),
-                  json_object_get(finding, "commit"));
+  JSON_EACH (alias, json_object_get(finding, "aliases"))
+    json_object_set(json_object_get(r->plan, "commits"), json_string_value(alias),
+                    json_object_get(finding, "commit"));
   return save(r);
 }
 
 static bool work(Runner *r) {
   if (!open_plan(r)) return false;
-  JSON_EACH(job, json_object_get(r->plan, "jobs"))
-  if (!has(job, "done") && *json_text_at(job, "folder") && !run_job(r, job, (int)job_index))
-    return false;
+  JSON_EACH (job, json_object_get(r->plan, "jobs"))
+    if (!has(job, "done") && *json_text_at(job, "folder") && !run_job(r, job, (int)job_index))
+      return false;
   for (int i = 0; target_at(i); i++)
     if ((i == 0 || !target_at(i)->takes_graphs) && !minimise(r, target_at(i))) return false;
   return save(r);
@@ -197,11 +197,11 @@ json_t *night_run(const Night *night, const json_t *earlier, Arena *arena, Error
   json_t *report = work(&r) ? report_new(&(TextList){&r.folder, 1, 1}, earlier, err) : NULL;
   bool is_done = report != NULL;
   int bisections = 0;
-  JSON_EACH(finding, json_object_get(report, "finding_list"))
-  if (night->bisect_flags.count && json_text_is(finding, "status", "new") &&
-      *json_text_at(finding, "graph") && bisections++ < MOST_BISECTIONS &&
-      !json_object_get(finding, "commit"))
-    is_done = is_done && bisect(&r, finding);
+  JSON_EACH (finding, json_object_get(report, "finding_list"))
+    if (night->bisect_flags.count && json_text_is(finding, "status", "new") &&
+        *json_text_at(finding, "graph") && bisections++ < MOST_BISECTIONS &&
+        !json_object_get(finding, "commit"))
+      is_done = is_done && bisect(&r, finding);
   if (is_done) json_object_set_new(r.plan, "finished", json_true());
   is_done = is_done && save(&r);
   json_decref(r.plan);

@@ -2,6 +2,7 @@
 // the bisections. The plan is on disk, so a night that is stopped goes on where it was.
 #pragma once
 
+#include "fuzz/campaign/campaign.h"
 #include "fuzz/report/merge.h"
 #include "regress/process.h"
 
@@ -9,6 +10,7 @@ typedef struct {
   const char *folder;
   double seconds;
   uint64_t seed;
+  Shard shard;
   const char *backends;  // NULL for all of ours that work here
   const char *engines;   // separated by commas
   const char *identity;  // only a night with the same resumes

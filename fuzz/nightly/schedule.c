@@ -127,6 +127,9 @@ json_t *night_plan(const Night *night, Arena *arena, Error *err) {
                          json_pack("{ss sb so so so s{}}", "command", "nightly", "finished", false,
                                    "seed", json_sprintf("%llu", (unsigned long long)night->seed),
                                    "jobs", jobs, "skipped", s.skipped, "commits"));
+  json_object_set_new(
+      plan, "shard",
+      json_pack("[II]", (json_int_t)night->shard.index, (json_int_t)night->shard.count));
   json_add_text(plan, "identity", night->identity);
   return plan;
 }

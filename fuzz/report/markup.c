@@ -85,7 +85,7 @@ const char *junit_text(const char *suite, const json_t *cases, Arena *arena) {
   Text body = {.arena = arena}, out = {.arena = arena};
   int failures = 0, skipped = 0;
   text_puts(&body, "");
-  JSON_EACH(item, cases) {
+  JSON_EACH (item, cases) {
     bool fails = json_text_is(item, "verdict", "fail"),
          passes = json_text_is(item, "verdict", "pass");
     failures += fails;

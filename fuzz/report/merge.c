@@ -48,14 +48,14 @@ static void add_to(json_t *object, const char *key, double amount) {
 }
 
 static json_t *owner_of(const json_t *owners, const json_t *finding) {
-  JSON_EACH(alias, json_object_get(finding, "aliases"))
-  if (json_object_get(owners, json_string_value(alias)))
-    return json_object_get(owners, json_string_value(alias));
+  JSON_EACH (alias, json_object_get(finding, "aliases"))
+    if (json_object_get(owners, json_string_value(alias)))
+      return json_object_get(owners, json_string_value(alias));
   return NULL;
 }
 
 static void claim_aliases(json_t *owners, const json_t *finding, json_t *owner) {
-  JSON_EACH(alias, json_object_get(finding, "aliases")) {
+  JSON_EACH (alias, json_object_get(finding, "aliases")) {
     if (!json_is_string(alias) || json_object_get(owners, json_string_value(alias))) continue;
     json_object_set(owners, json_string_value(alias), owner);
     if (owner != finding) json_array_append(json_object_get(owner, "aliases"), alias);
@@ -112,11 +112,10 @@ static void add_shard(Merger *m, const json_t *identity, Arena *arena) {
   json_object_set_new(seen, arena_printf(arena, "%lld", index), json_true());
 }
 
-static void add_campaign(Merger *m, const char *folder, json_t *campaign, bool is_planned) {
+static void add_campaign(Merger *m, const char *folder, json_t *campaign) {
   Arena arena = {0};
   if (!json_is_true(json_object_get(campaign, "finished")))
     note(m, "problems", "the campaign in %s has not finished", folder);
-  if (!is_planned) add_shard(m, json_object_get(campaign, "identity"), &arena);
   json_t *row =
       member(part(m, "parts"),
              arena_printf(&arena, "%s, %s, %s", json_text_at(campaign, "engine"),
@@ -132,19 +131,18 @@ static void add_campaign(Merger *m, const char *folder, json_t *campaign, bool i
   json_add_count(row, "peak_rss_bytes",
                  (uint64_t)fmax(json_number_at(row, "peak_rss_bytes"),
                                 json_number_at(campaign, "peak_rss_bytes")));
-  JSON_EACH(finding, json_object_get(campaign, "finding_list")) {
+  JSON_EACH (finding, json_object_get(campaign, "finding_list")) {
     relocate(finding, folder, &arena);
     add_finding(m, finding);
   }
   const char *name;
   json_t *verdict, *replays = json_object_get(campaign, "replays");
-  json_object_foreach(json_object_get(replays, "cases"), name, verdict)
-      add_to(m->report, "replayed",
-             json_text_is(json_object_get(replays, "cases"), name, "unsupported") ? 0 : 1);
-  json_object_foreach(
-      json_object_get(replays, "known"), name,
-      verdict) if (!json_text_is(m->known, name, "fail") &&
-                   !json_text_is(json_object_get(replays, "known"), name, "unsupported"))
+  json_object_foreach (json_object_get(replays, "cases"), name, verdict)
+    add_to(m->report, "replayed",
+           json_text_is(json_object_get(replays, "cases"), name, "unsupported") ? 0 : 1);
+  json_object_foreach (json_object_get(replays, "known"), name, verdict)
+    if (!json_text_is(m->known, name, "fail") &&
+        !json_text_is(json_object_get(replays, "known"), name, "unsupported"))
       json_object_set(m->known, name, verdict);
   series_add(&m->series, campaign);
   arena_free(&arena);
@@ -155,8 +153,8 @@ static bool visit(Merger *m, const char *folder, int depth, bool is_planned);
 static void add_plan(Merger *m, const char *folder, const json_t *plan, int depth) {
   m->is_nightly |= json_text_is(plan, "command", "nightly");
   json_object_update(m->commits, json_object_get(plan, "commits"));
-  JSON_EACH(text, json_object_get(plan, "skipped")) json_array_append(part(m, "skipped"), text);
-  JSON_EACH(job, json_object_get(plan, "jobs")) {
+  JSON_EACH (text, json_object_get(plan, "skipped")) json_array_append(part(m, "skipped"), text);
+  JSON_EACH (job, json_object_get(plan, "jobs")) {
     const char *path = arena_printf(&m->arena, "%s/%s", folder, json_text_at(job, "folder"));
     if (json_object_get(job, "error"))
       note(m, "problems", "%s: %s", path, json_text_at(job, "error"));
@@ -186,12 +184,15 @@ static bool visit(Merger *m, const char *folder, int depth, bool is_planned) {
   Error err;
   json_t *document =
       json_read_document(has_plan ? plan : record, has_plan ? PLAN_FORMAT : CAMPAIGN_FORMAT, &err);
+  // A plan names its own missing parts.
+  if (document && !is_planned)
+    add_shard(m, has_plan ? document : json_object_get(document, "identity"), &m->arena);
   if (!document)
     note(m, "problems", "%s", err.message);
   else if (has_plan)
     add_plan(m, folder, document, depth);
   else
-    add_campaign(m, folder, document, is_planned);
+    add_campaign(m, folder, document);
   json_decref(document);
   return true;
 }
@@ -199,7 +200,7 @@ static bool visit(Merger *m, const char *folder, int depth, bool is_planned) {
 static void name_lost_shards(Merger *m) {
   const char *key;
   json_t *seen;
-  json_object_foreach(m->shards, key, seen) {
+  json_object_foreach (m->shards, key, seen) {
     char *flags;
     long count = strtol(key, &flags, 10);
     for (long i = 0, named = 0; i < count && named < MOST_NAMED_SHARDS; i++)
@@ -217,11 +218,11 @@ static bool is_whole(const Merger *m) {
 // What an incomplete run has not seen again is not thereby fixed.
 static void compare(Merger *m, const json_t *earlier) {
   json_t *before = json_object();
-  JSON_EACH(finding, json_object_get(earlier, "finding_list"))
-  claim_aliases(before, finding, finding);
-  JSON_EACH(finding, json_object_get(earlier, "unconfirmed_list"))
-  claim_aliases(before, finding, finding);
-  JSON_EACH(finding, part(m, "finding_list")) {
+  JSON_EACH (finding, json_object_get(earlier, "finding_list"))
+    claim_aliases(before, finding, finding);
+  JSON_EACH (finding, json_object_get(earlier, "unconfirmed_list"))
+    claim_aliases(before, finding, finding);
+  JSON_EACH (finding, part(m, "finding_list")) {
     const json_t *old = owner_of(before, finding);
     const char *status = old || json_object_get(finding, "expected") ? "known" : "new";
     json_add_text(finding, "status", status);
@@ -230,9 +231,10 @@ static void compare(Merger *m, const json_t *earlier) {
                     old ? json_object_get(old, "commit") : owner_of(m->commits, finding));
   }
   static const char *const lists[] = {"finding_list", "unconfirmed_list"};
-  for (int i = 0; i < COUNT_OF(lists); i++) JSON_EACH(finding, json_object_get(earlier, lists[i]))
-  if (!owner_of(m->owners, finding))
-    json_array_append(part(m, is_whole(m) ? "fixed_list" : "unconfirmed_list"), finding);
+  for (int i = 0; i < COUNT_OF(lists); i++)
+    JSON_EACH (finding, json_object_get(earlier, lists[i]))
+      if (!owner_of(m->owners, finding))
+        json_array_append(part(m, is_whole(m) ? "fixed_list" : "unconfirmed_list"), finding);
   json_add_count(m->report, "fixed", json_array_size(part(m, "fixed_list")));
   json_add_count(m->report, "findings", json_array_size(part(m, "finding_list")));
   json_decref(before);
@@ -251,8 +253,8 @@ static void check_health(Merger *m, const json_t *earlier) {
     note(m, "problems", "the decided share has collapsed to %.1f%%", 100 * share);
   const char *name;
   json_t *verdict;
-  json_object_foreach(m->known, name, verdict) if (json_text_is(m->known, name, "pass"))
-      note(m, "now_passing", "%s", name);
+  json_object_foreach (m->known, name, verdict)
+    if (json_text_is(m->known, name, "pass")) note(m, "now_passing", "%s", name);
 }
 
 json_t *report_new(const TextList *folders, const json_t *earlier, Error *err) {

@@ -18,9 +18,8 @@ static double round_ceiling(double value) {
 
 void page_plot(Text *out, const char *title, const json_t *points, int column) {
   double seconds = 1e-3, top = 0;
-  JSON_EACH(row, points)
-  seconds = fmax(seconds, entry(row, 0)),
-  top = fmax(top, entry(row, column));
+  JSON_EACH (row, points)
+    seconds = fmax(seconds, entry(row, 0)), top = fmax(top, entry(row, column));
   top = round_ceiling(top);
   MARKUP(out, "<figure><h4>$0</h4><svg class=\"plot\" role=\"img\" aria-label=\"$0\"", title);
   text_printf(out, " viewBox=\"%d %d %d %d\">", -LEFT, -TOP, LEFT + WIDTH + 2,
@@ -44,8 +43,8 @@ void page_plot(Text *out, const char *title, const json_t *points, int column) {
   }
   text_puts(out, "<polyline fill=\"none\" stroke=\"#2f81f7\" stroke-width=\"2\" "
                  "stroke-linejoin=\"round\" points=\"");
-  JSON_EACH(row, points)
-  text_printf(out, "%.1f,%.1f ", entry(row, 0) / seconds * WIDTH,
-              HEIGHT * (1 - entry(row, column) / top));
+  JSON_EACH (row, points)
+    text_printf(out, "%.1f,%.1f ", entry(row, 0) / seconds * WIDTH,
+                HEIGHT * (1 - entry(row, column) / top));
   text_puts(out, "\"/></svg></figure>\n");
 }

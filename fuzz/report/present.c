@@ -51,12 +51,12 @@ static const char *summary(const json_t *report, Arena *arena) {
 void report_print(const json_t *report) {
   Arena arena = {0};
   int printed = 0;
-  JSON_EACH(finding, json_object_get(report, "finding_list"))
-  if (json_text_is(finding, "status", "new") && printed++ < MOST_PRINTED)
-    printf("NEW %s\n  repeat: %s\n", title_of(finding), json_text_at(finding, "command"));
+  JSON_EACH (finding, json_object_get(report, "finding_list"))
+    if (json_text_is(finding, "status", "new") && printed++ < MOST_PRINTED)
+      printf("NEW %s\n  repeat: %s\n", title_of(finding), json_text_at(finding, "command"));
   for (int i = 0; i < COUNT_OF(notes); i++)
-    JSON_EACH(text, json_object_get(report, notes[i].key))
-    printf("%s: %s\n", notes[i].heading, text_of(text));
+    JSON_EACH (text, json_object_get(report, notes[i].key))
+      printf("%s: %s\n", notes[i].heading, text_of(text));
   printf("%s. %s\n", headline(report, &arena), summary(report, &arena));
   arena_free(&arena);
 }
@@ -87,7 +87,7 @@ static void page_findings(Text *out, const json_t *report) {
        "In the earlier report, and not seen in this incomplete run"}};
   for (int i = 0, position = 0; i < COUNT_OF(groups); i++) {
     int first = position;
-    JSON_EACH(finding, json_object_get(report, groups[i][1])) {
+    JSON_EACH (finding, json_object_get(report, groups[i][1])) {
       if (i < 2 && !json_text_is(finding, "status", groups[i][0])) continue;
       if (position == first) MARKUP(out, "<h2>$0</h2>\n", groups[i][2]);
       page_finding(out, finding, groups[i][0], position++);
@@ -106,16 +106,16 @@ static void page_work(Text *out, const json_t *report) {
                  "backend<th>seconds<th>inputs<th>failed<th>unsupported<th>invalid<th>decided");
   const char *name;
   json_t *row;
-  json_object_foreach(json_object_get(report, "parts"), name, row)
-      MARKUP(out, "\n<tr><td>$0<td>$1<td>$2<td>$3<td>$4<td>$5<td>$6", name,
-             whole(row, "seconds", arena), whole(row, "graphs", arena), whole(row, "failed", arena),
-             whole(row, "unsupported", arena), whole(row, "invalid", arena), share_of(row, arena));
+  json_object_foreach (json_object_get(report, "parts"), name, row)
+    MARKUP(out, "\n<tr><td>$0<td>$1<td>$2<td>$3<td>$4<td>$5<td>$6", name,
+           whole(row, "seconds", arena), whole(row, "graphs", arena), whole(row, "failed", arena),
+           whole(row, "unsupported", arena), whole(row, "invalid", arena), share_of(row, arena));
   MARKUP(out,
          "</table>\n<h2>Rules</h2>\n<details id=\"rules\"><summary>$0 of $1 fired. These did "
          "not:</summary><p>",
          whole(report, "rules_fired", arena), whole(report, "rules", arena));
-  JSON_EACH(rule, json_object_get(report, "rules_not_fired"))
-  MARKUP(out, "<code>$0</code> ", text_of(rule));
+  JSON_EACH (rule, json_object_get(report, "rules_not_fired"))
+    MARKUP(out, "<code>$0</code> ", text_of(rule));
   text_puts(out, "</p></details>\n");
 }
 
@@ -125,9 +125,10 @@ static const char *report_page(const json_t *report, Arena *arena) {
   page_verdict(&out, json_text_is(report, "verdict", "pass"), headline(report, arena),
                summary(report, arena));
   text_puts(&out, "<ul id=\"notes\">");
-  for (int i = 0; i < COUNT_OF(notes); i++) JSON_EACH(text, json_object_get(report, notes[i].key))
-  MARKUP(&out, "<li><b class=\"$0\">$1:</b> $2\n", notes[i].verdict, notes[i].heading,
-         text_of(text));
+  for (int i = 0; i < COUNT_OF(notes); i++)
+    JSON_EACH (text, json_object_get(report, notes[i].key))
+      MARKUP(&out, "<li><b class=\"$0\">$1:</b> $2\n", notes[i].verdict, notes[i].heading,
+             text_of(text));
   text_puts(&out, "</ul>\n");
   page_findings(&out, report);
   page_work(&out, report);
@@ -145,19 +146,19 @@ static void add_case(json_t *cases, const char *group, const char *name, const c
 // A known finding is skipped, so that only what is new turns a build red.
 static const char *report_junit(const json_t *report, Arena *arena) {
   json_t *cases = json_array(), *row;
-  JSON_EACH(finding, json_object_get(report, "finding_list"))
-  add_case(cases, "findings", title_of(finding),
-           json_text_is(finding, "status", "new") ? "fail" : "unsupported",
-           arena_printf(arena, "%s: %s", json_text_at(finding, "status"),
-                        json_text_at(finding, "signature")),
-           arena_printf(arena, "%s%s%s", json_text_at(finding, "detail"),
-                        json_text_at(finding, "graph"), json_text_at(finding, "command")));
+  JSON_EACH (finding, json_object_get(report, "finding_list"))
+    add_case(cases, "findings", title_of(finding),
+             json_text_is(finding, "status", "new") ? "fail" : "unsupported",
+             arena_printf(arena, "%s: %s", json_text_at(finding, "status"),
+                          json_text_at(finding, "signature")),
+             arena_printf(arena, "%s%s%s", json_text_at(finding, "detail"),
+                          json_text_at(finding, "graph"), json_text_at(finding, "command")));
   for (int i = 0; i < COUNT_OF(notes); i++)
-    JSON_EACH(text, json_object_get(report, notes[i].key))
-    add_case(cases, notes[i].key, text_of(text), notes[i].verdict, notes[i].heading, "");
+    JSON_EACH (text, json_object_get(report, notes[i].key))
+      add_case(cases, notes[i].key, text_of(text), notes[i].verdict, notes[i].heading, "");
   const char *name;
-  json_object_foreach(json_object_get(report, "parts"), name,
-                      row) if (json_number_at(row, "passed") > 0 && !json_number_at(row, "failed"))
+  json_object_foreach (json_object_get(report, "parts"), name, row)
+    if (json_number_at(row, "passed") > 0 && !json_number_at(row, "failed"))
       add_case(cases, "campaigns", name, "pass", "", "");
   const char *text = junit_text("assay", cases, arena);
   json_decref(cases);

@@ -9,7 +9,7 @@ enum { POINTS = 100 };
 static void keep_earliest(json_t *sum, json_t *part) {
   const char *name;
   json_t *time;
-  json_object_foreach(part, name, time) {
+  json_object_foreach (part, name, time) {
     double own = json_number_at(sum, name), seen = json_number_value(time);
     double first = own && seen ? fmin(fabs(own), fabs(seen)) : fabs(own + seen);
     if (own < 0 || seen < 0) first = -first;
@@ -21,7 +21,7 @@ void series_add(Series *series, const json_t *campaign) {
   keep_earliest(series->rules, json_object_get(campaign, "rules"));
   const char *op;
   json_t *row;
-  json_object_foreach(json_object_get(campaign, "cells"), op, row) {
+  json_object_foreach (json_object_get(campaign, "cells"), op, row) {
     if (!json_object_get(series->cells, op)) json_object_set_new(series->cells, op, json_object());
     keep_earliest(json_object_get(series->cells, op), row);
   }
@@ -58,15 +58,15 @@ static void add_timeline(Curves *c, const json_t *timeline) {
 static void add_tables(Series *series, Curves *c, json_t *report) {
   json_t *idle = json_array(), *table = json_object(), *time, *row;
   const char *name, *op;
-  json_object_foreach(series->rules, name, time) {
+  json_object_foreach (series->rules, name, time) {
     if (json_number_value(time))
       c->rules[bucket(c, json_number_value(time))]++;
     else
       json_array_append_new(idle, json_string(name));
   }
-  json_object_foreach(series->cells, op, row) {
+  json_object_foreach (series->cells, op, row) {
     json_t *verdicts = json_object();
-    json_object_foreach(row, name, time) {
+    json_object_foreach (row, name, time) {
       c->cells[bucket(c, json_number_value(time))]++;
       json_add_text(verdicts, name, json_number_value(time) < 0 ? "fail" : "pass");
     }
@@ -81,12 +81,11 @@ static void add_tables(Series *series, Curves *c, json_t *report) {
 void series_finish(Series *series, json_t *report) {
   Curves c = {.start = INFINITY};
   double end = 0, rules = 0, cells = 0;
-  JSON_EACH(timeline, series->timelines)
-  JSON_EACH(sample, timeline)
-  c.start = fmin(c.start, entry(sample, 0)),
-  end = fmax(end, entry(sample, 0));
+  JSON_EACH (timeline, series->timelines)
+    JSON_EACH (sample, timeline)
+      c.start = fmin(c.start, entry(sample, 0)), end = fmax(end, entry(sample, 0));
   c.step = fmax(end - c.start, 1) / POINTS;
-  JSON_EACH(timeline, series->timelines) add_timeline(&c, timeline);
+  JSON_EACH (timeline, series->timelines) add_timeline(&c, timeline);
   add_tables(series, &c, report);
   json_t *curve = json_array();
   for (int at = 0; at < POINTS; at++)

@@ -149,9 +149,9 @@ bool pack_judge(const char *folder, const Profile *profile, json_t *cases, Error
       json_read_document(arena_printf(&arena, "%s/pack.json", folder), PACK_FORMAT, err);
   bool is_judged =
       manifest && profile_parse(json_text_at(manifest, "profile"), "pack.json", &stored, err);
-  JSON_EACH(entry, json_object_get(manifest, "cases"))
-  is_judged =
-      is_judged && judge_case(entry, folder, profile ? profile : &stored, cases, &arena, err);
+  JSON_EACH (entry, json_object_get(manifest, "cases"))
+    is_judged =
+        is_judged && judge_case(entry, folder, profile ? profile : &stored, cases, &arena, err);
   json_decref(manifest);
   arena_free(&arena);
   return is_judged;

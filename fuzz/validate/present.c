@@ -26,7 +26,7 @@ static void print_table(const json_t *table) {
 
 static void print_accuracy(const json_t *accuracy, Arena *arena) {
   const char *op = "";
-  JSON_EACH(item, accuracy) {
+  JSON_EACH (item, accuracy) {
     if (!json_text_is(item, "op", op))
       printf("%s%-8s budget %-10s", *op ? "\n" : "Worst errors in ULP\n", json_text_at(item, "op"),
              accuracy_budget_text(item, arena));
@@ -54,14 +54,15 @@ void results_print(const json_t *results) {
   print_table(json_object_get(results, "table"));
   print_accuracy(json_object_get(results, "accuracy"), &arena);
   int failures = 0;
-  JSON_EACH(item, json_object_get(results, "cases"))
-  if (json_text_is(item, "verdict", "fail") && failures++ < MOST_PRINTED_FAILURES)
-    print_failure(item);
+  JSON_EACH (item, json_object_get(results, "cases"))
+    if (json_text_is(item, "verdict", "fail") && failures++ < MOST_PRINTED_FAILURES)
+      print_failure(item);
   if (failures > MOST_PRINTED_FAILURES)
     printf("and %d more failures\n", failures - MOST_PRINTED_FAILURES);
-  for (int i = 0; i < COUNT_OF(changes); i++) JSON_EACH(item, json_object_get(results, changes[i]))
-  printf("%s %s: %s before, %s now\n", i ? "better" : "WORSE", json_text_at(item, "name"),
-         json_text_at(item, "was"), json_text_at(item, "is"));
+  for (int i = 0; i < COUNT_OF(changes); i++)
+    JSON_EACH (item, json_object_get(results, changes[i]))
+      printf("%s %s: %s before, %s now\n", i ? "better" : "WORSE", json_text_at(item, "name"),
+             json_text_at(item, "was"), json_text_at(item, "is"));
   for (int rung = 0; rung < RUNG_COUNT; rung++) {
     const json_t *counts = json_object_get(json_object_get(results, "rungs"), rung_names[rung]);
     if (counts) printf("%-14s %s\n", rung_names[rung], results_counts_text(counts, &arena));
@@ -73,16 +74,17 @@ void results_print(const json_t *results) {
 static void page_changes(Text *out, const json_t *results) {
   if (!json_object_get(results, changes[0])) return;
   text_puts(out, "<h2>Since the earlier run</h2>\n<table id=\"changes\"><tr><th>case<th>was<th>is");
-  for (int i = 0; i < COUNT_OF(changes); i++) JSON_EACH(item, json_object_get(results, changes[i]))
-  MARKUP(out, "\n<tr><td>$0<td class=\"$1\">$1<td class=\"$2\">$2", json_text_at(item, "name"),
-         json_text_at(item, "was"), json_text_at(item, "is"));
+  for (int i = 0; i < COUNT_OF(changes); i++)
+    JSON_EACH (item, json_object_get(results, changes[i]))
+      MARKUP(out, "\n<tr><td>$0<td class=\"$1\">$1<td class=\"$2\">$2", json_text_at(item, "name"),
+             json_text_at(item, "was"), json_text_at(item, "is"));
   text_puts(out, "</table>\n");
 }
 
 static void page_failures(Text *out, const json_t *results) {
   if (json_number_at(results, "failed") > 0) text_puts(out, "<h2>Failures</h2>\n");
   int shown = 0;
-  JSON_EACH(item, json_object_get(results, "cases")) {
+  JSON_EACH (item, json_object_get(results, "cases")) {
     if (!json_text_is(item, "verdict", "fail")) continue;
     MARKUP(out, "<details $0><summary><b class=\"fail\">$1</b> $2</summary>\n",
            shown++ < 3 ? "open" : "", json_text_at(item, "name"), json_text_at(item, "message"));
@@ -95,12 +97,12 @@ static void page_accuracy(Text *out, const json_t *accuracy) {
   if (!json_array_size(accuracy)) return;
   text_puts(out, "<h2>Accuracy</h2>\n<table id=\"accuracy\"><tr><th>function<th>dtype<th>worst "
                  "ULP<th>at<th>budget");
-  JSON_EACH(item, accuracy)
-  MARKUP(out, "\n<tr><td>$0<td>$1<td class=\"$2\">$3<td>$4<td>$5", json_text_at(item, "op"),
-         json_text_at(item, "dtype"), json_text_at(item, "verdict"),
-         arena_printf(out->arena, "%.3g", json_number_at(item, "worst_ulp")),
-         arena_printf(out->arena, "%.9g", json_number_at(item, "worst_at")),
-         accuracy_budget_text(item, out->arena));
+  JSON_EACH (item, accuracy)
+    MARKUP(out, "\n<tr><td>$0<td>$1<td class=\"$2\">$3<td>$4<td>$5", json_text_at(item, "op"),
+           json_text_at(item, "dtype"), json_text_at(item, "verdict"),
+           arena_printf(out->arena, "%.3g", json_number_at(item, "worst_ulp")),
+           arena_printf(out->arena, "%.9g", json_number_at(item, "worst_at")),
+           accuracy_budget_text(item, out->arena));
   text_puts(out, "</table>\n");
 }
 

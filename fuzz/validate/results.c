@@ -24,9 +24,9 @@ static void count(json_t *counts, const char *verdict) {
 
 static void compare(json_t *results, const json_t *earlier) {
   json_t *before = json_object(), *worse = json_array(), *better = json_array();
-  JSON_EACH(item, json_object_get(earlier, "cases"))
-  json_object_set(before, json_text_at(item, "name"), item);
-  JSON_EACH(item, json_object_get(results, "cases")) {
+  JSON_EACH (item, json_object_get(earlier, "cases"))
+    json_object_set(before, json_text_at(item, "name"), item);
+  JSON_EACH (item, json_object_get(results, "cases")) {
     const char *name = json_text_at(item, "name"), *now = json_text_at(item, "verdict");
     const char *was = json_text_at(json_object_get(before, name), "verdict");
     if (*was && strcmp(was, now) != 0)
@@ -46,7 +46,7 @@ json_t *results_new(const char *backend, const char *device, json_t *cases, cons
   json_t *rungs = member(results, "rungs", json_object()),
          *table = member(results, "table", json_object());
   json_t *accuracy = member(results, "accuracy", json_array());
-  JSON_EACH(item, cases) {
+  JSON_EACH (item, cases) {
     const char *verdict = json_text_at(item, "verdict"), *dtype = json_text_at(item, "dtype");
     count(results, verdict);
     count(member(rungs, json_text_at(item, "group"), no_counts()), verdict);
@@ -84,9 +84,9 @@ static void suggest_lacks(const json_t *table, const Profile *profile, Text *tex
 static void suggest_budgets(const json_t *accuracy, Profile *profile) {
   for (int op = 0; op < GRAPH_OP_COUNT; op++) {
     double worst = -1;
-    JSON_EACH(item, accuracy)
-    if (json_text_is(item, "op", graph_op_info[op].name))
-      worst = fmax(worst, json_number_at(item, "worst_ulp"));
+    JSON_EACH (item, accuracy)
+      if (json_text_is(item, "op", graph_op_info[op].name))
+        worst = fmax(worst, json_number_at(item, "worst_ulp"));
     if (worst >= 0 && isfinite(worst) && !profile->budgets[op].absolute)
       profile->budgets[op].ulp = ceil(fmax(worst, 0.5) * 2.5) / 2;
   }
@@ -102,7 +102,7 @@ const char *results_suggested_profile(const json_t *results, const Profile *prof
         "a profile reads back");
   text_printf(&notes, "# Suggested from measurements. Keep only what the port is meant to do.\n%s",
               profile_text(&suggested, arena));
-  JSON_EACH(item, json_object_get(results, "cases")) {
+  JSON_EACH (item, json_object_get(results, "cases")) {
     const char *line = arena_printf(arena, "freedoms +%s ", json_text_at(item, "right_with"));
     if (json_object_get(item, "right_with") && !strstr(notes.chars, line))
       text_printf(&notes, "%s# for %s\n", line, json_text_at(item, "name"));

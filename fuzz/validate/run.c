@@ -151,7 +151,7 @@ static bool open_journal(Runner *r) {
   const char *draft = arena_printf(&r->arena, "%s.part", path);
   r->journal = fits ? fopen(draft, "we") : NULL;
   bool is_open = r->journal && note(r, own);
-  JSON_EACH(item, r->cases) is_open = is_open && note(r, item);
+  JSON_EACH (item, r->cases) is_open = is_open && note(r, item);
   is_open = is_open && rename(draft, path) == 0;
   if (fits && !is_open)
     error_set(r->err, ERROR_UNAVAILABLE, "cannot write %s: %s", path, strerror(errno));
