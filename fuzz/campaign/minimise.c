@@ -28,6 +28,7 @@ typedef struct {
   const Minimising *options;
   Arena arena;
   const char *kept, *failing; // scratch folders, which libFuzzer fills
+  const char *offered;        // and one with each input of the other folders once
   NodeMap settled;            // the contents that need no new file in the corpus
   Error *err;
 } Merge;
@@ -89,24 +90,37 @@ static bool merge_with(Merge *merge, const char *program) {
   const Minimising *options = merge->options;
   Arena *arena = &merge->arena;
   const char *artifacts = arena_printf(arena, "-artifact_prefix=%s/", merge->failing);
-  const char *const *usual =
+  const char *const *words =
       WORDS(program, "-set_cover_merge=1", "-detect_leaks=0", artifacts,
             arena_printf(arena, "-use_counters=%d", !options->ignores_counts),
             arena_printf(arena, "-max_len=%d", MAX_INPUT_BYTES),
             arena_printf(arena, "-timeout=%.0f", ceil(fmin(options->timeout, INT32_MAX))),
-            merge->kept, as_argument(merge, options->folder));
-  LIST(const char *) words = {0};
-  for (; *usual; usual++) LIST_PUSH(arena, &words, *usual);
-  for (const char *const *source = options->sources; source && *source; source++)
-    LIST_PUSH(arena, &words, as_argument(merge, *source));
-  LIST_PUSH(arena, &words, NULL);
+            merge->kept, as_argument(merge, options->folder), merge->offered);
   // A merge ends well even when the target dies on every input, so it has to pass one first.
-  return run(merge, WORDS(program, "-runs=0", artifacts)) && run(merge, words.items);
+  return run(merge, WORDS(program, "-runs=0", artifacts)) && run(merge, words);
+}
+
+// Every queue of AFL++ starts as a copy of the corpus, and libFuzzer would run each copy.
+static bool offer_sources(Merge *merge, const Inputs *own) {
+  NodeMap seen = {.arena = &merge->arena};
+  LIST_EACH (const Input, input, *own) map_put(&seen, input->key, input);
+  for (const char *const *source = merge->options->sources; source && *source; source++) {
+    Inputs inputs;
+    if (!read_inputs(merge, *source, &inputs)) return false;
+    LIST_EACH (const Input, input, inputs) {
+      if (map_find(&seen, input->key)) continue;
+      map_put(&seen, input->key, input);
+      const char *path = arena_printf(&merge->arena, "%s/%u", merge->offered, seen.count);
+      if (!file_replace_with_bytes(path, input->bytes, input->size, merge->err)) return false;
+    }
+  }
+  return true;
 }
 
 static bool choose(Merge *merge, const Inputs *own) {
   const Minimising *options = merge->options;
   Inputs base = {0};
+  if (!offer_sources(merge, own)) return false;
   if (options->base && !read_inputs(merge, options->base, &base)) return false;
   LIST_EACH (const Input, input, base)
     if (!keep_in_advance(merge, input)) return false;
@@ -157,9 +171,9 @@ static bool minimise(Merge *merge, Minimised *out) {
       return error_set(merge->err, ERROR_INVALID, "cannot read %s: %s", *source, strerror(errno));
   Inputs before, after;
   if (!folder_make(merge->kept, merge->err) || !folder_make(merge->failing, merge->err) ||
-      !folder_make(options->folder, merge->err) || !read_inputs(merge, options->folder, &before) ||
-      !choose(merge, &before) || !replace_corpus(merge, &before, out) ||
-      !read_inputs(merge, options->folder, &after))
+      !folder_make(merge->offered, merge->err) || !folder_make(options->folder, merge->err) ||
+      !read_inputs(merge, options->folder, &before) || !choose(merge, &before) ||
+      !replace_corpus(merge, &before, out) || !read_inputs(merge, options->folder, &after))
     return false;
   out->before = before.count;
   out->after = after.count;
@@ -173,6 +187,7 @@ bool corpus_minimise(const Minimising *options, Minimised *out, Error *err) {
   const char *scratch = scratch_folder_new(&merge.arena, err);
   if (scratch) {
     merge.kept = arena_printf(&merge.arena, "%s/kept", scratch);
+    merge.offered = arena_printf(&merge.arena, "%s/offered", scratch);
     merge.failing = arena_printf(&merge.arena, "%s/failing", scratch);
   }
   bool done = scratch && minimise(&merge, out);

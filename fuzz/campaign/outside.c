@@ -152,24 +152,32 @@ static _Noreturn void become_afl(Start *start, const char *out) {
   UNREACHABLE("cannot start afl-fuzz, of the package afl++: %s", strerror(errno));
 }
 
+static bool is_over(const Worker *worker) {
+  const Board *board = worker->board;
+  return board->stop || board->claimed >= board->runs || worker->desk->spent;
+}
+
 // AFL++ outlives a crash of its target. This process ends as the target did, so that the campaign
 // sees what it would see of libFuzzer.
 static _Noreturn void watch_afl(Start *start, const Worker *worker, const char *out) {
-  const Board *board = worker->board;
-  const Desk *desk = worker->desk;
+  Desk *desk = worker->desk;
   prctl(PR_SET_CHILD_SUBREAPER, 1); // so that the target's CPU time is counted
   pid_t afl = fork();
   CHECK(afl >= 0, "cannot start a process: %s", strerror(errno));
   if (afl == 0) become_afl(start, out);
   bool was_stopped = false;
   while (waitpid(afl, NULL, WNOHANG) == 0) {
-    bool is_over = board->stop || board->claimed >= board->runs || desk->spent;
-    if (!was_stopped && (desk->has_died || (is_over && !desk->has_input)))
+    if (!was_stopped && (desk->has_died || (is_over(worker) && !desk->has_input)))
       was_stopped = kill(afl, SIGINT) == 0;
     usleep(CHILD_POLL_MS * 1000);
   }
   while (wait(NULL) > 0) continue;
-  if (!was_stopped && !desk->has_input) fprintf(stderr, "afl-fuzz gave up; see %s.log\n", out);
+  // While AFL++ reads the corpus, it gives up on a target that leaves because the time is over.
+  was_stopped |= is_over(worker) && !desk->has_input;
+  if (!was_stopped && !desk->has_input) {
+    fprintf(stderr, "afl-fuzz gave up; see %s.log\n", out);
+    desk->input_size = 0; // the last input is not to blame
+  }
   _exit(!was_stopped || desk->has_died);
 }
 

@@ -11,12 +11,11 @@ $(VENV)/ports-installed: oracle/ports/requirements.txt | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet --requirement $<
 	@touch $@
 
-$(VENV)/linters-installed: tests/linters.txt $(VENV)/ports-installed
+$(VENV)/tools-installed: tests/requirements.txt $(VENV)/ports-installed
 	$(VENV)/bin/pip install --quiet --requirement $<
 	@touch $@
 
-run-tests: $(VENV)/ports-installed
-lint format: $(VENV)/linters-installed
+run-tests lint format: $(VENV)/tools-installed
 
 # A plugin sees only the public headers.
 PLUGIN_CC = $(CC) -Iengine/include -D_GNU_SOURCE $(REQUIRED_CFLAGS) $(filter-out -fsanitize% -fprofile%,$(CFLAGS)) -shared -fPIC
