@@ -53,7 +53,7 @@ Status run_on_slurm(Cli *cli, const char *folder, int count, const char *more,
   bool has_run =
       (earlier || !against) &&
       slurm_run(&(JobArray){command, cli->argv[0], folder, count, catch_interrupts()}, arena, &err);
-  json_t *report = has_run ? report_new(&(TextList){&folder, 1, 1}, earlier, &err) : NULL;
+  json_t *report = has_run ? report_of_plan(folder, earlier, &err) : NULL;
   json_decref(earlier);
   return report ? publish_report(cli, report, arena_printf(arena, "%s/report", folder))
                 : cli_fail(cli, NULL, &err);

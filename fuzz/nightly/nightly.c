@@ -194,7 +194,7 @@ static bool work(Runner *r) {
 json_t *night_run(const Night *night, const json_t *earlier, Arena *arena, Error *err) {
   Runner r = {night, arena_printf(arena, "%s%s", *night->folder == '-' ? "./" : "", night->folder),
               .arena = arena, .err = err};
-  json_t *report = work(&r) ? report_new(&(TextList){&r.folder, 1, 1}, earlier, err) : NULL;
+  json_t *report = work(&r) ? report_of_plan(r.folder, earlier, err) : NULL;
   bool is_done = report != NULL;
   int bisections = 0;
   JSON_EACH (finding, json_object_get(report, "finding_list"))

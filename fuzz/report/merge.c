@@ -257,7 +257,7 @@ static void check_health(Merger *m, const json_t *earlier) {
     if (json_text_is(m->known, name, "pass")) note(m, "now_passing", "%s", name);
 }
 
-json_t *report_new(const TextList *folders, const json_t *earlier, Error *err) {
+static json_t *merge(const TextList *folders, bool is_planned, const json_t *earlier, Error *err) {
   Merger m = {json_new_document(REPORT_FORMAT),
               json_object(),
               json_object(),
@@ -272,7 +272,7 @@ json_t *report_new(const TextList *folders, const json_t *earlier, Error *err) {
                                    "finding_list", "fixed_list", "unconfirmed_list", "parts"));
   for (int i = 0; i < COUNT_OF(counts); i++) add_to(m.report, counts[i], 0);
   LIST_EACH (const char *const, folder, *folders)
-    if (!visit(&m, *folder, 0, false)) note(&m, "missing", "%s", *folder);
+    if (!visit(&m, *folder, 0, is_planned)) note(&m, "missing", "%s", *folder);
   name_lost_shards(&m);
   check_health(&m, earlier);
   compare(&m, earlier);
@@ -290,6 +290,14 @@ json_t *report_new(const TextList *folders, const json_t *earlier, Error *err) {
   for (int i = 0; i < COUNT_OF(tables); i++) json_decref(tables[i]);
   arena_free(&m.arena);
   return m.report;
+}
+
+json_t *report_new(const TextList *folders, const json_t *earlier, Error *err) {
+  return merge(folders, false, earlier, err);
+}
+
+json_t *report_of_plan(const char *folder, const json_t *earlier, Error *err) {
+  return merge(&(TextList){&folder, 1, 1}, true, earlier, err);
 }
 
 json_t *report_read(const char *path, Error *err) {

@@ -11,6 +11,8 @@
 
 // `earlier` is a report, or NULL. A folder that does not hold what it should is listed as missing.
 json_t *report_new(const TextList *folders, const json_t *earlier, Error *err);
+// The same for one plan, which may be one shard of several and still be whole.
+json_t *report_of_plan(const char *folder, const json_t *earlier, Error *err);
 json_t *report_read(const char *path, Error *err); // report.json, or the folder that holds it
 
 // present.c. Writes STEM.html, STEM.json and STEM.xml.

@@ -84,25 +84,15 @@ test_a_lost_shard_is_missing_and_fixes_nothing() {
   refuses "'4'" fuzz --shard 4/3
 }
 
-test_a_write_that_fails_is_an_error_and_loses_nothing() {
-  cp -r "$ROOT/tests/cli/campaign-v1" old
-  (
-    ulimit -f 8
-    assay 3 fuzz --runs 210 --out old --resume
-  )
-  has err 'cannot write old/campaign.json'
-  diff -r --exclude .lock old "$ROOT/tests/cli/campaign-v1"
-}
-
-test_a_full_disk_is_named() {
+test_a_full_disk_is_named_and_loses_nothing() {
   mkdir disk
   unshare -rm true || skip 'this user cannot mount a small disk'
-  status=0
   # shellcheck disable=SC2016 # the inner shell expands it
-  unshare -rm sh -c 'mount -t tmpfs -o size=4k none disk && exec "$0" fuzz --runs 50 --out disk/a' \
-    "$ASSAY" >out 2>err || status=$?
-  ((status == 3))
-  has err 'No space left on device'
+  unshare -rm sh -c 'mount -t tmpfs -o size=40k none disk && cp -r "$1" disk/old || exit
+    "$0" fuzz --runs 210 --resume --out disk/old
+    [ $? = 3 ] && diff -r --exclude .lock "$1" disk/old' \
+    "$ASSAY" "$ROOT/tests/cli/campaign-v1" >out 2>err || fail 'not exit 3, or the folder changed'
+  has err 'cannot write disk/old/campaign.json: No space left on device'
 }
 
 test_a_worker_past_its_memory_is_a_finding() {

@@ -16,7 +16,7 @@ test_a_report_shows_the_verdict_the_cause_and_the_work() {
   browse page.html 400
   json '(.verdict | startswith("1 new finding")) and .title == "Assay report" and .images == 0 and
     .requests == 0 and .errors == [] and (.overflows | not) and .boxes >= 2 and .plots == 4 and .passed_cells > 0'
-  json '.blocks | (.graph | test("add")) and (.detail | test("map")) and .before != .after and
+  json '.blocks | (.graph | test("add")) and (.detail | test("outside")) and .before != .after and
     (.command | test("<img src=x"))'
 }
 
