@@ -126,15 +126,27 @@ static bool write_group(const Finding *finding, Lead *lead, Error *err) {
                       err);
 }
 
-static void add_alias(Findings *findings, Finding *group, const Lead *lead) {
+static void add_alias(Arena *arena, Finding *group, const char *alias) {
+  LIST_EACH (const char *const, known, group->aliases)
+    if (strcmp(*known, alias) == 0) return;
+  LIST_PUSH(arena, &group->aliases, alias);
+}
+
+// Findings of different campaigns are one when they share an alias. The stages before rendering
+// are the same code for every backend.
+static void add_aliases(Findings *findings, Finding *group, const Lead *lead) {
   Arena *arena = &findings->arena;
-  const char *alias = arena_printf(arena, "%s %016" PRIx64, group->cause, lead->found->key);
-  if (blame_is_exact(&lead->blame))
-    alias = lead->blame.port_symptom
-                ? arena_printf(arena, "%s on %s", group->cause, group->failure.backend)
-                : group->cause;
-  if (!group->aliases.count || !blame_is_exact(&lead->blame))
-    LIST_PUSH(arena, &group->aliases, alias);
+  bool is_exact = blame_is_exact(&lead->blame);
+  bool is_backends = lead->blame.port_symptom || (!is_exact && lead->blame.source);
+  const char *cause = is_backends
+                          ? arena_printf(arena, "%s on %s", group->cause, group->failure.backend)
+                          : group->cause;
+  const Failure *failures[] = {&lead->found->failure, &lead->reduction.failure};
+  for (int i = 0; i < COUNT_OF(failures); i++)
+    add_alias(arena, group,
+              is_exact ? cause
+                       : arena_printf(arena, "%s: %s at %s", cause, failures[i]->cause,
+                                      failures[i]->site));
 }
 
 static bool start_group(Triage *triage, Lead *lead) {
@@ -153,7 +165,7 @@ static bool start_group(Triage *triage, Lead *lead) {
     finding.before = arena_printf(arena, "%s", lead->blame.firing.before);
     finding.after = arena_printf(arena, "%s", lead->blame.firing.after);
   }
-  add_alias(findings, &finding, lead);
+  add_aliases(findings, &finding, lead);
   finding.path = group_path(triage, lead, finding.cause);
   finding.command = finding_command(findings, &finding);
   LIST_PUSH(arena, &triage->groups, (Group){finding, lead->traits, lead->is_reduced});
@@ -161,7 +173,7 @@ static bool start_group(Triage *triage, Lead *lead) {
 }
 
 static void join_group(Findings *findings, Group *group, const Lead *lead) {
-  add_alias(findings, &group->finding, lead);
+  add_aliases(findings, &group->finding, lead);
   if (lead->found->expected) group->finding.expected = lead->found->expected;
   group->finding.hits += lead->found->hits;
   group->reduced += lead->is_reduced;
