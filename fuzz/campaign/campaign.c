@@ -251,8 +251,9 @@ static bool start(Campaign *campaign) {
   files_remove(result->findings.folder, "*.part");
   gather_totals(campaign);
   take_sample(campaign, true);
-  return save(campaign) &&
-         (!options->outside || outside_prepare(options->outside, board, options->planner,
+  if (!save(campaign)) return false;
+  LIST_EACH (const char *const, path, result->stale_groups) unlink(*path);
+  return (!options->outside || outside_prepare(options->outside, board, options->planner,
                                                options->folder, campaign->err)) &&
          campaign_replay(options, result, campaign->err) && save(campaign);
 }

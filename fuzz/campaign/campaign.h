@@ -16,8 +16,9 @@ typedef struct {
 
 typedef struct {
   Totals totals;
-  Findings findings; // campaign_free frees its arena
-  FindingList found; // as they were before triage
+  Findings findings;     // campaign_free frees its arena
+  FindingList found;     // as they were before triage
+  TextList stale_groups; // files of the triage before a resumption
   double seconds, cpu_seconds;
   int64_t peak_bytes; // resident, of the largest process
   bool interrupted, is_finished, was_resumed;

@@ -12,14 +12,14 @@
 #define ELEMENT_COUNTS(X, group) \
   X(group.elements)              \
   X(group.unspecified) X(group.nan) X(group.infinite) X(group.constant) X(group.live)
-#define COUNTS(X)                                                                          \
-  X(graphs)                                                                                \
-  X(verdicts[VERDICT_PASS])                                                                \
-  X(verdicts[VERDICT_UNSUPPORTED])                                                         \
-  X(verdicts[VERDICT_INVALID]) X(verdicts[VERDICT_FAIL]) X(live_ops) X(tensor_elements)    \
-      ELEMENT_COUNTS(X, tally.all) ELEMENT_COUNTS(X, tally.floats) X(tally.estimates)      \
-          X(tally.exact_estimates) X(tally.restarts) X(tally.rebindings) X(tally.variants) \
-              X(tally.skipped)
+#define COUNTS(X)                                                                       \
+  X(graphs)                                                                             \
+  X(verdicts[VERDICT_PASS])                                                             \
+  X(verdicts[VERDICT_UNSUPPORTED])                                                      \
+  X(verdicts[VERDICT_INVALID])                                                          \
+  X(verdicts[VERDICT_FAIL]) X(live_ops) X(tensor_elements) ELEMENT_COUNTS(X, tally.all) \
+      ELEMENT_COUNTS(X, tally.floats) X(tally.estimates) X(tally.exact_estimates)       \
+          X(tally.restarts) X(tally.rebindings) X(tally.variants) X(tally.skipped)
 #define FAILURE_TEXTS(X) X(backend) X(cause) X(first_wrong) X(site) X(detail) X(opt_list)
 
 static void add_hex(json_t *object, const char *key, uint64_t bits) {
@@ -251,6 +251,12 @@ static void read_record(const json_t *record, CampaignResult *result) {
   read_reach(record, &result->reach);
   json_object_update_recursive(result->replays, json_object_get(record, "replays"));
   JSON_EACH (entry, json_object_get(record, "found")) read_found(&result->findings, entry);
+  // Triage will make its groups anew, from the findings as they were found.
+  JSON_EACH (group, json_object_get(record, "finding_list"))
+    if (json_object_get(group, "cause"))
+      LIST_PUSH(&result->findings.arena, &result->stale_groups,
+                arena_printf(&result->findings.arena, "%s/%s", result->findings.folder,
+                             basename(json_text_at(group, "file"))));
   JSON_EACH (row, json_object_get(record, "timeline"))
     LIST_PUSH(&result->findings.arena, &result->timeline,
               (Sample){count_at(row, 0), count_at(row, 1), count_at(row, 2)});

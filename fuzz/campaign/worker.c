@@ -6,6 +6,7 @@
 #include "engine/graph/text.h"
 #include "oracle/checks/child.h"
 #include "oracle/subjects/exec/channel.h"
+#include "oracle/subjects/exec/port.h"
 
 void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
                    size_t length) {
@@ -46,7 +47,9 @@ void worker_examine(Worker *worker, const Specimen *specimen) {
     if (specimen->reference)
       reach_add_graph(&worker->board->reach, specimen->graph, specimen->reference, &outcome);
     if (outcome.verdict > worst) worst = outcome.verdict;
-    worker->desk->spent = outcome.verdict == VERDICT_FAIL && outcome.failure.check == CHECK_CRASH;
+    // A crash may have spoilt this process, unless it was in a port's.
+    worker->desk->spent = outcome.verdict == VERDICT_FAIL && outcome.failure.check == CHECK_CRASH &&
+                          !subject_port(&subjects[i]);
     if (outcome.verdict == VERDICT_FAIL)
       report_failure(worker, specimen, &outcome.failure);
     else if (outcome.verdict != VERDICT_PASS && worker->desk->last_error.kind != ERROR_UNAVAILABLE)

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 PROTOCOL = 1
 Number = bool | int | float
@@ -88,6 +88,7 @@ class Port:
     version = ""
     switches: tuple[str, ...] = ()
     fuel = False
+    forks = False  # only for a subject that opens no device before serve()
     takes = "graph"
 
     def profile(self) -> str:
@@ -149,10 +150,22 @@ def describe_exception(error: Exception) -> str:
     return f"{type(error).__name__} in {place}\n{str(error)[:600]}".replace("\0", "")
 
 
+def fork_after_each_crash(replies: IO[bytes]) -> None:
+    """Returns only in a child. The parent answers for one that a signal has ended."""
+    while child := os.fork():
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if code >= 0:
+            os._exit(code)
+        replies.write(json.dumps({"signal": -code, "bytes": 0}).encode() + b"\n")
+        replies.flush()
+
+
 def serve(port: Port) -> None:
     # What the subject prints goes to standard error, where it cannot spoil a reply.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    if port.forks:
+        fork_after_each_crash(replies)
     while line := sys.stdin.buffer.readline():
         request = json.loads(line)
         try:

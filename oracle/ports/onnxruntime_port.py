@@ -47,6 +47,7 @@ class OnnxRuntimePort(Port):
     name = "onnxruntime"
     version = ort.__version__
     switches = (*OPTIMISERS.split(), *LEVELS)
+    forks = True
     takes = "onnx"
 
     def profile(self) -> str:

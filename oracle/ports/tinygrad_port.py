@@ -154,6 +154,7 @@ def missing_dtypes() -> str:
 
 class TinygradPort(Port):
     name = "tinygrad"
+    forks = True
     version = release()
     switches = tuple(
         name for name, keys in SWITCHES.items() if keys.keys() <= ContextVar._cache.keys()

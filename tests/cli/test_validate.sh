@@ -100,6 +100,7 @@ test_a_port_that_misbehaves_gets_a_verdict_and_the_run_goes_on() {
     has out "$text"
   done <<'END'
 crashes crash the last words
+crashes-in-a-child crash the last words
 hangs hang hang
 raises validity KeyError
 prints-noise crash noise on standard output

@@ -22,6 +22,7 @@ SWAPS = {
 class FaultyPort(NumPyPort):
     switches = ("NO_INLINE", "NO_FOLD")
     fuel = True
+    forks = FAULT == "crashes-in-a-child"
 
     def run(self, graph):
         ops = [statement.op for statement in graph.statements]
@@ -42,7 +43,7 @@ class FaultyPort(NumPyPort):
 
 def misbehave(result):
     first = result.outputs[0]
-    if FAULT == "crashes":
+    if FAULT.startswith("crashes"):
         print("the last words", file=sys.stderr, flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
     elif FAULT == "hangs":

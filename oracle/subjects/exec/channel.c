@@ -104,13 +104,12 @@ static void send_bytes(const Channel *channel, const char *bytes, size_t size) {
   signal(SIGPIPE, previous);
 }
 
-static bool explain_ending(const Channel *channel, bool is_midway, Error *err) {
+static bool explain_ending(const Channel *channel, int status, bool is_midway, Error *err) {
   char log[KEPT_LOG_BYTES + 1], ending[64];
   off_t from = lseek(channel->log, 0, SEEK_END) - KEPT_LOG_BYTES;
   ssize_t length = pread(channel->log, log, KEPT_LOG_BYTES, from < 0 ? 0 : from);
   while (length > 0 && log[length - 1] == '\n') length--;
   log[length < 0 ? 0 : length] = '\0';
-  int status = channel->state->has_ended ? channel->state->status : W_EXITCODE(0, SIGKILL);
   if (WIFSIGNALED(status))
     snprintf(ending, sizeof ending, "%s", strsignal(WTERMSIG(status)));
   else
@@ -127,8 +126,9 @@ static bool receive_more(const Channel *channel, double timeout, Text *received,
   char bytes[1 << 16];
   ssize_t count = read(channel->replies, bytes, sizeof bytes);
   if (count > 0) text_append(received, bytes, count);
-  return count > 0 || (count < 0 && errno == EINTR) ||
-         explain_ending(channel, received->length > 0, err);
+  if (count > 0 || (count < 0 && errno == EINTR)) return true;
+  int status = channel->state->has_ended ? channel->state->status : W_EXITCODE(0, SIGKILL);
+  return explain_ending(channel, status, received->length > 0, err);
 }
 
 static bool refuse_noise(const char *bytes, size_t size, Error *err) {
@@ -179,5 +179,7 @@ bool channel_exchange(Channel *channel, Message request, double timeout, Arena *
   bool received = receive(channel, timeout, arena, reply, err);
   seconds_waited += monotonic_seconds() - started;
   channel->state->owes_reply = !received;
-  return received;
+  int signal_number = (int)json_integer_value(json_object_get(reply->header, "signal"));
+  return received &&
+         (!signal_number || explain_ending(channel, W_EXITCODE(0, signal_number), false, err));
 }
