@@ -64,7 +64,8 @@ bench: packages
 run-benchmarks: $(BUILD)/assay $(BENCHMARKS)
 	@unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; status=0; \
 	for benchmark in 'scripts/bench-fuzz $(BUILD)/assay' '$(BUILD)/assay bench' \
-	    'scripts/bench-rules $(BUILD)/assay' $(BENCHMARKS); do \
+	    'scripts/bench-rules $(BUILD)/assay' 'scripts/bench-report $(BUILD)/assay' \
+	    $(BENCHMARKS); do \
 	  echo "== $$benchmark"; $$benchmark || status=1; \
 	done; exit $$status
 
