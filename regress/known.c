@@ -35,8 +35,7 @@ static bool add_case(const char *path, Arena *arena, KnownList *list, Error *err
   if (!added) return error_prefix(err, "%s", path);
   const char *file = basename(path), *suffix = strrchr(file, '.');
   LIST_PUSH(arena, &list->cases,
-            (Known){arena_printf(arena, "%.*s", suffix ? (int)(suffix - file) : -1, file), path,
-                    stored.given[SETTING_BACKEND] ? stored.backends : NULL});
+            (Known){arena_printf(arena, "%.*s", suffix ? (int)(suffix - file) : -1, file), path});
   return true;
 }
 
@@ -55,20 +54,4 @@ bool known_load(const char *names, Arena *arena, KnownList *list, Error *err) {
       if (!add_case(*path, arena, list, err)) return false;
   }
   return true;
-}
-
-const Known *known_match(const KnownList *list, const Graph *graph) {
-  int owner = hazards_match_graph(&list->hazards, graph);
-  return owner == NO_HAZARD ? NULL : &list->cases.items[owner];
-}
-
-void known_replay(const Known *known, const Settings *settings, double timeout, Outcome *out) {
-  Arena arena = {0};
-  Error err;
-  Suspect suspect = {graph_read(known->path, &err), *settings, .timeout = timeout};
-  if (!suspect.graph || !settings_adopt(&suspect.settings, suspect.graph->comment, &arena, &err) ||
-      !suspect_open(&suspect, &arena, out, &err))
-    *out = (Outcome){.verdict = VERDICT_UNSUPPORTED, .error = err};
-  graph_free(suspect.graph);
-  arena_free(&arena);
 }

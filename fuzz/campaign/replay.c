@@ -58,8 +58,7 @@ static bool add_to_corpus(const CampaignOptions *options, const char *path, Aren
 bool campaign_replay(const CampaignOptions *options, CampaignResult *result, Error *err) {
   Arena *arena = &result->findings.arena;
   LIST_EACH (const char *const, path, options->replayed) {
-    const char *expected = known_name(options->known, *path),
-               *key = expected ? expected : basename(*path);
+    const char *expected = known_name(options->known, *path), *key = expected ? expected : *path;
     json_t *verdicts = json_object_get(result->replays, expected ? "known" : "cases");
     if (interrupt_is_set(options->interrupt)) break;
     if (options->outside && !add_to_corpus(options, *path, arena, err)) return false;

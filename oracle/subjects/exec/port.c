@@ -210,7 +210,7 @@ bool port_find(const char *name, const char *command, Subject *out, Error *err) 
   return true;
 }
 
-const char *port_python(Arena *arena) {
+static const char *port_python(Arena *arena) {
   const char *python = getenv("ASSAY_PYTHON");
   if (!python || !*python) python = data_path("venv/bin/python", arena, &(Error){0});
   return python ? python : "python3";

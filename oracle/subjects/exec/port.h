@@ -18,7 +18,6 @@ bool port_find(const char *name, const char *command, Subject *out, Error *err);
 // The Python ports that come with Assay.
 bool port_is_shipped(const char *name);
 bool port_find_shipped(const char *name, Arena *arena, Subject *out, Error *err);
-const char *port_python(Arena *arena);
 double port_start_seconds(void); // how long a port of either level may take to describe itself
 
 const PortInfo *subject_port(const Subject *subject); // NULL for any other subject
