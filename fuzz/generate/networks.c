@@ -14,6 +14,7 @@ static ValueId activation(Generator *g, ValueId x) {
 }
 
 ValueId motif_dense(Generator *g, GraphOp op, ValueId x) {
+  if (chance(g, 25)) x = move_permute(g, GRAPH_PERMUTE, x);
   x = move_matmul(g, op, x);
   return activation(g, gen_binary(g, GRAPH_ADD, x, named(parameters_like_last_axis(g, x))));
 }

@@ -144,6 +144,15 @@ static ValueId as_images(Generator *g, ValueId x) {
   return gen_shaped(g, GRAPH_RESHAPE, x, &dims);
 }
 
+// Models often pad by an op of its own, which compilers like to fold into the window.
+static ValueId perhaps_framed(Generator *g, ValueId images) {
+  if (!chance(g, 20)) return images;
+  GraphNode node = gen_node(g, GRAPH_PAD, images);
+  for (int side = 0; side < 8; side++)
+    gen_add_size(g, &node.bounds, fixed(side >= 4 && chance(g, 60)));
+  return gen_emit(g, &node);
+}
+
 // Chooses a window that fits x. A convolution's kernel is its weights' shape, not an argument.
 static void choose_window(Generator *g, ValueId x, GraphNode *node, int64_t *kernel) {
   bool convolves = node->op == GRAPH_CONV2D;
@@ -160,7 +169,7 @@ static void choose_window(Generator *g, ValueId x, GraphNode *node, int64_t *ker
 }
 
 ValueId move_conv(Generator *g, GraphOp op, ValueId x) {
-  x = as_images(g, x);
+  x = perhaps_framed(g, as_images(g, x));
   GraphNode node = gen_node(g, op, x);
   int64_t kernel[2];
   choose_window(g, x, &node, kernel);
@@ -176,7 +185,7 @@ ValueId move_conv(Generator *g, GraphOp op, ValueId x) {
 }
 
 ValueId move_pool(Generator *g, GraphOp op, ValueId x) {
-  x = as_images(g, x);
+  x = perhaps_framed(g, as_images(g, x));
   GraphNode node = gen_node(g, op, x);
   choose_window(g, x, &node, node.kernel);
   return gen_emit(g, &node);

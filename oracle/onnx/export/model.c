@@ -5,7 +5,9 @@
 #include "oracle/onnx/dtype.h"
 #include "oracle/onnx/export/exporter.h"
 
-enum { OPSET = 22, IR_VERSION = 10 }; // the first with bf16 in every operator that we use
+// The first opsets with every operator that we use, and with bf16 in all of those. The older is
+// worth having: runtimes apply many of their optimisations only to opsets that they know well.
+enum { OPSET = 18, BF16_OPSET = 22, IR_VERSION = 10 };
 
 typedef LIST(Onnx__ValueInfoProto *) Declarations;
 
@@ -112,6 +114,12 @@ static void export_outputs(Model *m) {
   }
 }
 
+static int opset_of(const PlainGraph *plain) {
+  for (ValueId value = 0; value < plain->graph->main.values.count; value++)
+    if (reference_type(plain->reference, value).dtype == DT_BF16) return BF16_OPSET;
+  return OPSET;
+}
+
 static bool pack(Model *m, Error *err) {
   Onnx__GraphProto graph = ONNX__GRAPH_PROTO__INIT;
   graph.name = "assay";
@@ -121,7 +129,7 @@ static bool pack(Model *m, Error *err) {
   graph.output = m->outputs.items, graph.n_output = m->outputs.count;
   Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT, *opsets = &opset;
   opset.domain = "";
-  opset.has_version = true, opset.version = OPSET;
+  opset.has_version = true, opset.version = opset_of(&m->ex.plain);
   Onnx__ModelProto model = ONNX__MODEL_PROTO__INIT;
   model.has_ir_version = true, model.ir_version = IR_VERSION;
   model.opset_import = &opsets, model.n_opset_import = 1;
