@@ -45,7 +45,7 @@ typedef struct {
 } Sighting;
 
 // Writes nothing. The finding is good until the next one is added.
-Finding *findings_add(Findings *findings, const Sighting *sighting);
+Finding *findings_add(Findings *findings, const Sighting *seen);
 // An input that is not a graph is kept byte for byte, with what a graph's opening comment would say
 // in a file beside it.
 bool findings_write(Findings *findings, Error *err);

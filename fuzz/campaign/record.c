@@ -9,17 +9,6 @@
 #include "engine/rules/pattern.h"
 #include "fuzz/report/json.h"
 
-#define ELEMENT_COUNTS(X, group) \
-  X(group.elements)              \
-  X(group.unspecified) X(group.nan) X(group.infinite) X(group.constant) X(group.live)
-#define COUNTS(X)                                                                       \
-  X(graphs)                                                                             \
-  X(verdicts[VERDICT_PASS])                                                             \
-  X(verdicts[VERDICT_UNSUPPORTED])                                                      \
-  X(verdicts[VERDICT_INVALID])                                                          \
-  X(verdicts[VERDICT_FAIL]) X(live_ops) X(tensor_elements) ELEMENT_COUNTS(X, tally.all) \
-      ELEMENT_COUNTS(X, tally.floats) X(tally.estimates) X(tally.exact_estimates)       \
-          X(tally.restarts) X(tally.rebindings) X(tally.variants) X(tally.skipped)
 #define FAILURE_TEXTS(X) X(backend) X(cause) X(first_wrong) X(site) X(detail) X(opt_list)
 
 static void add_hex(json_t *object, const char *key, uint64_t bits) {
@@ -139,18 +128,50 @@ static void read_found(Findings *findings, const json_t *entry) {
   LIST_PUSH(arena, &findings->list, finding);
 }
 
+enum { TOTALS_COUNTS = 25 };
+
+// In the order of the stored array.
+static int64_t *count_of(Totals *t, int index) {
+  Tally *y = &t->tally;
+  int64_t *counts[TOTALS_COUNTS] = {&t->graphs,
+                                    &t->verdicts[VERDICT_PASS],
+                                    &t->verdicts[VERDICT_UNSUPPORTED],
+                                    &t->verdicts[VERDICT_INVALID],
+                                    &t->verdicts[VERDICT_FAIL],
+                                    &t->live_ops,
+                                    &t->tensor_elements,
+                                    &y->all.elements,
+                                    &y->all.unspecified,
+                                    &y->all.nan,
+                                    &y->all.infinite,
+                                    &y->all.constant,
+                                    &y->all.live,
+                                    &y->floats.elements,
+                                    &y->floats.unspecified,
+                                    &y->floats.nan,
+                                    &y->floats.infinite,
+                                    &y->floats.constant,
+                                    &y->floats.live,
+                                    &y->estimates,
+                                    &y->exact_estimates,
+                                    &y->restarts,
+                                    &y->rebindings,
+                                    &y->variants,
+                                    &y->skipped};
+  return counts[index];
+}
+
 // An outside engine has no order to settle its inputs in.
 static json_t *json_of_ledger(const CampaignOptions *options, const CampaignResult *result) {
-  const Totals *totals = options->outside ? &result->totals : &result->ledger.totals;
+  Totals totals = options->outside ? result->totals : result->ledger.totals;
   json_t *counts = json_array();
-#define X(field) json_array_append_new(counts, json_integer(totals->field));
-  COUNTS(X)
-#undef X
+  for (int i = 0; i < TOTALS_COUNTS; i++)
+    json_array_append_new(counts, json_integer(*count_of(&totals, i)));
   json_t *object =
       json_pack("{sI so sf sf}", "next",
-                (json_int_t)(options->outside ? totals->graphs : result->ledger.settled), "counts",
-                counts, "seconds", totals->seconds, "port_seconds", totals->port_seconds);
-  add_hex(object, "digest", totals->digest);
+                (json_int_t)(options->outside ? totals.graphs : result->ledger.settled), "counts",
+                counts, "seconds", totals.seconds, "port_seconds", totals.port_seconds);
+  add_hex(object, "digest", totals.digest);
   return object;
 }
 
@@ -159,10 +180,8 @@ static Ledger read_ledger(const json_t *object) {
                    .totals = {.seconds = json_number_at(object, "seconds"),
                               .port_seconds = json_number_at(object, "port_seconds"),
                               .digest = hex_at(object, "digest")}};
-  size_t at = 0;
-#define X(field) ledger.totals.field = count_at(json_object_get(object, "counts"), at++);
-  COUNTS(X)
-#undef X
+  for (int i = 0; i < TOTALS_COUNTS; i++)
+    *count_of(&ledger.totals, i) = count_at(json_object_get(object, "counts"), i);
   return ledger;
 }
 

@@ -64,9 +64,11 @@ static Status convert(Cli *cli, Usage usage, Request *request,
   usage.min_paths = usage.max_paths = 1;
   usage.bindings = &bindings;
   Error err;
-  if (!cli_parse(cli, &usage, &err) ||
-      (!request->out && !error_set(&err, ERROR_INVALID, "missing --out FILE")))
+  if (!cli_parse(cli, &usage, &err)) return cli_fail(cli, NULL, &err);
+  if (!request->out) {
+    error_set(&err, ERROR_INVALID, "missing --out FILE");
     return cli_fail(cli, NULL, &err);
+  }
   Graph *graph = load_graph(cli, cli->paths.items[0], &bindings, &settings, &err);
   bool is_written = graph && write(cli, graph, request, &err);
   if (is_written && cli->json) {

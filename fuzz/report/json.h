@@ -20,6 +20,7 @@ bool json_text_is(const json_t *object, const char *key, const char *text);
 
 #define JSON_EACH(item, array)                                                         \
   for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++) \
+    /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */                    \
     for (json_t *item = json_array_get(array, item##_index); item; (item) = NULL)
 
 // A stored object says which format it has, and in which version.

@@ -51,6 +51,7 @@ static int integer_edges(DType dtype, uint64_t *edges) {
 
 const char *edge_graph(GraphOp op, DType dtype, DType target, Arena *arena) {
   int operands = graph_op_info[op].operands, counts[3], total = 1;
+  CHECK(operands <= 3, "%s is not elementwise", graph_op_info[op].name);
   uint64_t edges[3][MOST_EDGES];
   DType dtypes[3] = {op == GRAPH_WHERE ? DT_BOOL : dtype, dtype, dtype};
   for (int i = 0; i < operands; i++) {

@@ -4,10 +4,16 @@
 #include "engine/base/text.h"
 #include "fuzz/campaign/plan.h"
 
-#define RUNGS(X) /* name, spelling */                                                       \
-  X(COPIES, "copies")                                                                       \
-  X(OPS, "ops") X(ACCURACY, "accuracy") X(MOVEMENT, "movement") X(REDUCTIONS, "reductions") \
-      X(OPTIMISATIONS, "optimisations") X(FUSED, "fused") X(CASES, "cases") X(RANDOM, "random")
+#define RUNGS(X) /* name, spelling */ \
+  X(COPIES, "copies")                 \
+  X(OPS, "ops")                       \
+  X(ACCURACY, "accuracy")             \
+  X(MOVEMENT, "movement")             \
+  X(REDUCTIONS, "reductions")         \
+  X(OPTIMISATIONS, "optimisations")   \
+  X(FUSED, "fused")                   \
+  X(CASES, "cases")                   \
+  X(RANDOM, "random")
 
 typedef enum {
 #define X(name, spelling) RUNG_##name,

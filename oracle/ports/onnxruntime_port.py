@@ -78,7 +78,8 @@ class OnnxRuntimePort(Port):
             f"model = base64.b64decode({base64.b64encode(graph.model).decode()!r})",
             "options = ort.SessionOptions()",
             f"options.graph_optimization_level = ort.GraphOptimizationLevel.{level_of(graph)}",
-            f"session = ort.InferenceSession(model, options, disabled_optimizers={disabled_in(graph)})",
+            f"disabled = {disabled_in(graph)}",
+            "session = ort.InferenceSession(model, options, disabled_optimizers=disabled)",
             f"got = session.run(None, {{}})[{wrong.output}]",
         ]
         return bug_report(graph, wrong, opening, lines)

@@ -27,9 +27,16 @@ return {
 
 page, width, picture = (sys.argv[1:] + ["1100", ""][len(sys.argv) - 2 :])[:3]
 options = webdriver.ChromeOptions()
-for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND"):
+for flag in (
+    "--headless",
+    "--no-sandbox",
+    "--disable-dev-shm-usage",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+):
     options.add_argument(flag)
-options.add_experimental_option("mobileEmulation", {"deviceMetrics": {"width": int(width), "height": 2400}})
+options.add_experimental_option(
+    "mobileEmulation", {"deviceMetrics": {"width": int(width), "height": 2400}}
+)
 with webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver")) as browser:
     browser.get(Path(page).resolve().as_uri())
     for summary in browser.find_elements("css selector", "details:not([open]) > summary")[:3]:

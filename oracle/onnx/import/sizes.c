@@ -163,12 +163,18 @@ Size size_quotient(Importer *im, Size a, Size b) {
   return quotient;
 }
 
+static int64_t integer_at(Importer *im, Val x, int64_t index) {
+  IntList list = constant_integers(im, x);
+  REQUIRE(index >= 0 && index < list.count, "an index into a shape is out of range");
+  return list.items[index];
+}
+
 // Follows one element of a list back through what moved it.
 static Size element(Importer *im, Val x, int64_t index, int *steps) {
   if (count_of(im, x) == 1) index = 0;
   REQUIRE(index >= 0 && index < count_of(im, x), "an index into a shape is out of range");
   if (x.value == NO_VALUE || !im->facts.items[x.value].depends)
-    return fixed(constant_integers(im, x).items[index]);
+    return fixed(integer_at(im, x, index));
   GraphNode node = producer(im, x.value);
   const Val *in = node.operands.items;
   bool is_list = rank_of(im, x) <= 1 && !holds_floats(im, x);
@@ -184,7 +190,7 @@ static Size element(Importer *im, Val x, int64_t index, int *steps) {
   if (op == GRAPH_SHRINK && node.bounds.count && fixed_at(im, x, 0) > 0)
     return element(im, in[0], index + fixed_size(im, node.bounds.items[0]), steps);
   if (op == GRAPH_GATHER) {
-    int64_t at = constant_integers(im, in[1]).items[index];
+    int64_t at = integer_at(im, in[1], index);
     return element(im, in[0], at < 0 ? at + fixed_at(im, in[0], 0) : at, steps);
   }
   for (int i = 0; op == GRAPH_STACK || op == GRAPH_CONCAT; i++) {
