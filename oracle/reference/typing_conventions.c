@@ -49,9 +49,9 @@ static bool accumulates(GraphOp op) {
 static FlatNode *unwrapped(const Statement *s, bool (*type)(const Statement *s)) {
   FlatProgram *p = s->p;
   GraphOp op = s->node->op;
-  FlatNode *first = compose_cast(p, GRAPH_CAST, s->in[0]->node, DT_F64);
-  if (op == GRAPH_CAST) return first;
+  if (op == GRAPH_CAST) return compose_cast(p, GRAPH_CAST, s->in[0]->node, DT_F64);
   if (op == GRAPH_SHL) {
+    FlatNode *first = compose_cast(p, GRAPH_CAST, s->in[0]->node, DT_F64);
     FlatNode *count = compose_cast(p, GRAPH_CAST, s->in[1]->node, DT_U64);
     FlatNode *power = compose_binary(p, GRAPH_SHL, compose_number(p, DT_U64, 1), count);
     return compose_binary(p, GRAPH_MUL, first, compose_cast(p, GRAPH_CAST, power, DT_F64));

@@ -123,7 +123,7 @@ test_both_ends_are_checked_first() {
 test_repeats_catch_a_flaky_commit() {
   new_repo
   commit_wrapper first :
-  commit_wrapper flaky "echo >>'$PWD/count'; [ \$(wc -l <'$PWD/count') != 20 ] || exit 1"
+  commit_wrapper flaky "[ \$1 = run ] || exit 2; echo >>'$PWD/count'; [ \$(wc -l <'$PWD/count') != 20 ] || exit 1"
   bisect_wrapper 2
   rm count
   bisect_wrapper 0 --repeat 20

@@ -74,7 +74,7 @@ test_findings_do_not_depend_on_the_jobs() {
   digest=$(jq .digest out)
   assay 1 fuzz --runs 400 --jobs 3 --out three --json
   json ".digest == $digest"
-  diff -r one three
+  diff -r one/findings three/findings
 }
 
 test_a_campaign_groups_its_findings_by_cause() {

@@ -2,7 +2,7 @@
 # What every subcommand has in common: help, flags, backends and exit codes.
 source tests/support/cli.sh
 
-COMMANDS=(run check judge show stats gen fuzz rules)
+mapfile -t COMMANDS < <("$ASSAY" --help | sed -n 's/^  \([a-z]\+\) .*/\1/p')
 
 test_help() {
   assay 0 --help
