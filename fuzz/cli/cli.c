@@ -145,8 +145,9 @@ bool cli_parse(Cli *cli, const Usage *usage, Error *err) {
   }
   options[count] = (struct argp_option){"json", KEY_JSON, .doc = "Print one JSON object"};
   options[count + 1] = (struct argp_option){"help", KEY_HELP, .doc = "Print this", .group = -1};
-  struct argp argp = {options, take_argument, usage->paths,
-                      .doc = arena_printf(&cli->arena, "%s.\v%s", cli->summary, usage->notes)};
+  struct argp argp = {
+      options, take_argument, usage->paths,
+      .doc = arena_printf(&cli->arena, "%s.\v%s", cli->summary, usage->notes ? usage->notes : "")};
 
   error_set(err, ERROR_INVALID, "bad arguments");
   if (!check_spelling(&parser, options) ||

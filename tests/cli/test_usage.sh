@@ -12,6 +12,7 @@ test_help() {
     assay 0 "$command" --help
     has out "Usage: assay $command"
     has out --json
+    ! grep -F '(null)' out || fail "the help of $command prints a null pointer"
   done
 }
 
