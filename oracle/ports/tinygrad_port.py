@@ -171,6 +171,10 @@ class TinygradPort(Port):
                 return Result([output_of(*pair) for pair in zip(outputs, types, strict=True)])
         except NotImplementedError as error:
             raise Unsupported(str(error)) from error
+        except AssertionError as error:
+            if str(error).startswith("not supported"):  # as 0.11 says of most shifts
+                raise Unsupported(str(error)) from error
+            raise
 
     def script(self, graph: Graph, wrong: WrongElement) -> str:
         lines = TINYGRAD.lines(graph)

@@ -39,6 +39,14 @@ test_opencl_passes_with_buffers_and_with_images() {
   assay 0 check g.graph --backend interp,opencl --images on
 }
 
+test_an_image_drops_the_gate_of_padded_rows() {
+  graph g.graph 'x = input(f32, [6, 8], seed=1)' 'p = pad(x, [[1, 1], [0, 0]])' 'y = add(p, 1)'
+  assay 0 show g.graph --backend opencl --images on --format source
+  has out read_imagef
+  has out 'if (1) {'
+  assay 0 check g.graph --backend interp,opencl --images on
+}
+
 test_faulty_copies_are_caught() {
   PORT_FAULT=rounds-offsets catches copies/offsets memory --backend "$FAULTY" --rungs copies --dtypes u8
   PORT_FAULT=drops-last-byte catches copies/round-trip memory --backend "$FAULTY" --rungs copies --dtypes f32
