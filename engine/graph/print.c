@@ -123,6 +123,21 @@ static bool may_leave_out(const Argument *argument, const GraphNode *node) {
   return false;
 }
 
+static void print_arguments(const Printer *p, const GraphNode *node, int items) {
+  Signature signature = signature_of(node->op);
+  for (int i = 0; i < signature.count; i++) {
+    const Argument *argument = &signature.items[i];
+    if (argument->optional && may_leave_out(argument, node)) continue;
+    separate(p, items++);
+    if (argument->labelled || argument->optional) fprintf(p->out, "%s=", argument->name);
+    print_argument(p, argument, node);
+  }
+}
+
+void graph_print_arguments(const GraphBlock *block, const GraphNode *node, FILE *out) {
+  print_arguments(&(Printer){.block = block, .out = out}, node, 0);
+}
+
 static void print_node(const Printer *p, const GraphNode *node) {
   if (node->op == GRAPH_INPUT && node->source == INPUT_FREE) return;
   if (p->block->name) fputs("  ", p->out);
@@ -139,14 +154,7 @@ static void print_node(const Printer *p, const GraphNode *node) {
     else
       print_name(p, operand->value);
   }
-  Signature signature = signature_of(node->op);
-  for (int i = 0; i < signature.count; i++) {
-    const Argument *argument = &signature.items[i];
-    if (argument->optional && may_leave_out(argument, node)) continue;
-    separate(p, items++);
-    if (argument->labelled || argument->optional) fprintf(p->out, "%s=", argument->name);
-    print_argument(p, argument, node);
-  }
+  print_arguments(p, node, items);
   fputs(")\n", p->out);
 }
 

@@ -16,3 +16,5 @@ Graph *graph_read(const char *path, Error *err);
 // Only an input that has a file and no contents is printed with `file=`.
 void graph_print(const Graph *graph, FILE *out);
 char *graph_to_text(const Graph *graph); // the caller frees it; NULL when out of memory
+// What follows a statement's operands.
+void graph_print_arguments(const GraphBlock *block, const GraphNode *node, FILE *out);

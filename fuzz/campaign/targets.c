@@ -9,6 +9,8 @@ static const TargetInfo targets[] = {
     {"spec", true, 32, "option spec=4\n"},
     {"estimates", true, 32, NULL},
     {"kernel", true, 32, "option opt=random\n"},
+    {"api", true, 32, NULL},
+    {.name = "written"},
     {.name = "symbolic"},
     {.name = "rules"},
     {.name = "parse"},

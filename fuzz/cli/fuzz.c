@@ -129,8 +129,9 @@ Status command_fuzz(Cli *cli) {
        flag_number, &reductions, 0, INT32_MAX},
       {"engine", "NAME", "builtin (the default), libfuzzer or afl", flag_text, .target = &engine},
       {"target", "NAME",
-       "graph (the default), shape, spec, estimates, kernel, symbolic, rules or parse", flag_text,
-       .target = &target},
+       "graph (the default), shape, spec, estimates, kernel, api, written, symbolic, rules or "
+       "parse",
+       flag_text, .target = &target},
       {"timeout", "T", "One step that takes this long has hung (20s)", flag_duration,
        .target = &options.timeout},
       {"memory", "MB", "A worker that holds more has crashed (4096)", flag_number, &memory, 1,

@@ -1,8 +1,9 @@
-// Every stage of a valid graph must pass the spec. The same stage, with one node broken in a known
-// way, must not.
+// Every stage of a valid graph must pass the spec, and evaluate to right values, as blame assumes.
+// The same stage, with one node broken in a known way, must not pass the spec.
 #include "engine/uop/spec.h"
 
 #include "engine/compiler/stages.h"
+#include "engine/evaluate/evaluate.h"
 #include "engine/uop/kernel.h"
 #include "engine/uop/print.h"
 #include "fuzz/targets/support/target.h"
@@ -128,6 +129,29 @@ static void break_nodes(Attempt *attempt, Pool *pool, const UOp *root, const Sta
   }
 }
 
+static void refuse_escape(void *context, const UOp *node, Wide value) {
+  Attempt *attempt = context;
+  if (attempt->outcome.verdict != VERDICT_PASS) return;
+  const char *cause = arena_printf(&attempt->arena, "%s leaves its range", op_info[node->op].name);
+  failure_explain(attempt_fail(attempt, CHECK_SPEC, cause), "%s comes to %.0Lf",
+                  uop_text(&attempt->arena, node, 2), (long double)value);
+}
+
+static void evaluate(Attempt *attempt, Program *program, const Stage *stage) {
+  const GraphBlock *main = &attempt->specimen.graph->main;
+  Bindings bindings;
+  RunResult result;
+  Error err;
+  bool evaluated = program_bindings(program, &attempt->arena, &bindings, &err) &&
+                   program_evaluate(program, &bindings, &(RangeWatch){refuse_escape, attempt},
+                                    &attempt->arena, &result, &err);
+  if (!evaluated && attempt->outcome.verdict == VERDICT_PASS) attempt_error(attempt, &err);
+  for (int i = 0; i < main->outputs.count && attempt->outcome.verdict == VERDICT_PASS; i++)
+    attempt_judge(attempt, main->outputs.items[i], &result.outputs[i]);
+  if (attempt->outcome.verdict == VERDICT_FAIL)
+    failure_explain(&attempt->outcome.failure, "after stage %s", stage->name);
+}
+
 static void check(Attempt *attempt) {
   int stage = (int)dice_below(&attempt->dice, stage_count);
   Program *program = attempt_compile(attempt, &attempt->specimen.plan.options.compile, stage);
@@ -136,6 +160,7 @@ static void check(Attempt *attempt) {
   if (roots.count > 0)
     break_nodes(attempt, &program->pool, roots.items[dice_below(&attempt->dice, roots.count)],
                 &stages[stage]);
+  if (attempt->outcome.verdict == VERDICT_PASS) evaluate(attempt, program, &stages[stage]);
   program_free(program);
 }
 

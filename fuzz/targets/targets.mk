@@ -1,7 +1,7 @@
 # `make libfuzzer` builds each C file here as $(BUILD)/libfuzzer/NAME, in a build folder of its own.
 # `make afl` links the same objects as $(BUILD)/afl/NAME. FUZZ_TARGETS=NAME builds one alone.
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.c)))
-BYTE_TARGETS := symbolic rules parse
+BYTE_TARGETS := written symbolic rules parse
 SANITIZERS := -fsanitize=address,undefined
 EDGE_COUNTERS := -fsanitize-coverage=inline-8bit-counters,pc-table
 SANITIZED_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer $(EDGE_COUNTERS) $(SANITIZERS) \
@@ -31,7 +31,7 @@ ifneq ($(filter-out $(BYTE_TARGETS),$(FUZZ_TARGETS)),)
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/afl CFLAGS='-Og -fPIC' $(BUILD)/afl/mutator.so
 endif
 
-coverage: packages
+coverage: packages ports
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/coverage CC=clang \
 	  CFLAGS='-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping' targets
 	@scripts/coverage $(BUILD)/coverage $(FUZZ_TARGETS)

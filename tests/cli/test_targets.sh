@@ -3,7 +3,7 @@
 source tests/support/cli.sh
 
 BUILT=${ASSAY%/*}
-TARGETS=(graph shape spec estimates kernel symbolic rules parse)
+TARGETS=(graph shape spec estimates kernel api written symbolic rules parse)
 SANITIZED='-fsanitize=address,undefined'
 # Mutation is not repeatable, so these campaigns keep to ground where they find nothing by luck.
 NARROW=(--ops 'add,neg,mul' --dtypes i32 --timeout 2m --jobs 1 --json)
@@ -105,6 +105,22 @@ test_a_wrong_optimisation_is_kept_with_its_list() {
   assay 1 fuzz --engine libfuzzer --target kernel --runs 30 --triage 0 "${NARROW[@]}"
   grep -rq '^# option opt=.*:' assay-out/findings || fail 'no finding has its list'
   aborts kernel ', with' assay-out/findings/*
+}
+
+test_a_stage_that_evaluates_wrongly_is_found() {
+  plant spec engine/rules/integer.c '"x + a + b -> x + (a + b)"' '"x + a + b -> x + (a - b)"'
+  assay 1 fuzz --engine libfuzzer --target spec --runs 400 --max-findings 1 "${NARROW[@]}"
+  json '.finding_list[0].signature | test("^value:spec:")'
+}
+
+test_a_wrong_literal_from_the_api_is_found() {
+  plant api engine/api/statements.c 'literal_float(value)' 'literal_float(-value)'
+  aborts api 'the API builds another graph' "$ROOT"/corpus/api/*
+}
+
+test_a_kernel_by_hand_that_loses_a_gate_is_found() {
+  plant written engine/api/kernel_statements.c 'w->count > 3 ? src[3] : NULL' NULL
+  aborts written 'a kernel by hand gives a wrong value' "$ROOT"/corpus/written/*
 }
 
 test_alone_a_target_takes_its_backend_from_the_environment() {

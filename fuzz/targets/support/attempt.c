@@ -1,5 +1,6 @@
 #include "engine/compiler/stages.h"
 #include "fuzz/targets/support/target.h"
+#include "oracle/checks/compare.h"
 
 Failure *attempt_fail(Attempt *attempt, CheckKind check, const char *cause) {
   attempt->outcome.verdict = VERDICT_FAIL;
@@ -19,19 +20,43 @@ void attempt_error(Attempt *attempt, const Error *err) {
   failure_explain(attempt_fail(attempt, check, err->message), "%s", err->message);
 }
 
-Program *attempt_compile(Attempt *attempt, const CompileOptions *options, int last_stage) {
+bool attempt_can_compile(Attempt *attempt) {
   if (!attempt->specimen.reference) {
     attempt->outcome.verdict = VERDICT_INVALID;
-    return NULL;
+    return false;
   }
-  const Backend *backend = subject_backend(attempt->subject);
-  Program *program = NULL;
+  if (subject_backend(attempt->subject)) return true;
   Error err;
-  if (backend)
-    program = program_compile_through(attempt->specimen.graph, backend, options, last_stage, &err);
-  else
-    error_set(&err, ERROR_UNSUPPORTED, "the target %s needs a backend of the engine, not %s",
-              fuzz_target.name, attempt->subject->name);
+  error_set(&err, ERROR_UNSUPPORTED, "the target %s needs a backend of the engine, not %s",
+            fuzz_target.name, attempt->subject->name);
+  attempt_error(attempt, &err);
+  return false;
+}
+
+Program *attempt_compile(Attempt *attempt, const CompileOptions *options, int last_stage) {
+  if (!attempt_can_compile(attempt)) return NULL;
+  Error err;
+  Program *program = program_compile_through(
+      attempt->specimen.graph, subject_backend(attempt->subject), options, last_stage, &err);
   if (!program) attempt_error(attempt, &err);
   return program;
+}
+
+bool attempt_judge(Attempt *attempt, ValueId value, const Tensor *got) {
+  Error err;
+  const Enclosed *want = reference_enclose(attempt->specimen.reference, value, &err);
+  if (!want) {
+    attempt_error(attempt, &err);
+    return false;
+  }
+  const char *name = attempt->specimen.graph->main.values.items[value].name;
+  Failure *failure = &attempt->outcome.failure;
+  if (!tensor_type_equal(enclosed_type(want), &got->type))
+    compare_explain_type(failure, fuzz_target.name, name, enclosed_type(want), &got->type);
+  else if (compare_count_outside(want, got) > 0)
+    compare_explain(failure, CHECK_VALUE, fuzz_target.name, name, want, got);
+  else
+    return true;
+  attempt->outcome.verdict = VERDICT_FAIL;
+  return false;
 }

@@ -31,5 +31,11 @@ Failure *attempt_fail(Attempt *attempt, CheckKind check, const char *cause);
 // For an error of the engine on a graph that the reference accepts.
 void attempt_error(Attempt *attempt, const Error *err);
 
-// NULL, with the outcome set, for an invalid graph, a subject with no compiler, or an error.
+// False, with the outcome set, for an invalid graph or a subject with no compiler.
+bool attempt_can_compile(Attempt *attempt);
+
+// NULL, with the outcome set, in those cases and for an error.
 Program *attempt_compile(Attempt *attempt, const CompileOptions *options, int last_stage);
+
+// False, with the outcome set, unless `got` lies in the enclosures of a value of the main program.
+bool attempt_judge(Attempt *attempt, ValueId value, const Tensor *got);
