@@ -31,7 +31,8 @@ ifneq ($(filter-out $(BYTE_TARGETS),$(FUZZ_TARGETS)),)
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/afl CFLAGS='-Og -fPIC' $(BUILD)/afl/mutator.so
 endif
 
-coverage: packages ports
+coverage: packages
+	@$(MAKE) --no-print-directory $(PLUGINS)
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/coverage CC=clang \
 	  CFLAGS='-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping' targets
 	@scripts/coverage $(BUILD)/coverage $(FUZZ_TARGETS)

@@ -109,8 +109,12 @@ test_a_wrong_optimisation_is_kept_with_its_list() {
 
 test_a_stage_that_evaluates_wrongly_is_found() {
   plant spec engine/rules/integer.c '"x + a + b -> x + (a + b)"' '"x + a + b -> x + (a - b)"'
-  assay 1 fuzz --engine libfuzzer --target spec --runs 400 --max-findings 1 "${NARROW[@]}"
-  json '.finding_list[0].signature | test("^value:spec:")'
+  # An input's text picks the stage, so several are needed to reach one after `simplify`.
+  for addend in {1..8}; do
+    printf '%s\n' 'x = input(i32, [2], values=[1, 2])' 'a = add(x, 10)' "y = add(a, $addend)" \
+      >"$addend.graph"
+  done
+  aborts spec 'value:spec:' ./*.graph
 }
 
 test_a_wrong_literal_from_the_api_is_found() {
