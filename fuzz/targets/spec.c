@@ -146,7 +146,8 @@ static void evaluate(Attempt *attempt, Program *program, const Stage *stage) {
                    program_evaluate(program, &bindings, &(RangeWatch){refuse_escape, attempt},
                                     &attempt->arena, &result, &err);
   if (!evaluated && attempt->outcome.verdict == VERDICT_PASS) attempt_error(attempt, &err);
-  for (int i = 0; i < main->outputs.count && attempt->outcome.verdict == VERDICT_PASS; i++)
+  for (int i = 0; evaluated && i < main->outputs.count && attempt->outcome.verdict == VERDICT_PASS;
+       i++)
     attempt_judge(attempt, main->outputs.items[i], &result.outputs[i]);
   if (attempt->outcome.verdict == VERDICT_FAIL)
     failure_explain(&attempt->outcome.failure, "after stage %s", stage->name);

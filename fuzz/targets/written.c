@@ -81,7 +81,7 @@ static Value expression(Walk *w, int depth) {
 static void store(Walk *w, bool runs) {
   int lanes = 1 << choose(w, 3);
   Value at = place(w, 1, REGISTERS - lanes + 1), open = gate(w, 1);
-  AssayUOp *uops[4];
+  AssayUOp *uops[4] = {0};
   uint32_t numbers[4];
   for (int i = 0; i < lanes; i++) {
     Value value = expression(w, MOST_DEPTH);
