@@ -151,6 +151,8 @@ static void print_float_element(double value, bool is_double, FILE *out) {
     text = decimal_text(value, digits);
     if ((is_double ? strtod(text.text, NULL) : strtof(text.text, NULL)) == value) break;
   }
+  // Spelt as the literal that it reads back as, so that printing a second time changes nothing.
+  text = decimal_text(strtold(text.text, NULL), LDBL_DIG);
   leave_c_locale(outer);
   fputs(text.text, out);
 }
