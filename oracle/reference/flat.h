@@ -55,6 +55,7 @@ typedef struct {
   const int64_t *numbers; // permute's order, or where pad's and shrink's inner box begins
   const Window *window;   // with GRAPH_GATHER, this is `unfold`
   FlatNode *positions;    // where sorted values came from
+  bool is_adjoint;        // a sweep made it, so no name stands for it
 } Origin;
 
 struct FlatNode {
