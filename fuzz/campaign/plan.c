@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "engine/backends/backend.h"
 #include "oracle/subjects/accept.h"
 #include "oracle/subjects/exec/port.h"
 
@@ -15,13 +16,20 @@ enum {
   RANDOM_OPT_ONE_IN = 6,
   NO_OPT_ONE_IN = 16,
   DECOMPOSE_ONE_IN = 16,
+  DECOMPOSE_FUNCTIONS_ONE_IN = 4, // often, since few graphs have a function for it to change
   FUEL_ONE_IN = 16,
   SWITCH_ONE_IN = 4,
-  TENSOR_CORES_ONE_IN = 8,
+  TENSOR_CORES_ONE_IN = 8, // or two, with random optimisations
   IMAGES_ONE_IN = 8,
   THREADS_ONE_IN = 32,
 };
 enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4 };
+
+static bool has_tensor_cores(const Subject *subject) {
+  const Backend *backend = subject_backend(subject);
+  Target target;
+  return backend && backend->describe(&target, &(Error){0}) && target.tensor_core;
+}
 
 bool planner_init(Planner *planner, const Settings *pinned, const GenerateOptions *generate,
                   Arena *arena, Error *err) {
@@ -33,6 +41,7 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
   for (int i = 0; i < planner->subjects.count; i++) {
     Profile profile = check_profile(&planner->subjects.items[i], &options);
     profile_narrow(shared, &profile);
+    planner->has_tensor_cores |= has_tensor_cores(&planner->subjects.items[i]);
   }
   bool has_dtype = false;
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) has_dtype |= shared->dtypes[dtype];
@@ -60,11 +69,13 @@ static bool samples(Settings *settings, Setting setting, bool drawn) {
   return true;
 }
 
-static void draw_settings(Dice *dice, Settings *settings) {
+static void draw_settings(Dice *dice, const Planner *planner, Settings *settings) {
   enum {
 #define X(name, ...) | DECOMPOSE_##name
     EVERY_DECOMPOSITION = 0 DECOMPOSITIONS(X)
 #undef X
+        ,
+    FUNCTIONS = DECOMPOSE_EXP2 | DECOMPOSE_LOG2 | DECOMPOSE_SIN | DECOMPOSE_POW
   };
   CompileOptions *compile = &settings->compile;
   uint64_t amount = roll(dice);
@@ -84,9 +95,12 @@ static void draw_settings(Dice *dice, Settings *settings) {
   if (samples(settings, SETTING_THREADS, one_in(dice, THREADS_ONE_IN)))
     compile->threads = 2 + (int)((amount >> 24) % (MOST_SAMPLED_THREADS - 1));
   if (samples(settings, SETTING_TENSOR_CORES,
-              one_in(dice, TENSOR_CORES_ONE_IN) && compile->opt == OPT_RANDOM &&
-                  !settings->profile))
+              one_in(dice, compile->opt == OPT_RANDOM ? 2 : TENSOR_CORES_ONE_IN) &&
+                  planner->has_tensor_cores && !settings->profile))
     compile->tensor_cores = true;
+  if (samples(settings, SETTING_DECOMPOSE,
+              (amount >> 40) % DECOMPOSE_FUNCTIONS_ONE_IN == 0 && !compile->tensor_cores))
+    compile->decompose = (amount >> 8) & FUNCTIONS;
   if (samples(settings, SETTING_IMAGES, (amount >> 28) % IMAGES_ONE_IN == 0))
     compile->images = true;
   settings->given[SETTING_SPEC] = true; // `check` has another default
@@ -115,7 +129,7 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   if (are_all_ports(&planner->subjects))
     draw_port_settings(&dice, &planner->subjects, &plan.settings);
   else
-    draw_settings(&dice, &plan.settings);
+    draw_settings(&dice, planner, &plan.settings);
   plan.options.compile = plan.settings.compile;
   Extras *extras = &plan.options.extras;
   extras->restarts = one_in(&dice, RESTARTS_ONE_IN);

@@ -11,6 +11,7 @@ typedef struct {
   SubjectList subjects;
   const Profile *profile; // or NULL
   GenerateOptions generate;
+  bool has_tensor_cores; // on some subject
 } Planner;
 
 typedef struct {

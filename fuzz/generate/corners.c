@@ -81,6 +81,34 @@ ValueId motif_edges(Generator *g, GraphOp op, ValueId x) {
   return chance(g, 40) ? gen_binary(g, GRAPH_GRAD, gen_unary(g, GRAPH_SUM, y), named(edges)) : y;
 }
 
+// A function reduces its argument in a different way at each end of the exponent's range.
+ValueId motif_sweep(Generator *g, GraphOp op, ValueId x) {
+  Dims dims = gen_dims(g, x);
+  x = gen_input(g, dtype_of(g, x), &dims, FLAVOUR_SWEEP);
+  if (chance(g, 25)) x = gen_unary(g, GRAPH_NEG, x);
+  op = between(g, GRAPH_RECIP, GRAPH_POW);
+  return graph_op_info[op].operands == 1 ? gen_unary(g, op, x) : move_binary(g, op, x);
+}
+
+// Two ways to one value, of which one reads a tensor that turns out not to matter.
+ValueId motif_dropped_operand(Generator *g, GraphOp op, ValueId x) {
+  (void)op;
+  Dims dims = gen_dims(g, x);
+  DType dtype = dtype_of(g, x);
+  Literal fill = gen_scalar(g, dtype);
+  ValueId same = gen_const(g, dtype, &dims, fill);
+  ValueId detour = chance(g, 60) ? move_gather(g, GRAPH_GATHER, same)
+                                 : gen_ternary(g, GRAPH_WHERE, named(gen_companion(g, x, DT_BOOL)),
+                                               named(same), named(same));
+  dims = gen_dims(g, detour);
+  ValueId direct = gen_unary(g, GRAPH_CONTIGUOUS, gen_const(g, dtype, &dims, fill));
+  detour = gen_unary(g, GRAPH_CONTIGUOUS, detour);
+  ValueId mask = gen_input(g, DT_BOOL, &dims, FLAVOUR_FRIENDLY);
+  ValueId either = gen_ternary(g, GRAPH_WHERE, named(mask), named(direct), named(detour));
+  return gen_binary(g, dtype == DT_BOOL ? GRAPH_XOR : GRAPH_ADD, either,
+                    named(gen_companion(g, either, dtype)));
+}
+
 // Scans and sorts go by blocks once an axis is long, and the last block is seldom full.
 ValueId motif_long_axis(Generator *g, GraphOp op, ValueId x) {
   int64_t length = ONE_OF(g, int64_t, 128, 128, 192, 256) + between(g, -1, 3);

@@ -48,6 +48,7 @@ static const struct {
     MOVE(WHERE, motif_identity, NUMBERS, ARITHMETIC, 12),
     MOVE(CONST, motif_constants, ALL_KINDS, ARITHMETIC, 10),
     MOVE(MUL, motif_twins, ALL_KINDS, ARITHMETIC, 4),
+    MOVE(CONST, motif_dropped_operand, ALL_KINDS, ARITHMETIC, 3),
 
     MOVE(RECIP, move_math, FLOATS, MATH, 7),
     MOVE(SQRT, move_math, FLOATS, MATH, 7),
@@ -62,6 +63,7 @@ static const struct {
     MOVE(COS, move_unary, FLOATS, MATH, 5),
     MOVE(POW, move_pow, FLOATS, MATH, 8),
     MOVE(INPUT, motif_edges, FLOATS, MATH, 12),
+    MOVE(INPUT, motif_sweep, FLOATS, MATH, 12),
     MOVE(TRUNC, move_unary, FLOATS, MATH, 4),
     MOVE(FLOOR, move_unary, FLOATS, MATH, 4),
     MOVE(CEIL, move_unary, FLOATS, MATH, 4),
@@ -138,6 +140,7 @@ static const struct {
     MOVE(CALL, move_function, ALL_KINDS, CALLS, 20),
     MOVE(CALL, move_call_again, ALL_KINDS, CALLS, 10),
     MOVE(GRAD, move_grad, FLOATS, GRADIENTS, 60),
+    MOVE(GRAD, motif_transposed_gradient, FLOATS, GRADIENTS, 16),
     MOVE(DETACH, move_unary, ALL_KINDS, GRADIENTS, 2),
     MOVE(CONTIGUOUS_BACKWARD, move_unary, ALL_KINDS, GRADIENTS, 2),
 

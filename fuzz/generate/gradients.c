@@ -1,4 +1,4 @@
-// The move that differentiates what has been built: through calls, and through gradients too.
+// The moves that differentiate what has been built: through calls, and through gradients too.
 #include "fuzz/generate/moves.h"
 
 static bool passes_gradient(GraphOp op) {
@@ -42,6 +42,21 @@ ValueId gen_loss(Generator *g, ValueId x) {
   return gen_unary(g, chance(g, 80) ? GRAPH_SUM : ONE_OF(g, GraphOp, GRAPH_MEAN, GRAPH_MAX), x);
 }
 
+// A gradient is linear in the weights of its loss, so a second one, by those weights, runs each
+// adjoint backwards. Every bit of the data is in use, so that a rounding in the wrong place shows.
+ValueId motif_transposed_gradient(Generator *g, GraphOp op, ValueId x) {
+  DType dtype = gen_dtype(g, FLOATS);
+  Dims dims = gen_dims(g, x);
+  if (dtype != dtype_of(g, x) || chance(g, 50)) x = gen_input(g, dtype, &dims, gen_flavour(g));
+  ValueId y = chance(g, 35) ? move_reduce(g, between(g, GRAPH_SUM, GRAPH_MEAN), x) : gen_move(g, x);
+  Dims result = gen_dims(g, y);
+  ValueId weights = gen_input(g, dtype_of(g, y), &result, FLAVOUR_NONZERO);
+  ValueId loss = gen_unary(g, GRAPH_SUM, gen_binary(g, GRAPH_MUL, y, named(weights)));
+  ValueId gradient = gen_binary(g, op, loss, named(x));
+  gradient = gen_binary(g, GRAPH_MUL, gradient, named(gen_input(g, dtype, &dims, FLAVOUR_ROUGH)));
+  return gen_binary(g, op, gen_unary(g, GRAPH_SUM, gradient), named(weights));
+}
+
 ValueId move_grad(Generator *g, GraphOp op, ValueId x) {
   ValueId start = x;
   if (chance(g, 20)) x = move_function(g, GRAPH_CALL, x);
@@ -52,5 +67,7 @@ ValueId move_grad(Generator *g, GraphOp op, ValueId x) {
   ValueId loss = gen_loss(g, x);
   if (other != ancestor && chance(g, 25)) gen_binary(g, op, loss, named(other));
   ValueId gradient = gen_binary(g, op, loss, named(ancestor));
-  return chance(g, 12) ? gen_binary(g, op, gen_loss(g, gradient), named(ancestor)) : gradient;
+  if (!chance(g, 12)) return gradient;
+  ValueId second = chance(g, 50) ? ancestor : other;
+  return gen_binary(g, op, gen_loss(g, gradient), named(second));
 }

@@ -22,7 +22,8 @@ Move move_reduce, move_matmul, move_scan, move_arg, move_sort, move_gather, move
     move_multinomial;
 
 // state.c, sizes.c, functions.c and gradients.c
-Move move_assign, motif_alias, move_size, move_function, move_call_again, move_grad;
+Move move_assign, motif_alias, move_size, move_function, move_call_again, move_grad,
+    motif_transposed_gradient;
 // Moves the statements since `start` into a function, and calls it for `result`.
 ValueId gen_outline(Generator *g, Mark start, ValueId result);
 ValueId gen_loss(Generator *g, ValueId x); // a scalar
@@ -33,7 +34,7 @@ Move motif_division_chain, motif_narrow_then_widen, motif_past_32_bits, motif_hu
     motif_twins, motif_bound, motif_masked_sum, motif_algebra;
 
 // corners.c
-Move motif_identity, motif_edges, motif_long_axis;
+Move motif_identity, motif_edges, motif_sweep, motif_dropped_operand, motif_long_axis;
 
 // networks.c
 Move motif_dense, motif_normalise, motif_softmax, motif_attention, motif_conv_block,

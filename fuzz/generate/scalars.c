@@ -78,10 +78,20 @@ static Literal wide(Generator *g, DType dtype) {
   return literal_float(ldexp((double)literal.value, (int)between(g, -reach, reach)));
 }
 
+static Literal from_any_binade(Generator *g, DType dtype) {
+  if (!is_among(dtype, FLOATS)) return rough(g, dtype);
+  FloatFormat format = format_of(dtype);
+  int64_t steps = INT64_C(1) << (format.precision - 1);
+  double significand = 1 + (double)below(g, steps) / (double)steps;
+  int lowest = 2 - format.max_exponent - format.precision;
+  return literal_float(ldexp(significand, (int)between(g, lowest, format.max_exponent)));
+}
+
 Literal gen_element(Generator *g, DType dtype, Flavour flavour) {
   switch (flavour) {
   case FLAVOUR_ROUGH: return rough(g, dtype);
   case FLAVOUR_WIDE: return wide(g, dtype);
+  case FLAVOUR_SWEEP: return from_any_binade(g, dtype);
   case FLAVOUR_POSITIVE: return stepped(dtype, between(g, 1, 16));
   case FLAVOUR_NEGATIVE: return stepped(dtype, between(g, -16, -1));
   case FLAVOUR_NONZERO: {
