@@ -49,8 +49,15 @@ static bool conclude_from(Probe *probe, const Error *err) {
   return conclude(probe, is_fault ? PROBE_WRONG : PROBE_UNKNOWN, err->message);
 }
 
+static bool is_built_on(const Match *match, const UOp *part) {
+  UOpList nodes = uop_sorted(match->pool, match->node);
+  LIST_EACH (const UOp *const, node, nodes)
+    if (*node == part) return true;
+  return false;
+}
+
 // An earlier firing may reach the program only through the last one: when that rule ran it in a
-// trial rewrite, or makes a node whose rewritten form is known already.
+// trial rewrite, or makes a node, or the source of a node, whose rewritten form is known already.
 static const Firing *wrong_firing_behind(Inquiry *inquiry, const Firing *last) {
   const Firing *earlier = inquiry->firings.items;
   int count = inquiry->firings.count;
@@ -59,7 +66,8 @@ static const Firing *wrong_firing_behind(Inquiry *inquiry, const Firing *last) {
   NodeMap made = {.arena = &inquiry->arena};
   uop_sorted_unseen(last->match->pool, last->after, &made);
   for (int i = count - 1; i >= 0; i--)
-    if (((ran_others && earlier[i].is_nested) || node_map_get(&made, earlier[i].match->node)) &&
+    if (((ran_others && earlier[i].is_nested) || node_map_get(&made, earlier[i].match->node) ||
+         is_built_on(earlier[i].match, last->after)) &&
         firing_is_refuted(&earlier[i]))
       return &earlier[i];
   return NULL;

@@ -30,6 +30,13 @@ test_a_rule_is_not_blamed_for_one_that_it_runs() {
   json '.rule == "mod_in_range" and .within == "load_under_gate"'
 }
 
+test_a_rule_is_not_blamed_for_uncovering_a_wrong_rewrite() {
+  use_faults added_constants_subtract
+  graph ramp.graph 'i = arange(i64, 4)' 'j = sub(i, 1)' 'm = floormod(j, -4)' 'y = cast(m, f32)'
+  assay 1 blame ramp.graph --backend cuda-emu --spec 1 --opt vector:0:2 --decompose int64 --json
+  json '.rule == "add_constants" and .within == "where_true"'
+}
+
 test_a_wrong_range_is_not_laid_on_the_rule() {
   use_faults remainder_range_short
   graph ramp.graph 'i = arange(i32, 9)' 'm = floormod(i, 4)' 'y = lt(m, 3)'
