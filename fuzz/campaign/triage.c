@@ -132,6 +132,16 @@ static void add_alias(Arena *arena, Finding *group, const char *alias) {
   LIST_PUSH(arena, &group->aliases, alias);
 }
 
+// " f32 max": the dtype of each source, and each other op.
+static const char *outline_of(const Graph *graph, Arena *arena) {
+  Text words = {.arena = arena};
+  text_puts(&words, "");
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
+    text_printf(&words, " %s",
+                node->operands.count ? graph_op_info[node->op].name : dtype_info[node->dtype].name);
+  return words.chars;
+}
+
 // Findings of different campaigns are one when they share an alias. The stages before rendering
 // are the same code for every backend.
 static void add_aliases(Findings *findings, Finding *group, const Lead *lead) {
@@ -147,6 +157,11 @@ static void add_aliases(Findings *findings, Finding *group, const Lead *lead) {
               is_exact ? cause
                        : arena_printf(arena, "%s: %s at %s", cause, failures[i]->cause,
                                       failures[i]->site));
+  // The backends share much of their rendering, so one fault may show on several.
+  if (is_backends && !lead->blame.port_symptom && lead->is_reduced)
+    add_alias(arena, group,
+              arena_printf(arena, "%s: %s in%s", group->cause, lead->reduction.failure.cause,
+                           outline_of(lead->reduction.suspect.graph, arena)));
 }
 
 static bool start_group(Triage *triage, Lead *lead) {

@@ -84,9 +84,19 @@ static bool is_smaller(const json_t *a, const json_t *b) {
                                          : strcmp(first, second) < 0;
 }
 
+static void add_backend(json_t *owner, const json_t *finding) {
+  if (!json_object_get(owner, "backends")) json_object_set_new(owner, "backends", json_array());
+  json_t *backends = json_object_get(owner, "backends"),
+         *name = json_object_get(finding, "backend");
+  JSON_EACH (known, backends)
+    if (json_equal(known, name)) return;
+  json_array_append(backends, name);
+}
+
 static void add_finding(Merger *m, json_t *finding) {
   json_t *owner = owner_of(m->owners, finding);
   claim_aliases(m->owners, finding, owner ? owner : finding);
+  add_backend(owner ? owner : finding, finding);
   if (!owner) {
     json_array_append(part(m, "finding_list"), finding);
     return;

@@ -61,6 +61,14 @@ void report_print(const json_t *report) {
   arena_free(&arena);
 }
 
+// A report from before findings had a list of backends names only one.
+static const char *backends_of(const json_t *finding, Arena *arena) {
+  Text names = {.arena = arena};
+  JSON_EACH (name, json_object_get(finding, "backends"))
+    text_printf(&names, "%s%s", name_index ? ", " : "", text_of(name));
+  return names.chars ? names.chars : json_text_at(finding, "backend");
+}
+
 static void page_finding(Text *out, const json_t *finding, const char *status, int position) {
   Arena *arena = out->arena;
   const char *expected = json_text_at(finding, "expected");
@@ -68,7 +76,7 @@ static void page_finding(Text *out, const json_t *finding, const char *status, i
          "<details class=\"finding\" $0><summary><b class=\"$1\">$1</b> $2 <span "
          "class=\"known\">on $3, hits: $4$5$6$7</span></summary>\n",
          position < MOST_OPEN && strcmp(status, "new") == 0 ? "open" : "", status,
-         title_of(finding), json_text_at(finding, "backend"), whole(finding, "hits", arena),
+         title_of(finding), backends_of(finding, arena), whole(finding, "hits", arena),
          json_is_true(json_object_get(finding, "flaky")) ? ", flaky" : "",
          *expected ? ", expected as " : "", expected);
   if (position < MOST_DETAILED)
