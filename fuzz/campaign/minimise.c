@@ -95,7 +95,8 @@ static bool merge_with(Merge *merge, const char *program) {
             arena_printf(arena, "-use_counters=%d", !options->ignores_counts),
             arena_printf(arena, "-max_len=%d", MAX_INPUT_BYTES),
             arena_printf(arena, "-timeout=%.0f", ceil(fmin(options->timeout, INT32_MAX))),
-            merge->kept, as_argument(merge, options->folder), merge->offered);
+            merge->kept, as_argument(merge, options->folder), merge->offered,
+            options->ignores_findings ? "--ignore-findings" : NULL);
   // A merge ends well even when the target dies on every input, so it has to pass one first.
   return run(merge, WORDS(program, "-runs=0", artifacts)) && run(merge, words);
 }

@@ -12,6 +12,7 @@ typedef struct {
   const char *const *sources;  // more folders to choose from, such as AFL++'s queues; or NULL
   const char *base;            // a folder whose inputs count as kept already; or NULL
   bool ignores_counts;         // that an edge ran is enough, however often; keeps far fewer
+  bool ignores_findings;       // an input that fails a check is like any other, unless it crashes
   double timeout;              // seconds for one input
   Interrupt interrupt;
 } Minimising;

@@ -46,6 +46,8 @@ Status command_minimise(Cli *cli) {
                    .target = &options.base},
                   {"edges", NULL, "Ignore how often an edge ran, which keeps far fewer inputs",
                    flag_switch, .target = &options.ignores_counts},
+                  {"ignore-findings", NULL, "Treat an input that fails a check like any other",
+                   flag_switch, .target = &options.ignores_findings},
                   {"timeout", "T", "An input that takes this long has hung (60s)", flag_duration,
                    .target = &options.timeout},
                   {0}};

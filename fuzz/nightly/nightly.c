@@ -126,7 +126,8 @@ static bool run_job(const Runner *r, json_t *job, int position) {
 }
 
 // One merge takes in AFL++'s queues too, which can then go. The targets that take graphs reach
-// nearly the same code, so the first stands for them all.
+// nearly the same code, so the first stands for them all. The jobs have kept the findings, and
+// one bug can fail thousands of inputs, each of which would restart the merge.
 static bool minimise(const Runner *r, const TargetInfo *target) {
   const char *corpus = corpus_folder(target, r->folder, r->arena);
   OutsideEngine libfuzzer;
@@ -134,7 +135,8 @@ static bool minimise(const Runner *r, const TargetInfo *target) {
       !outside_find("libfuzzer", target->name, r->arena, &libfuzzer, &(Error){0}))
     return true;
   TextList words = {0}, queues = {0}, states = {0};
-  push(r, &words, WORDS("minimise", "--edges", "--target", target->name, corpus));
+  push(r, &words,
+       WORDS("minimise", "--edges", "--ignore-findings", "--target", target->name, corpus));
   for (int i = 0; target_at(i); i++) {
     if (strcmp(corpus_folder(target_at(i), r->folder, r->arena), corpus) != 0) continue;
     const char *state = inside(r, arena_printf(r->arena, "jobs/afl-%s/afl", target_at(i)->name));

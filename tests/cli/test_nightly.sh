@@ -95,6 +95,18 @@ test_a_killed_night_leaves_no_process_and_goes_on() {
   cmp first assay-nightly/jobs/interp/campaign.json
 }
 
+test_one_fault_in_rendering_is_one_finding_on_two_backends() {
+  use_faults maximum_drops_nan
+  mkdir cases
+  graph cases/nan.graph 'x = input(f32, [2], values=[nan, 0])' 'y = max(x)'
+  for backend in cpu-quick cuda-emu; do
+    assay 1 fuzz --backend "$backend" --replay cases --runs 1 --ops neg --out "night/$backend"
+  done
+  assay 1 report night --json
+  json '.findings == 1 and .finding_list[0].backends == ["cpu-quick", "cuda-emu"]'
+  has night/report.html 'on cpu-quick, cuda-emu'
+}
+
 test_minimise_drops_copies_and_keeps_named_files() {
   mkdir corpus other
   graph corpus/mine.graph 'x = input(f32, [4], seed=1)' 'y = neg(x)'
@@ -105,6 +117,16 @@ test_minimise_drops_copies_and_keeps_named_files() {
   json '.before == 2 and .after == 2'
   [[ -e corpus/mine.graph && ! -e corpus/0123456789abcdef && -e other/a ]]
   grep -qr matmul corpus
+}
+
+test_minimise_can_ignore_findings() {
+  mkdir corpus
+  graph corpus/0123456789abcdef 'x = input(f32, [1], values=[1])' 'y = neg(x)' 'expect y = [2]'
+  graph corpus/0123456789abcdee 'x = input(f32, [1], values=[1])' 'y = neg(x)' 'expect y = [3]'
+  assay 1 minimise corpus --json
+  json '.failing == 2 and .after == 2'
+  assay 0 minimise corpus --ignore-findings --json
+  json '.failing == 0 and .after >= 1'
 }
 
 test_doctor_says_what_works_and_how_to_get_the_rest() {

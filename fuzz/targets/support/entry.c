@@ -18,7 +18,7 @@ enum { MAX_TOTAL_ELEMENTS = 1 << 20 };
 
 static Arena arena;
 static Planner planner;
-static bool in_campaign;
+static bool in_campaign, ignores_findings;
 Worker target_worker = {.planner = &planner};
 const TargetInfo *target_info;
 
@@ -28,7 +28,8 @@ const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifie
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-  (void)argc, (void)argv;
+  // libFuzzer leaves words that start with two dashes to the target.
+  for (int i = 1; i < *argc; i++) ignores_findings |= strcmp((*argv)[i], "--ignore-findings") == 0;
   static Desk own_desk;
   target_worker.desk = &own_desk;
   in_campaign = campaign_join(&target_worker);
@@ -121,8 +122,8 @@ static void examine_alone(Attempt *attempt) {
   if (goes_on(attempt))
     check_graph(attempt->specimen.graph, attempt->subject, &plan->options, (HeadStart){0},
                 &attempt->outcome);
-  CHECK(attempt->outcome.verdict != VERDICT_FAIL, "%s%s%s\n%s", failure_signature(failure).text,
-        target_info->takes_graphs ? ", with" : "",
+  CHECK(ignores_findings || attempt->outcome.verdict != VERDICT_FAIL, "%s%s%s\n%s",
+        failure_signature(failure).text, target_info->takes_graphs ? ", with" : "",
         target_info->takes_graphs ? settings_flags(&plan->settings, &attempt->arena) : "",
         failure->detail);
 }
