@@ -108,6 +108,7 @@ def measure(fault: str, options: argparse.Namespace) -> list[Run]:
         runs.append(Run(fault, engine, seed, seconds, tolerant))
     shutil.rmtree(assay.parent)
     times = " ".join(f"{run.seconds:.2f}" for run in runs)
+    times += "; by tolerance " + " ".join(f"{run.tolerant_seconds:.2f}" for run in runs)
     print(f"{fault}: {times.replace('inf', 'missed')}", flush=True)
     return runs
 
