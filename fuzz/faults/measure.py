@@ -56,12 +56,15 @@ def cpu_seconds(pid: str) -> float:
 
 
 def fuzz(words: list[str], env: dict[str, str], limit: float) -> Any:
+    seen = 0.0  # the campaign cannot count a hung target that dies with its AFL++
     with subprocess.Popen(words, env=env, stdout=subprocess.PIPE) as process:
         while True:
             try:
-                return json.loads(process.communicate(timeout=0.5)[0])
+                result = json.loads(process.communicate(timeout=0.5)[0])
+                return result | {"cpu_seconds": max(seen, result.get("cpu_seconds", 0))}
             except subprocess.TimeoutExpired:
-                if cpu_seconds(str(process.pid)) > limit:
+                seen = max(seen, cpu_seconds(str(process.pid)))
+                if seen > limit:
                     process.send_signal(signal.SIGINT)
 
 
