@@ -34,6 +34,14 @@ aborts() {
   has err "$2"
 }
 
+test_a_long_view_is_checked_but_a_long_sum_is_not() {
+  graph cut.graph 'i = arange(i64, 3000000000)' 'y = shrink(i, [[5, 6]])' 'expect y = [4]'
+  graph sum.graph 'i = arange(i64, 3000000000)' 'y = sum(i)' 'expect y = [4]'
+  ln -s "$BUILT/libfuzzer" .
+  aborts graph expect cut.graph
+  libfuzzer/graph sum.graph >out 2>err
+}
+
 test_the_seeds_pass_under_both_engines() {
   for name in "${TARGETS[@]}"; do
     for engine in libfuzzer afl; do

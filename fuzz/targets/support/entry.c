@@ -57,10 +57,25 @@ static bool is_known_to_kill(uint64_t seed) {
   return false;
 }
 
-// A short text can state terabytes, and that would only look like a hang.
+static double elements_of(const Reference *reference, ValueId value) {
+  if (value == NO_VALUE) return 0;
+  TensorType type = reference_type(reference, value);
+  return (double)tensor_type_elements(&type);
+}
+
+// A short text can state terabytes, and that would only look like a hang. A view or a ramp costs
+// only what is read of it, and long ones are how indices get past 32 bits.
 static bool is_small(const Graph *graph, const Reference *reference) {
-  return reference_total_elements(reference, graph) <=
-         MAX_TOTAL_ELEMENTS + 64.0 * (double)planner.generate.max_elements;
+  double total = 0;
+  LIST_EACH (const GraphNode, node, graph->main.nodes) {
+    if (node->op == GRAPH_ARANGE || (node->op >= GRAPH_RESHAPE && node->op <= GRAPH_SHRINK))
+      continue;
+    total += elements_of(reference, node->result);
+    LIST_EACH (const Operand, operand, node->operands)
+      total += elements_of(reference, operand->value);
+  }
+  LIST_EACH (const ValueId, output, graph->main.outputs) total += elements_of(reference, *output);
+  return total <= MAX_TOTAL_ELEMENTS + 64.0 * (double)planner.generate.max_elements;
 }
 
 // A finding runs with the options that it stores, and every check, as under `assay check`.
