@@ -214,8 +214,8 @@ static bool build_sink(Statement *s) {
   for (int i = 0; i < main->outputs.count; i++) {
     const UOp *output = s->program->values[main->outputs.items[i]];
     s->node = &main->nodes.items[main->values.items[main->outputs.items[i]].producer];
-    if (!statement_require(s, output->shape, uop_index(s->pool, MAX_STORED_ELEMENTS),
-                           "the elements are past the limit for an output"))
+    if (!statement_require_storable(s, output->shape,
+                                    "the elements are past the limit for an output"))
       return false;
     LIST_PUSH(&s->pool->scratch, &roots, output);
   }

@@ -9,6 +9,7 @@ typedef struct {
   const UOp *amount, *bound;
   SourcePos pos;
   const char *cause;
+  bool spares_empty; // a shape with an empty axis amounts to 0
 } Requirement;
 
 // A var's slot is its ValueId in the main program, and a position in a function.

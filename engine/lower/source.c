@@ -20,8 +20,7 @@ static Term *lower_input(Statement *s, const UOp *shape) {
     return statement_invalid(s, "%s is never produced, and nothing is bound to it",
                              s->block->values.items[node->result].name);
   if (node->seed.value != NO_VALUE) return statement_invalid(s, "the seed must be a number");
-  if (!statement_require(s, shape, uop_index(s->pool, MAX_STORED_ELEMENTS),
-                         "the elements are past the limit for an input"))
+  if (!statement_require_storable(s, shape, "the elements are past the limit for an input"))
     return NULL;
   s->newest[node->result] = node->result;
   return term_leaf(s->t, uop_make(s->pool, OP_INPUT, node->dtype, node->result, &shape, 1));

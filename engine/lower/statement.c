@@ -28,14 +28,23 @@ const char *statement_shape_text(Statement *s, const UOp *shape) {
   return arena_printf(&s->pool->scratch, "[%s]", text);
 }
 
-bool statement_require(Statement *s, const UOp *amount, const UOp *bound, const char *cause) {
-  Requirement requirement = {amount, bound, s->node->pos, cause};
+static bool require(Statement *s, Requirement requirement) {
   const char *op = graph_op_info[s->node->op].name;
-  if (!uop_contains(amount, OP_VAR) && !uop_contains(bound, OP_VAR))
+  if (!uop_contains(requirement.amount, OP_VAR) && !uop_contains(requirement.bound, OP_VAR))
     return requirement_check(&requirement, NULL, s->err) || error_prefix(s->err, "%s", op);
-  requirement.cause = arena_printf(&s->pool->arena, "%s: %s, with these vars", op, cause);
+  requirement.cause =
+      arena_printf(&s->pool->arena, "%s: %s, with these vars", op, requirement.cause);
   LIST_PUSH(&s->pool->arena, &s->program->requirements, requirement);
   return true;
+}
+
+bool statement_require(Statement *s, const UOp *amount, const UOp *bound, const char *cause) {
+  return require(s, (Requirement){amount, bound, s->node->pos, .cause = cause});
+}
+
+bool statement_require_storable(Statement *s, const UOp *shape, const char *cause) {
+  return require(s, (Requirement){shape, uop_index(s->pool, MAX_STORED_ELEMENTS), s->node->pos,
+                                  cause, .spares_empty = true});
 }
 
 bool statement_allows(Statement *s, DType dtype, DTypeSet allowed) {

@@ -23,6 +23,7 @@ const char *statement_size_text(Statement *s, const UOp *size);
 
 // Requires amount <= bound: at once for numbers, else at each binding.
 bool statement_require(Statement *s, const UOp *amount, const UOp *bound, const char *cause);
+bool statement_require_storable(Statement *s, const UOp *shape, const char *cause);
 
 bool statement_allows(Statement *s, DType dtype, DTypeSet allowed);
 const UOp *statement_constant(Statement *s, const Literal *literal, DType dtype);
