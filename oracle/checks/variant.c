@@ -201,7 +201,10 @@ static bool *choose_values(const Copier *c) {
   bool *chosen = ARENA_NEW(arena, bool, main->values.count);
   for (int i = 0; candidates.count > 0 && i < CHANGED_PLACES; i++) {
     int key[] = {c->kind, i, main->values.count};
-    chosen[candidates.items[XXH3_64bits(key, sizeof key) % candidates.count]] = true;
+    ValueId value = candidates.items[XXH3_64bits(key, sizeof key) % candidates.count];
+    // A small value that no output needs may take billions of steps, which would look like a hang.
+    chosen[value] =
+        c->kind != VARIANT_MORE_OUTPUTS || reference_enclose(c->reference, value, &(Error){0});
   }
   return chosen;
 }
