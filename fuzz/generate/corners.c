@@ -7,7 +7,8 @@ static ValueId edges_like(Generator *g, ValueId x) {
   gen_require(g, !dims_are_symbolic(&dims) && dims_elements(&dims) <= g->options->max_elements);
   GraphNode node = gen_source(g, GRAPH_INPUT, dtype_of(g, x), &dims);
   node.source = INPUT_VALUES;
-  node.values = gen_elements(g, node.dtype, dims_elements(&dims), FLAVOUR_DISTINCT);
+  node.values = gen_elements(g, node.dtype, dims_elements(&dims),
+                             chance(g, 50) ? FLAVOUR_DISTINCT : FLAVOUR_TIED);
   LIST_EACH (Literal, value, node.values)
     if (chance(g, 50)) *value = gen_edge(g, node.dtype);
   return gen_emit(g, &node);
@@ -63,6 +64,12 @@ ValueId motif_identity(Generator *g, GraphOp op, ValueId x) {
   (void)op;
   Letters letters = {chance(g, 50) ? edges_like(g, x) : x, x, gen_scalar(g, dtype_of(g, x))};
   if (letters.x == x && chance(g, 60)) letters.y = edges_like(g, x);
+  if (chance(g, 25)) { // a choice between the two things that are compared
+    ValueId other = letters.x == x ? letters.y : x;
+    ValueId test = gen_binary(g, between(g, GRAPH_LT, GRAPH_NE), letters.x, named(other));
+    return chance(g, 50) ? gen_ternary(g, GRAPH_WHERE, named(test), named(letters.x), named(other))
+                         : gen_ternary(g, GRAPH_WHERE, named(test), named(other), named(letters.x));
+  }
   if (chance(g, 70)) return expression(g, &letters, (int)between(g, 1, 2), false).value;
   ValueId test = comparison(g, &letters, (int)below(g, 2));
   return gen_ternary(g, GRAPH_WHERE, named(test), named(x), unnamed(letters.constant));
@@ -71,10 +78,13 @@ ValueId motif_identity(Generator *g, GraphOp op, ValueId x) {
 // One op on the ends of its dtype, and often its gradient there.
 ValueId motif_edges(Generator *g, GraphOp op, ValueId x) {
   ValueId edges = edges_like(g, x), y;
-  op = between(g, GRAPH_RECIP, GRAPH_MINIMUM);
+  // An op of two operands has many more corners than an op of one.
+  op = chance(g, 50) ? between(g, GRAPH_RECIP, GRAPH_MINIMUM)
+                     : ONE_OF(g, GraphOp, GRAPH_ADD, GRAPH_SUB, GRAPH_MUL, GRAPH_DIV, GRAPH_POW,
+                              GRAPH_MAXIMUM, GRAPH_MINIMUM);
   if (graph_op_info[op].operands == 1)
     y = gen_unary(g, op, edges);
-  else if (chance(g, 50))
+  else if (chance(g, 30))
     y = gen_binary(g, op, edges, unnamed(gen_scalar(g, dtype_of(g, x))));
   else
     y = gen_binary(g, op, edges, named(edges_like(g, x)));

@@ -114,6 +114,7 @@ ValueId move_shift(Generator *g, GraphOp op, ValueId x) {
   if (!is_careful(g)) return move_binary(g, op, x);
   int64_t form = below(g, 100);
   if (form < 40) return gen_binary(g, op, x, whole(between(g, 0, 4)));
+  if (form < 48) x = gen_binary(g, op, x, whole(between(g, 0, last))); // together, past the width
   if (form < 60) return gen_binary(g, op, x, whole(chance(g, 30) ? last : between(g, 0, last)));
   if (form < 80) {
     Dims dims = gen_broadcast_dims(g, gen_dims(g, x));

@@ -141,6 +141,7 @@ static const struct {
     MOVE(CALL, move_call_again, ALL_KINDS, CALLS, 10),
     MOVE(GRAD, move_grad, FLOATS, GRADIENTS, 60),
     MOVE(GRAD, motif_transposed_gradient, FLOATS, GRADIENTS, 16),
+    MOVE(GRAD, motif_one_adjoint, FLOATS, GRADIENTS, 40),
     MOVE(DETACH, move_unary, ALL_KINDS, GRADIENTS, 2),
     MOVE(CONTIGUOUS_BACKWARD, move_unary, ALL_KINDS, GRADIENTS, 2),
 
@@ -213,6 +214,7 @@ static bool is_worth_keeping(Generator *g, ValueId result, ValueId x) {
 
 typedef struct {
   ValueId x, result;
+  bool is_even; // the graph's character has no say
 } Step;
 
 static void try_move(Generator *g, void *context) {
@@ -221,22 +223,33 @@ static void try_move(Generator *g, void *context) {
   // Now and then a cast makes way for any move, so that no dtype traps a chain.
   bool may_cast = chance(g, 6);
   int weights[COUNT_OF(MOVES)];
-  for (int i = 0; i < COUNT_OF(MOVES); i++)
+  for (int i = 0; i < COUNT_OF(MOVES); i++) {
     weights[i] = may_cast || is_among(dtype_of(g, x), MOVES[i].kinds) ? g->weights[i] : 0;
+    if (step->is_even && weights[i]) weights[i] = MOVES[i].family == MOVEMENT ? 3 : 1;
+  }
   int chosen = dice_weighted(&g->dice, weights, COUNT_OF(MOVES));
   gen_require(g, chosen >= 0);
   if (!is_among(dtype_of(g, x), MOVES[chosen].kinds))
     x = gen_cast(g, x, gen_dtype(g, MOVES[chosen].kinds));
   step->result = MOVES[chosen].make(g, MOVES[chosen].op, x);
+  // NaN and infinities are what these two are for.
+  bool seeks_edges = MOVES[chosen].make == motif_edges || MOVES[chosen].make == motif_identity;
+  Health health = seeks_edges ? gen_health(g, step->result) : (Health){0};
+  if (seeks_edges && !health.constant && health.undecided_percent <= 10) return;
   gen_require(g, is_worth_keeping(g, step->result, x));
 }
 
-ValueId gen_move(Generator *g, ValueId x) {
+static ValueId take_step(Generator *g, Step step) {
   enum { TRIES = 3 };
-  Step step = {.x = x};
   for (int i = 0; i < TRIES; i++)
     if (gen_attempt(g, try_move, &step)) return step.result;
   gen_abandon(g);
+}
+
+ValueId gen_move(Generator *g, ValueId x) { return take_step(g, (Step){.x = x}); }
+
+ValueId gen_any_move(Generator *g, ValueId x) {
+  return take_step(g, (Step){.x = x, .is_even = true});
 }
 
 static void extend(Generator *g, void *context) {

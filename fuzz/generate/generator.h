@@ -203,6 +203,8 @@ ValueId gen_conform(Generator *g, ValueId x, const TensorType *type); // by cast
 void gen_choose_character(Generator *g);
 // Makes one move on `x`, and abandons it if the result is dead or undecided.
 ValueId gen_move(Generator *g, ValueId x);
+// The same with rare moves as likely as common ones, for a pass that has a case for each op.
+ValueId gen_any_move(Generator *g, ValueId x);
 void gen_grow(Generator *g, int ops); // until the graph has that many
 void gen_finish(Generator *g);        // grows it to the fewest ops allowed, and chooses its outputs
 

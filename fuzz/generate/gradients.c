@@ -42,6 +42,13 @@ ValueId gen_loss(Generator *g, ValueId x) {
   return gen_unary(g, chance(g, 80) ? GRAPH_SUM : ONE_OF(g, GraphOp, GRAPH_MEAN, GRAPH_MAX), x);
 }
 
+ValueId motif_one_adjoint(Generator *g, GraphOp op, ValueId x) {
+  ValueId y = gen_any_move(g, x);
+  gen_require(g, dtype_of(g, y) == dtype_of(g, x));
+  if (chance(g, 20)) y = gen_binary(g, GRAPH_MUL, y, named(x));
+  return gen_binary(g, op, gen_loss(g, y), named(x));
+}
+
 // A gradient is linear in the weights of its loss, so a second one, by those weights, runs each
 // adjoint backwards. Every bit of the data is in use, so that a rounding in the wrong place shows.
 ValueId motif_transposed_gradient(Generator *g, GraphOp op, ValueId x) {

@@ -43,8 +43,9 @@ ValueId motif_division_chain(Generator *g, GraphOp op, ValueId x) {
         gen_binary(g, floors == chance(g, 85) ? GRAPH_FLOORMOD : GRAPH_CMOD, n, divisor);
     return gen_binary(g, GRAPH_ADD, gen_binary(g, GRAPH_MUL, quotient, divisor), named(remainder));
   }
+  GraphOp usual = any_division(g); // most rules for a chain need the same op twice
   for (int depth = (int)between(g, 1, 3); depth > 0; depth--) {
-    op = any_division(g);
+    op = chance(g, 60) ? usual : any_division(g);
     n = gen_binary(g, op, n, unnamed(gen_divisor(g, dtype)));
     if (depth == 1 || chance(g, 60)) continue;
     op = chance(g, 50) ? GRAPH_ADD : GRAPH_MUL;

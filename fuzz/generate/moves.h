@@ -23,7 +23,7 @@ Move move_reduce, move_matmul, move_scan, move_arg, move_sort, move_gather, move
 
 // state.c, sizes.c, functions.c and gradients.c
 Move move_assign, motif_alias, move_size, move_function, move_call_again, move_grad,
-    motif_transposed_gradient;
+    motif_one_adjoint, motif_transposed_gradient;
 // Moves the statements since `start` into a function, and calls it for `result`.
 ValueId gen_outline(Generator *g, Mark start, ValueId result);
 ValueId gen_loss(Generator *g, ValueId x); // a scalar
