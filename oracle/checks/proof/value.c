@@ -94,7 +94,7 @@ static Value fit(DType dtype, Wide number, Effects *effects) {
 
 static Value apply_whole(Op op, DType from, DType to, const Value *x, Effects *effects) {
   Wide a = x[0].i, b = op_info[op].least_sources > 1 ? x[1].i : 0;
-  if (op == OP_MULACC) return fit(to, exact(OP_MUL, a, b) + x[2].i, effects);
+  if (op == OP_MULACC) return fit(to, (Wide)((unsigned __int128)a * b + x[2].i), effects);
   if (op == OP_LOG2) a = (uint64_t)a & mask_of(layout_of(from));
   if (op == OP_DIV || op == OP_MOD || op == OP_CDIV || op == OP_CMOD)
     effects->unspecified |= b == 0 || (b == -1 && a == value_least(from));
