@@ -122,6 +122,12 @@ test_random_lists_draw_the_gpu_actions() {
   for action in local group shuffle tile tensor vector; do has lists "$action:"; done
 }
 
+test_a_tile_leaves_out_the_rows_of_other_threads() {
+  assay 0 check "$ROOT/regress/cases/found/tile-under-a-symbolic-thread-axis.graph" --backend interp \
+    --opt thread:0:0,pad:1:3,local:1:3,pad:2:2,tile:2:2
+  has out '1 passed'
+}
+
 test_illegal_actions_say_why() {
   product g.graph f32 8 64 8
   refuses 'no warps' run g.graph --backend cpu-quick --opt shuffle:2:4

@@ -26,6 +26,7 @@ static bool is_reduced(const Nest *nest, const UOp *range) {
 }
 
 static bool varies_within_tile(const Nest *nest, const UOp *range) {
+  if (range_kind(range) == RANGE_THREAD) return false; // each thread runs whole work groups
   return range_kind(range) != RANGE_SERIAL ||
          (is_reduced(nest, range) && !(nest->outside_tiles & range_bit(range)));
 }
