@@ -28,10 +28,21 @@ const char *statement_shape_text(Statement *s, const UOp *shape) {
   return arena_printf(&s->pool->scratch, "[%s]", text);
 }
 
+static bool fails_at_every_binding(Pool *pool, const Requirement *requirement) {
+  if (requirement->amount->op == OP_SHAPE || pool->size_too_complex) return false;
+  bool fails = size_sub(pool, requirement->bound, requirement->amount)->range.hi < 0 &&
+               !pool->size_too_complex;
+  pool->size_too_complex = false; // the difference is no size of the graph's
+  return fails;
+}
+
 static bool require(Statement *s, Requirement requirement) {
   const char *op = graph_op_info[s->node->op].name;
   if (!uop_contains(requirement.amount, OP_VAR) && !uop_contains(requirement.bound, OP_VAR))
     return requirement_check(&requirement, NULL, s->err) || error_prefix(s->err, "%s", op);
+  // Left to the binding, this would give the later stages sizes that do not add up.
+  if (fails_at_every_binding(s->pool, &requirement))
+    return statement_invalid(s, "%s, whatever the vars are", requirement.cause);
   requirement.cause =
       arena_printf(&s->pool->arena, "%s: %s, with these vars", op, requirement.cause);
   LIST_PUSH(&s->pool->arena, &s->program->requirements, requirement);

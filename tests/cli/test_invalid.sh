@@ -109,4 +109,10 @@ test_limits() {
   AT='[0-9]+' invalid '64' "${lines[@]}" "$F" 'y = call(f70, f)'
 }
 
+test_what_no_binding_can_meet_is_refused_before_the_spec_sees_it() {
+  graph g.graph 'n = var(0, 1, 1)' 'x = input(f32, [2], seed=1)' 'y = shrink(x, [[0, n]])' \
+    'z = shrink(y, [[0, 2]])'
+  refuses 'whatever the vars are' run g.graph --spec 3
+}
+
 run_tests
