@@ -156,6 +156,12 @@ static void multiply_parts(Matmul *m) {
   m->spread_ceiling = product_of(m, a->ceiling, b->ceiling, m->spread_ceiling);
 }
 
+// Products of leaves have no other grouping, except that equal factors may be taken out of the
+// sum. That rounds no more often, but what is left may overflow.
+static bool may_overflow_when_factored(const Matmul *m, Spread spread) {
+  return !(spread.ceiling <= m->accumulator.result.format->largest / 2);
+}
+
 static void apply_spread(const Matmul *m, int64_t at, const Line *a, const Line *b, Cell *out) {
   Spread spread = spread_product(&(Cell){.spread = a->spread}, &(Cell){.spread = b->spread});
   spread.magnitude = m->spread_magnitude[at];
@@ -163,7 +169,7 @@ static void apply_spread(const Matmul *m, int64_t at, const Line *a, const Line 
   spread.terms *= (float)m->shape.length;
   spread.narrow_terms++;
   out->spread = spread;
-  if (a->spread.terms != 0 || b->spread.terms != 0)
+  if (a->spread.terms != 0 || b->spread.terms != 0 || may_overflow_when_factored(m, spread))
     spread_settle(&m->accumulator.result, m->accumulator.format, spread, out);
 }
 
@@ -245,7 +251,7 @@ static Cell sum_element(Matmul *m, int64_t row, int64_t column) {
     sum_add(&sum, &term);
     if (sum.regroups) of_leaves &= a[k].spread.terms == 0 && b[k].spread.terms == 0;
   }
-  sum.regroups = !of_leaves;
+  sum.regroups = !of_leaves || (sum.regroups && may_overflow_when_factored(m, sum.spread));
   m->loop_terms += m->shape.length;
   return sum_result(&sum, 1);
 }
