@@ -147,6 +147,9 @@ ValueId gen_emit(Generator *g, const GraphNode *node) {
                      !reference_last_meets_convention(g->reference) &&
                      hazards_match(&g->options->hazards, g->graph, g->reference,
                                    g->graph->main.nodes.count - 1) == NO_HAZARD);
+  // A gradient sums over every broadcast axis, however long. The limit on work must hold for it
+  // even if no output needs its value, since a precompiled call computes all its results.
+  if (node->op == GRAPH_GRAD) gen_health(g, first);
   return first;
 }
 
