@@ -47,7 +47,7 @@ campaign_finds() {
 }
 
 test_a_campaign_finds_a_wrong_rule() { campaign_finds added_constants_subtract 100 --ops add,neg --dtypes i32; }
-test_a_campaign_finds_a_wrong_shape() { campaign_finds argmax_keeps_its_axis 100; }
+test_a_campaign_finds_a_wrong_shape() { campaign_finds argmax_keeps_its_axis 100 --ops argmax,neg; }
 test_a_campaign_finds_a_wrong_estimate() { campaign_finds mulacc_estimated_as_one_flop 100; }
 test_a_campaign_finds_a_malformed_stage() { campaign_finds floor_lowered_to_not 100; }
 test_a_campaign_finds_a_stray_store() { campaign_finds i16_stored_one_too_far 100; }
