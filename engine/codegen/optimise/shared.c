@@ -14,7 +14,8 @@ typedef struct {
 
 static void lay_out(Layout *layout, const UOp *range) {
   layout->ranges[layout->count++] = range;
-  layout->elements = (int64_t)wide_min(layout->elements * range_size(range)->range.hi, INT32_MAX);
+  Wide size = wide_max(range_size(range)->range.hi, 1); // a loop may be empty, but no buffer
+  layout->elements = (int64_t)wide_min(layout->elements * size, INT32_MAX);
 }
 
 static const UOp *index_in(Pool *pool, const Layout *layout) {
