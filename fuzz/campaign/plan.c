@@ -74,9 +74,8 @@ static void draw_settings(Dice *dice, const Planner *planner, Settings *settings
 #define X(name, ...) | DECOMPOSE_##name
     EVERY_DECOMPOSITION = 0 DECOMPOSITIONS(X)
 #undef X
-        ,
-    FUNCTIONS = DECOMPOSE_EXP2 | DECOMPOSE_LOG2 | DECOMPOSE_SIN | DECOMPOSE_POW
   };
+  enum { FUNCTIONS = DECOMPOSE_EXP2 | DECOMPOSE_LOG2 | DECOMPOSE_SIN | DECOMPOSE_POW };
   CompileOptions *compile = &settings->compile;
   uint64_t amount = roll(dice);
   // A profile from the user says which freedoms there are, so fast math would go past it.

@@ -24,7 +24,9 @@ typedef enum {
 } Family;
 
 #define MOVE(op, function, kinds, family, weight) \
-  { function, GRAPH_##op, kinds, family, weight }
+  { function, GRAPH_##op, kinds, family, weight, false }
+#define EDGE_MOVE(op, function, kinds, family, weight) \
+  { function, GRAPH_##op, kinds, family, weight, true }
 
 static const struct {
   Move *make;
@@ -32,6 +34,7 @@ static const struct {
   Kinds kinds; // of the value that it builds on
   Family family;
   int weight;
+  bool seeks_edges; // NaN and infinities are what it is for
 } MOVES[] = {
     MOVE(ADD, move_binary, NUMBERS, ARITHMETIC, 30),
     MOVE(SUB, move_binary, NUMBERS, ARITHMETIC, 16),
@@ -45,7 +48,7 @@ static const struct {
     MOVE(SIGN, move_unary, NUMBERS, ARITHMETIC, 3),
     MOVE(DIV, move_div, FLOATS, ARITHMETIC, 14),
     MOVE(ADD, motif_algebra, ALL_KINDS, ARITHMETIC, 22),
-    MOVE(WHERE, motif_identity, NUMBERS, ARITHMETIC, 12),
+    EDGE_MOVE(WHERE, motif_identity, NUMBERS, ARITHMETIC, 12),
     MOVE(CONST, motif_constants, ALL_KINDS, ARITHMETIC, 10),
     MOVE(MUL, motif_twins, ALL_KINDS, ARITHMETIC, 4),
     MOVE(CONST, motif_dropped_operand, ALL_KINDS, ARITHMETIC, 3),
@@ -62,7 +65,7 @@ static const struct {
     MOVE(SIN, move_unary, FLOATS, MATH, 6),
     MOVE(COS, move_unary, FLOATS, MATH, 5),
     MOVE(POW, move_pow, FLOATS, MATH, 8),
-    MOVE(INPUT, motif_edges, FLOATS, MATH, 12),
+    EDGE_MOVE(INPUT, motif_edges, FLOATS, MATH, 12),
     MOVE(INPUT, motif_sweep, FLOATS, MATH, 12),
     MOVE(TRUNC, move_unary, FLOATS, MATH, 4),
     MOVE(FLOOR, move_unary, FLOATS, MATH, 4),
@@ -202,14 +205,18 @@ void gen_choose_character(Generator *g) {
   g->home = gen_fresh_dims(g);
 }
 
+static bool is_undecided(Generator *g, ValueId x) {
+  return gen_health(g, x).undecided_percent > 10;
+}
+
 // A dead or undecided value hides the bugs before it, so few are kept. Some are, because a backend
 // must also get NaN and constants right, and must survive what is unspecified.
-static bool is_worth_keeping(Generator *g, ValueId result, ValueId x) {
+static bool is_worth_keeping(Generator *g, ValueId result, ValueId x, bool seeks_edges) {
+  if (seeks_edges && !gen_health(g, result).constant && !is_undecided(g, result)) return true;
   int64_t elements = facts_of(g, result)->elements, before = facts_of(g, x)->elements;
   if (elements > before && elements > 3 * g->elements && !chance(g, 15)) return false;
   if (gen_is_lively(g, result)) return true;
-  bool undecided = gen_health(g, result).undecided_percent > 10;
-  return chance(g, undecided ? 20 : g->wild ? 35 : 10);
+  return chance(g, is_undecided(g, result) ? 20 : g->wild ? 35 : 10);
 }
 
 typedef struct {
@@ -232,11 +239,7 @@ static void try_move(Generator *g, void *context) {
   if (!is_among(dtype_of(g, x), MOVES[chosen].kinds))
     x = gen_cast(g, x, gen_dtype(g, MOVES[chosen].kinds));
   step->result = MOVES[chosen].make(g, MOVES[chosen].op, x);
-  // NaN and infinities are what these two are for.
-  bool seeks_edges = MOVES[chosen].make == motif_edges || MOVES[chosen].make == motif_identity;
-  Health health = seeks_edges ? gen_health(g, step->result) : (Health){0};
-  if (seeks_edges && !health.constant && health.undecided_percent <= 10) return;
-  gen_require(g, is_worth_keeping(g, step->result, x));
+  gen_require(g, is_worth_keeping(g, step->result, x, MOVES[chosen].seeks_edges));
 }
 
 static ValueId take_step(Generator *g, Step step) {

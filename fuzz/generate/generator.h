@@ -33,7 +33,7 @@ typedef enum {
   FLAVOUR_NONZERO,
   FLAVOUR_TIED,    // a few values, zeros among them
   FLAVOUR_SPECIAL, // friendly, with some at the edges of the dtype
-  FLAVOUR_SWEEP,   // rough, positive, and from any binade: the subnormal ones too
+  FLAVOUR_SWEEP,   // floats alone: rough, positive, from any binade: the subnormal ones too
 } Flavour;
 
 // A shape. A symbolic axis has both the value that names it and its present number.

@@ -79,7 +79,6 @@ static Literal wide(Generator *g, DType dtype) {
 }
 
 static Literal from_any_binade(Generator *g, DType dtype) {
-  if (!is_among(dtype, FLOATS)) return rough(g, dtype);
   FloatFormat format = format_of(dtype);
   int64_t steps = INT64_C(1) << (format.precision - 1);
   double significand = 1 + (double)below(g, steps) / (double)steps;

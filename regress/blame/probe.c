@@ -49,11 +49,21 @@ static bool conclude_from(Probe *probe, const Error *err) {
   return conclude(probe, is_fault ? PROBE_WRONG : PROBE_UNKNOWN, err->message);
 }
 
-static bool is_built_on(const Match *match, const UOp *part) {
-  UOpList nodes = uop_sorted(match->pool, match->node);
-  LIST_EACH (const UOp *const, node, nodes)
-    if (*node == part) return true;
-  return false;
+// Firings share most of their nodes, so one search serves them all.
+typedef struct {
+  const UOp *part;
+  NodeMap seen, built_on_it;
+} PartSearch;
+
+static bool is_built_on(const Match *match, PartSearch *search) {
+  UOpList unseen = uop_sorted_unseen(match->pool, match->node, &search->seen);
+  LIST_EACH (const UOp *const, node, unseen) {
+    bool found = *node == search->part;
+    for (int i = 0; i < (*node)->count; i++)
+      found |= node_map_get(&search->built_on_it, (*node)->src[i]) != NULL;
+    if (found) node_map_put(&search->built_on_it, *node, *node);
+  }
+  return node_map_get(&search->built_on_it, match->node);
 }
 
 // An earlier firing may reach the program only through the last one: when that rule ran it in a
@@ -65,9 +75,10 @@ static const Firing *wrong_firing_behind(Inquiry *inquiry, const Firing *last) {
   bool ran_others = earlier[count - 1].is_nested && !last->is_nested;
   NodeMap made = {.arena = &inquiry->arena};
   uop_sorted_unseen(last->match->pool, last->after, &made);
+  PartSearch search = {last->after, {.arena = &inquiry->arena}, {.arena = &inquiry->arena}};
   for (int i = count - 1; i >= 0; i--)
     if (((ran_others && earlier[i].is_nested) || node_map_get(&made, earlier[i].match->node) ||
-         is_built_on(earlier[i].match, last->after)) &&
+         is_built_on(earlier[i].match, &search)) &&
         firing_is_refuted(&earlier[i]))
       return &earlier[i];
   return NULL;
