@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/generate.h"
+#include "fuzz/generate/generator.h"
 #include "tests/support/graphs.h"
 
 enum { SURVEYED = 6000 };
@@ -226,6 +226,28 @@ static void only_live_ops_and_values_are_measured(void **state) {
   graph_free(graph);
 }
 
+// The result is one element, cut from a view, but its gradient sums over the whole view.
+static void differentiate_view(Generator *g, void *length) {
+  g->element_limit = INT64_MAX;
+  ValueId x = gen_input(g, DT_F32, &(Dims){1, {fixed(1)}}, FLAVOUR_NONZERO);
+  ValueId view = gen_shaped(g, GRAPH_EXPAND, x, &(Dims){1, {fixed(*(int64_t *)length)}});
+  ValueId loss = gen_unary(g, GRAPH_SUM, gen_slice(g, view, 0, fixed(0), fixed(1)));
+  gen_mark_output(g, gen_binary(g, GRAPH_GRAD, loss, named(x)));
+}
+
+static void attempt_gradient(Generator *g, void *length) {
+  gen_attempt(g, differentiate_view, length);
+}
+
+static void a_gradient_that_is_too_much_work_is_abandoned(void **state) {
+  (void)state;
+  GenerateOptions options = generate_options_default();
+  Graph *graph = gen_run(1, &options, attempt_gradient, &(int64_t){100}, NULL);
+  assert_non_null(graph);
+  graph_free(graph);
+  assert_null(gen_run(1, &options, attempt_gradient, &(int64_t){INT64_C(1) << 31}, NULL));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_op_dtype_and_feature_occurs),
@@ -233,6 +255,7 @@ int main(void) {
       cmocka_unit_test(a_seed_gives_one_graph_that_survives_printing),
       cmocka_unit_test(the_options_narrow_it),
       cmocka_unit_test(only_live_ops_and_values_are_measured),
+      cmocka_unit_test(a_gradient_that_is_too_much_work_is_abandoned),
   };
   return cmocka_run_group_tests(tests, survey, NULL);
 }
