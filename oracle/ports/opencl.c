@@ -20,11 +20,16 @@ static const AssayStyle style = {
                "typedef char i8; typedef short i16; typedef int i32; typedef long i64;\n"
                "typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;\n"
                "typedef float f32; typedef double f64;\n"
-               // PoCL 3.1 gives 1 ULP less than 1 for an infinity.
-               "static f32 tanh32(f32 x) { return isinf(x) ? sign(x) : tanh(x); }\n"
-               "static f64 tanh64(f64 x) { return isinf(x) ? sign(x) : tanh(x); }\n"
-               "#undef tanh\n"
-               "#define tanh(x) (sizeof(x) == 4 ? tanh32(x) : tanh64(x))\n"
+               // In PoCL 3.1 these three are undefined for a NaN that is known when compiling,
+               // and tanh gives 1 ULP less than 1 for an infinity.
+               "#define MEND(name, value) \\\n"
+               "  static f32 name##_f32(f32 x) { return isnan(x) ? x : (value); } \\\n"
+               "  static f64 name##_f64(f64 x) { return isnan(x) ? x : (value); }\n"
+               "MEND(exp, exp(x)) MEND(exp2, exp2(x)) MEND(tanh, isinf(x) ? sign(x) : tanh(x))\n"
+               "#define MENDED(name, x) (sizeof(x) == 4 ? name##_f32(x) : name##_f64(x))\n"
+               "#undef exp\n#define exp(x) MENDED(exp, x)\n"
+               "#undef exp2\n#define exp2(x) MENDED(exp2, x)\n"
+               "#undef tanh\n#define tanh(x) MENDED(tanh, x)\n"
                "#ifdef __IMAGE_SUPPORT__\n"
                "__constant sampler_t sampler =\n"
                "  CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;\n"
