@@ -106,19 +106,27 @@ static FlatNode *batch_into_positions(FlatProgram *p, FlatNode *x) {
                          SHAPE(size[1], size[2], flat_times(size[0], size[3])));
 }
 
+// Back to the [N, C, KH, KW, OH, OW] of `windows`.
+static FlatNode *batch_out_of_positions(FlatProgram *p, FlatNode *x, const TensorType *windows) {
+  x = compose_reshape(p, x,
+                      SHAPE(flat_span(windows, 1, 4), windows->shape[0], flat_span(windows, 4, 6)));
+  return compose_reshape(p, compose_swap_axes(p, x, 0, 1), windows);
+}
+
+// The batch is no batch axis of either matmul, or a later gradient would round once for each image.
 static FlatNode *conv_adjoint(FlatProgram *p, const Origin *origin, FlatNode *g, int input) {
   FlatNode *x = origin->inputs[0], *w = origin->inputs[1];
   int64_t groups = origin->window->groups;
   const int64_t *size = g->type.shape;
   g = compose_reshape(p, g, SHAPE(size[0], groups, size[1] / groups, size[2] * size[3]));
+  FlatNode *rows = batch_into_positions(p, g);
   FlatNode *windows = compose_unfold(p, x, origin->window, compose_number(p, x->type.dtype, 0));
   if (input == 0) {
     FlatNode *weights = compose_swap_axes(p, weight_matrices(p, w, groups), 1, 2);
-    FlatNode *spread = compose_reshape(p, compose_matmul(p, weights, g), &windows->type);
+    FlatNode *spread = batch_out_of_positions(p, compose_matmul(p, weights, rows), &windows->type);
     return compose_fold(p, spread, origin->window, &x->type);
   }
   FlatNode *terms = batch_into_positions(p, window_matrices(p, windows, groups));
-  FlatNode *rows = batch_into_positions(p, g);
   return compose_reshape(p, compose_matmul(p, rows, compose_swap_axes(p, terms, 1, 2)), &w->type);
 }
 
