@@ -20,6 +20,7 @@ import mechanical
 
 BUILD = Path(os.environ.get("BUILD", "build"))
 RESULTS = BUILD / "faults"
+UNPLANTED = RESULTS / "unplanted"
 FLOAT_SIGNATURE = re.compile(":(wrong float|wrong sign of zero|missing NaN|missing infinity)")
 
 
@@ -85,7 +86,9 @@ def campaign(assay: Path, flags: list[str], limit: float, tolerant: bool) -> tup
         subprocess.run([BUILD / "assay", "check", out / "findings"], capture_output=True).returncode
         == 1
     ):
-        raise RuntimeError(f"{out}/findings fails with no fault planted")
+        shutil.copytree(out / "findings", UNPLANTED, dirs_exist_ok=True)
+        print(f"{assay}: a miss, since what it found fails with no fault planted; see {UNPLANTED}")
+        return math.inf, False
     signatures = [finding["signature"] for finding in result["finding_list"]]
     return result["cpu_seconds"], all(map(FLOAT_SIGNATURE.search, signatures))
 
@@ -143,6 +146,7 @@ def main() -> None:
     parser.add_argument("--draw", type=int, default=1, help="the seed that chooses them")
     options = parser.parse_args()
     os.environ["MAKEFLAGS"] = ""
+    shutil.rmtree(UNPLANTED, ignore_errors=True)
     RESULTS.mkdir(parents=True, exist_ok=True)
     output_of("make", f"BUILD={BUILD}", str(BUILD / "fuzz/faults/tolerance.o"))
 
@@ -156,6 +160,8 @@ def main() -> None:
         own = [run for run in runs if run.engine == engine]
         print(f"{engine}: {summary([run.seconds for run in own])}")
         print(f"  by tolerance: {summary([run.tolerant_seconds for run in own])}")
+    if UNPLANTED.exists():
+        raise SystemExit(f"the graphs in {UNPLANTED} fail with no fault planted")
 
 
 if __name__ == "__main__":
