@@ -61,7 +61,10 @@ def fuzz(words: list[str], env: dict[str, str], limit: float) -> Any:
     with subprocess.Popen(words, env=env, stdout=subprocess.PIPE) as process:
         while True:
             try:
-                result = json.loads(process.communicate(timeout=0.5)[0])
+                output = process.communicate(timeout=0.5)[0]
+                if not output:  # a fault can stop the command from starting at all
+                    return {"error": f"ended with status {process.returncode} and no summary"}
+                result = json.loads(output)
                 return result | {"cpu_seconds": max(seen, result.get("cpu_seconds", 0))}
             except subprocess.TimeoutExpired:
                 seen = max(seen, cpu_seconds(str(process.pid)))
