@@ -93,8 +93,7 @@ ValueId motif_edges(Generator *g, GraphOp op, ValueId x) {
 
 // A function reduces its argument in a different way at each end of the exponent's range.
 ValueId motif_sweep(Generator *g, GraphOp op, ValueId x) {
-  Dims dims = gen_dims(g, x);
-  x = gen_input(g, dtype_of(g, x), &dims, FLAVOUR_SWEEP);
+  x = gen_input_like(g, x, FLAVOUR_SWEEP);
   if (chance(g, 25)) x = gen_unary(g, GRAPH_NEG, x);
   op = between(g, GRAPH_RECIP, GRAPH_POW);
   return graph_op_info[op].operands == 1 ? gen_unary(g, op, x) : move_binary(g, op, x);

@@ -182,6 +182,7 @@ LiteralList gen_elements(Generator *g, DType dtype, int64_t count, Flavour flavo
 DType gen_dtype(Generator *g, Kinds kinds);
 Flavour gen_flavour(Generator *g);
 ValueId gen_input(Generator *g, DType dtype, const Dims *dims, Flavour flavour);
+ValueId gen_input_like(Generator *g, ValueId x, Flavour flavour);
 ValueId gen_input_between(Generator *g, DType dtype, const Dims *dims, int64_t low, int64_t high);
 ValueId gen_ramp(Generator *g, DType dtype, const Dims *dims);
 ValueId gen_draws(Generator *g, GraphOp op, DType dtype, const Dims *dims);

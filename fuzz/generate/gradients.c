@@ -30,11 +30,6 @@ static ValueId choose_ancestor(Generator *g, ValueId x) {
   return x;
 }
 
-static ValueId input_like(Generator *g, ValueId x, Flavour flavour) {
-  Dims dims = gen_dims(g, x);
-  return gen_input(g, dtype_of(g, x), &dims, flavour);
-}
-
 static ValueId weighted_sum(Generator *g, ValueId x, ValueId weights) {
   return gen_unary(g, GRAPH_SUM, gen_binary(g, GRAPH_MUL, x, named(weights)));
 }
@@ -43,7 +38,7 @@ ValueId gen_loss(Generator *g, ValueId x) {
   if (!rank_of(g, x)) return x;
   // Unequal weights make every element's gradient its own.
   if (chance(g, 55))
-    x = gen_binary(g, GRAPH_MUL, x, named(input_like(g, x, FLAVOUR_NONZERO)));
+    x = gen_binary(g, GRAPH_MUL, x, named(gen_input_like(g, x, FLAVOUR_NONZERO)));
   else if (chance(g, 50))
     x = gen_binary(g, GRAPH_MUL, x, named(x));
   return gen_unary(g, chance(g, 80) ? GRAPH_SUM : ONE_OF(g, GraphOp, GRAPH_MEAN, GRAPH_MAX), x);
@@ -63,9 +58,9 @@ ValueId motif_transposed_gradient(Generator *g, GraphOp op, ValueId x) {
   Dims dims = gen_dims(g, x);
   if (dtype != dtype_of(g, x) || chance(g, 50)) x = gen_input(g, dtype, &dims, gen_flavour(g));
   ValueId y = chance(g, 35) ? move_reduce(g, between(g, GRAPH_SUM, GRAPH_MEAN), x) : gen_move(g, x);
-  ValueId weights = input_like(g, y, FLAVOUR_NONZERO);
+  ValueId weights = gen_input_like(g, y, FLAVOUR_NONZERO);
   ValueId gradient = gen_binary(g, op, weighted_sum(g, y, weights), named(x));
-  ValueId loss = weighted_sum(g, gradient, input_like(g, x, FLAVOUR_ROUGH));
+  ValueId loss = weighted_sum(g, gradient, gen_input_like(g, x, FLAVOUR_ROUGH));
   return gen_binary(g, op, loss, named(weights));
 }
 

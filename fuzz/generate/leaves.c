@@ -39,6 +39,11 @@ ValueId gen_input(Generator *g, DType dtype, const Dims *dims, Flavour flavour) 
   return listed_input(g, dtype, dims, gen_elements(g, dtype, dims_elements(dims), flavour));
 }
 
+ValueId gen_input_like(Generator *g, ValueId x, Flavour flavour) {
+  Dims dims = gen_dims(g, x);
+  return gen_input(g, dtype_of(g, x), &dims, flavour);
+}
+
 ValueId gen_input_between(Generator *g, DType dtype, const Dims *dims, int64_t low, int64_t high) {
   gen_require(g, !dims_are_symbolic(dims) && dims_elements(dims) <= g->options->max_elements);
   LiteralList values = {0};

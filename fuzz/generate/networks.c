@@ -39,8 +39,7 @@ ValueId motif_softmax(Generator *g, GraphOp op, ValueId x) {
 ValueId motif_attention(Generator *g, GraphOp op, ValueId x) {
   int rank = rank_of(g, x);
   gen_require(g, rank >= 2 && length_of(g, x, rank - 2) <= 12);
-  Dims dims = gen_dims(g, x);
-  ValueId keys = chance(g, 50) ? x : gen_input(g, dtype_of(g, x), &dims, g->flavour);
+  ValueId keys = chance(g, 50) ? x : gen_input_like(g, x, g->flavour);
   ValueId scores =
       gen_binary(g, GRAPH_MATMUL, x, named(gen_swap_axes(g, keys, rank - 2, rank - 1)));
   ValueId weights = gen_along(g, op, gen_tame(g, scores), -1);

@@ -77,8 +77,7 @@ ValueId move_assign(Generator *g, GraphOp op, ValueId x) {
 // A value that could share an input's memory is made, and then the input is overwritten.
 ValueId motif_alias(Generator *g, GraphOp op, ValueId x) {
   gen_require(g, g->body_depth == 0);
-  Dims dims = gen_dims(g, x);
-  ValueId buffer = gen_input(g, dtype_of(g, x), &dims, FLAVOUR_DISTINCT);
+  ValueId buffer = gen_input_like(g, x, FLAVOUR_DISTINCT);
   Mark start = gen_mark(g);
   ValueId alias = chance(g, 50) ? gen_view(g, buffer) : move_reshape(g, GRAPH_RESHAPE, buffer);
   if (chance(g, 40))
