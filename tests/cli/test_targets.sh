@@ -74,6 +74,15 @@ test_a_wrong_rule_is_named_and_its_input_kept() {
   done
 }
 
+test_a_fast_rule_may_round_but_not_be_wrong() {
+  echo 'i f32 x y fast_add_then_sub' >rounds
+  echo '-16777216:-16777215 f32 16777216 add 0.5 add' >folds
+  echo 'i f32 x y fast_neg_sub' >swaps
+  plant rules engine/rules/float.c '"-(x - y) -> y - x"' '"-(x - y) -> x - y"'
+  libfuzzer/rules rounds folds >out 2>err
+  aborts rules 'rule fast_neg_sub changes a value' swaps
+}
+
 test_a_crash_on_bytes_is_kept_and_the_campaign_goes_on() {
   plant parse engine/graph/npy.c '#include "engine/graph/npy.h"' '#include "engine/graph/npy.h"
 #define tensor_new(arena, type) (UNREACHABLE("planted"), (Tensor){0})'

@@ -251,9 +251,10 @@ void expression_explain(Expression *expression, Failure *failure) {
                     value_text(arena, machine->leaves[i]->dtype, machine->values[i]));
 }
 
-// A maximum or a minimum may give either zero.
-static bool values_agree(const UOp *node, Value want, Value got) {
-  bool has_free_zero = node->op == OP_MAX || node->op == OP_MIN;
+// A maximum or a minimum may give either zero, and the reals have only one.
+static bool values_agree(const Expression *expression, const UOp *node, Value want, Value got) {
+  if (expression->over_the_reals && expression->machine.effects.inexact) return true;
+  bool has_free_zero = expression->over_the_reals || node->op == OP_MAX || node->op == OP_MIN;
   return value_same(node->dtype, want, got) ||
          (has_free_zero && dtype_in(node->dtype, FLOATS) && want.f == got.f);
 }
@@ -270,7 +271,7 @@ bool expression_compare(Attempt *attempt, Expression *expression, const UOp *bef
       continue;
     Value got = machine_evaluate(machine, after);
     if (after->dtype == before->dtype && !machine->effects.overflowed &&
-        values_agree(before, want, got))
+        values_agree(expression, before, want, got))
       continue;
     Failure *failure =
         attempt_fail(attempt, CHECK_VALUE, arena_printf(arena, "%s changes a value", culprit));

@@ -17,6 +17,7 @@ typedef struct {
   const UOp *root;
   Machine machine; // with the leaves
   Values edges[MOST_LEAVES];
+  bool over_the_reals; // comparisons skip the points at which either side is inexact
 } Expression;
 
 // With `indices_only`, there are no dtypes but index and bool, and no rules. Free the pool after.

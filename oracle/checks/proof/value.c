@@ -118,8 +118,14 @@ static int (*const binary[OP_COUNT])(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rn
     [OP_PRODUCT] = mpfr_mul, [OP_DIV] = mpfr_div, [OP_POW] = mpfr_pow,
 };
 
+static Value round_to(DType dtype, long double number, Effects *effects) {
+  Value rounded = value_of_number(dtype, number);
+  effects->inexact |= rounded.f != number || !isfinite(rounded.f);
+  return rounded;
+}
+
 // Rounds to odd with bits to spare, after which rounding to the dtype is as if done once.
-static Value round_once(Op op, DType dtype, const Value *x) {
+static Value round_once(Op op, DType dtype, const Value *x, Effects *effects) {
   MPFR_DECL_INIT(a, 53);
   MPFR_DECL_INIT(b, 53);
   MPFR_DECL_INIT(c, 53);
@@ -132,7 +138,7 @@ static Value round_once(Op op, DType dtype, const Value *x) {
                              : mpfr_fma(result, a, b, c, MPFR_RNDZ);
   if (inexact && mpfr_min_prec(result) < mpfr_get_prec(result))
     (inexact < 0 ? mpfr_nextabove : mpfr_nextbelow)(result);
-  return value_of_number(dtype, mpfr_get_ld(result, MPFR_RNDN));
+  return round_to(dtype, mpfr_get_ld(result, MPFR_RNDN), effects);
 }
 
 static Value extreme(Op op, double a, double b, Effects *effects) {
@@ -151,14 +157,14 @@ static Value apply_float(Op op, DType dtype, const Value *x, Effects *effects) {
   case OP_NE: return (Value){.i = x[0].f != x[1].f};
   case OP_MAX:
   case OP_MIN: return extreme(op, x[0].f, x[1].f, effects);
-  default: return round_once(op, dtype, x);
+  default: return round_once(op, dtype, x, effects);
   }
 }
 
 static Value cast(DType from, DType to, Value x, Effects *effects) {
   long double number = dtype_in(from, FLOATS) ? x.f : (long double)x.i;
   if (to == DT_BOOL) return (Value){.i = number != 0};
-  if (dtype_in(to, FLOATS)) return value_of_number(to, number);
+  if (dtype_in(to, FLOATS)) return round_to(to, number, effects);
   if (!dtype_in(from, FLOATS)) return value_of_bits(to, (uint64_t)x.i);
   number = truncl(number);
   bool fits = number >= (long double)value_least(to) && number <= (long double)value_greatest(to);

@@ -13,6 +13,7 @@ typedef struct {
   unsigned ties;    // one bit is used up by each max or min, and picks between two zeros
   bool unspecified; // a result was one that only the engine defines
   bool overflowed;  // an index left its dtype
+  bool inexact;     // a float result was rounded or not finite, and so is not that of the reals
 } Effects;
 
 // `from` is the dtype of the last operand, and `to` that of the result.
