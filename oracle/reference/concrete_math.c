@@ -17,7 +17,8 @@ static long double approximately(GraphOp op, long double x, long double y) {
   case GRAPH_TANH: return tanhl(x);
   case GRAPH_ERF: return erfl(x);
   case GRAPH_SIGMOID: return x < 0 ? expl(x) / (1 + expl(x)) : 1 / (1 + expl(-x));
-  case GRAPH_POW: return powl(x, y);
+  // glibc's powl(-inf, -2^63) is inf. The powers of zero, which mirror those of inf, are right.
+  case GRAPH_POW: return isinf(x) ? powl(1 / x, -y) : powl(x, y);
   default: UNREACHABLE("%s is not a math function", graph_op_info[op].name);
   }
 }
