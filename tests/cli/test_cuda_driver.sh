@@ -131,7 +131,7 @@ test_cuda_ptx_leaves_the_driver_alone() {
 
 test_loads_that_nvrtc_widens_are_no_finding() {
   needs_nvrtc
-  assay 0 check "$ROOT/regress/cases/found/three-loads-widened-to-four.graph" --backend cuda-ptx
+  assay 0 check "$ROOT/regress/cases/found/"*-widened-to-*.graph --backend cuda-ptx
 }
 
 test_stored_cases_compile_to_cubins() {

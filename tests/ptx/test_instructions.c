@@ -227,6 +227,33 @@ static void test_refusals_name_their_cause(void **state) {
   }
 }
 
+// The high half of the load lies past its array.
+static void test_only_the_bytes_that_are_read_count(void **state) {
+  (void)state;
+  static const struct {
+    const char *low, *high;
+  } readers[] = {
+      {"st.local.u16 [own], %r0; ld.local.u16 %d, [own]", "st.local.u32 [own], %r0"},
+      {"cvt.u32.u16 %d, %r0", "cvt.u64.u32 %d, %r0"},
+      {"mov.b32 {%r1, %r2}, %r0; cvt.u32.u16 %d, %r1", "mov.b32 {%r1, %d}, %r0"},
+      {"and.b32 %d, %r0, 0xffff", "and.b32 %d, %r0, 0x1ffff"},
+      {"shl.b32 %r1, %r0, 16; shr.u32 %d, %r1, 16", "shl.b32 %d, %r0, 15"},
+      {"prmt.b32 %d, 0, %r0, 0x0054", "prmt.b32 %d, %r0, 0, 0x4420"},
+  };
+  const char *load =
+      ".local .align 4 .b8 two[2]; st.local.u16 [two], 0x102; ld.local.u32 %r0, [two]";
+  Arena arena = {0};
+  for (int i = 0; i < COUNT_OF(readers); i++) {
+    uint64_t result = 0;
+    Error err = {0};
+    assert_true(run(arena_printf(&arena, "%s; %s", load, readers[i].low), 1, &result, &err));
+    assert_int_equal(result, 0x102);
+    assert_false(run(arena_printf(&arena, "%s; %s", load, readers[i].high), 1, &result, &err));
+    assert_int_equal(err.kind, ERROR_STRAY_ACCESS);
+  }
+  arena_free(&arena);
+}
+
 static void test_cut_text_never_gives_a_whole_module(void **state) {
   (void)state;
   Arena arena = {0};
@@ -249,6 +276,7 @@ int main(void) {
       cmocka_unit_test(test_memory_and_calls),
       cmocka_unit_test(test_shuffles_and_barriers),
       cmocka_unit_test(test_refusals_name_their_cause),
+      cmocka_unit_test(test_only_the_bytes_that_are_read_count),
       cmocka_unit_test(test_cut_text_never_gives_a_whole_module),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

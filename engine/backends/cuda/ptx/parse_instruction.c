@@ -124,22 +124,7 @@ static void resolve_branches(PtxParser *p) {
   p->branches.count = p->labels.count = 0;
 }
 
-// NVRTC does not mark every load that it widens. A lane that nothing reads gives the others away.
-static void find_used_bytes(PtxParser *p) {
-  bool *is_read = ARENA_NEW(p->arena, bool, p->function->register_count);
-  LIST_EACH (const PtxInstr, instr, p->function->instrs)
-    for (int i = instr->results; i < instr->count; i++) is_read[instr->operands[i].reg] = true;
-  LIST_EACH (PtxInstr, instr, p->function->instrs) {
-    if (instr->op != PTX_LD || instr->used_bytes) continue;
-    int size = ptx_bits(instr->type) / 8;
-    uint32_t used = 0;
-    for (int lane = 0; lane < instr->lanes; lane++)
-      if (is_read[instr->operands[lane].reg]) used |= ((1U << size) - 1) << lane * size;
-    if (__builtin_popcount(used) < size * instr->lanes) instr->used_bytes = used;
-  }
-}
-
 void ptx_finish_function(PtxParser *p) {
   resolve_branches(p);
-  if (!p->function->unknown) find_used_bytes(p);
+  if (!p->function->unknown) ptx_find_used_bytes(p->function, p->arena);
 }

@@ -45,3 +45,4 @@ PtxFunction *ptx_function_named(const PtxModule *module, const char *name); // o
 
 void ptx_parse_instruction(PtxParser *p); // or a label
 void ptx_finish_function(PtxParser *p);
+void ptx_find_used_bytes(PtxFunction *function, Arena *arena); // of each load
