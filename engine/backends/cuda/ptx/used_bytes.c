@@ -1,70 +1,111 @@
-// NVRTC does not mark every load that it widens. Bytes that nothing reads give the others away.
+// NVRTC does not mark every load that it widens. The bytes on which nothing depends give the others
+// away, so the bits that matter are followed back from each use.
 #include "engine/backends/cuda/ptx/parser.h"
 
-typedef uint8_t ByteSet; // of a register, with its lowest byte in bit 0
-enum { EVERY_BYTE = 0xff };
+#define EVERY_BIT UINT64_MAX
 
-static ByteSet low_bytes(int bits) { return (ByteSet)((1U << (bits + 7) / 8) - 1); }
-
-static ByteSet nonzero_bytes(uint64_t mask) {
-  ByteSet bytes = 0;
-  for (int i = 0; i < 8; i++) bytes |= ((mask >> 8 * i & 0xff) != 0) << i;
-  return bytes;
+static uint64_t low_bits(uint64_t count) {
+  return count < 64 ? (UINT64_C(1) << count) - 1 : EVERY_BIT;
 }
 
-// Of the two sources together, the first in the low four bits.
-static ByteSet permuted_bytes(uint64_t selector) {
-  ByteSet bytes = 0;
-  for (int i = 0; i < 4; i++) bytes |= 1 << (selector >> 4 * i & 7);
-  return bytes;
+// Whatever lies above a type's bits may be a copy of its top one.
+static uint64_t within(PtxType type, uint64_t bits) {
+  uint64_t own = low_bits(ptx_bits(type));
+  return (bits & own) | (bits & ~own ? own ^ own >> 1 : 0);
 }
 
-static ByteSet unpacked_bytes(const PtxInstr *instr, const bool *is_read) {
-  int bits = ptx_bits(instr->type) / instr->results;
-  ByteSet bytes = 0;
+static uint64_t unpacked_bits(const PtxInstr *instr, const uint64_t *needed) {
+  int width = ptx_bits(instr->type) / instr->results;
+  uint64_t bits = 0;
   for (int i = 0; i < instr->results; i++)
-    if (is_read[instr->operands[i].reg]) bytes |= low_bytes(bits) << i * bits / 8;
-  return bytes;
+    bits |= (needed[instr->operands[i].reg] & low_bits(width)) << i * width;
+  return bits;
 }
 
-// These are the ways to take a narrow element out of a word.
-static ByteSet bytes_read(const PtxInstr *instr, int operand, const bool *is_read) {
-  PtxOperand last = instr->operands[instr->count - 1];
-  bool ends_in_constant = last.reg == REG_ZERO;
-  uint64_t bits = ptx_bits(instr->type);
+// Of the two sources together, the first in the low half.
+static uint64_t permuted_bits(uint64_t selector, uint64_t wanted) {
+  uint64_t bits = 0;
+  for (int i = 0; i < 4; i++)
+    if (wanted >> 8 * i & 0xff) bits |= UINT64_C(0xff) << 8 * (selector >> 4 * i & 7);
+  return bits;
+}
+
+// For an op whose last operand is a constant.
+static uint64_t selected_bits(const PtxInstr *instr, int operand, uint64_t wanted) {
+  uint64_t last = instr->operands[instr->count - 1].constant;
+  PtxOperand start = instr->operands[instr->count - 2];
   switch (instr->op) {
-  case PTX_ST: return operand > 0 ? low_bytes((int)bits) : EVERY_BYTE;
-  case PTX_CVT: return low_bytes(ptx_bits(instr->from));
-  case PTX_MOV: return instr->results > 1 ? unpacked_bytes(instr, is_read) : EVERY_BYTE;
-  case PTX_AND: return ends_in_constant ? nonzero_bytes(last.constant) : EVERY_BYTE;
-  case PTX_SHL:
-    return ends_in_constant && last.constant < bits ? low_bytes((int)(bits - last.constant))
-                                                    : EVERY_BYTE;
-  case PTX_PRMT:
-    return ends_in_constant ? permuted_bytes(last.constant) >> 4 * (operand - 1) & 0xf : EVERY_BYTE;
-  default: return EVERY_BYTE;
+  case PTX_AND: return wanted & last;
+  case PTX_SHL: return last < 64 ? wanted >> last : EVERY_BIT;
+  case PTX_SHR:
+    if (last >= 64) return EVERY_BIT;
+    return within(instr->type, wanted << last | (wanted & ~low_bits(64 - last) ? 1ULL << 63 : 0));
+  case PTX_BFE:
+    if (start.reg != REG_ZERO || start.constant >= 32 || last > 32) return EVERY_BIT;
+    return within(instr->type, low_bits(last) << start.constant);
+  default: return permuted_bits(last, wanted) >> (operand == 2 ? 32 : 0) & low_bits(32);
   }
 }
 
-static void mark_load(PtxInstr *load, const ByteSet *read) {
+static uint64_t needed_bits(const PtxInstr *instr, int operand, const uint64_t *needed) {
+  if (instr->op == PTX_ST && operand > 0) return low_bits(ptx_bits(instr->type));
+  if (instr->op == PTX_MOV && instr->count == instr->results + 1)
+    return unpacked_bits(instr, needed);
+  bool is_plain = instr->results == 1 && !instr->modifiers && !ptx_is_float(instr->type);
+  uint64_t wanted = is_plain ? within(instr->type, needed[instr->operands[0].reg]) : EVERY_BIT;
+  if (instr->op == PTX_CVT)
+    return within(instr->from, ptx_is_float(instr->from) ? EVERY_BIT : wanted);
+  if (!is_plain) return EVERY_BIT;
+  switch (instr->op) {
+  case PTX_OR:
+  case PTX_XOR:
+  case PTX_NOT: return wanted;
+  case PTX_SELP: return operand < 3 ? wanted : EVERY_BIT;
+  case PTX_ADD:
+  case PTX_SUB:
+  case PTX_NEG:
+  case PTX_MUL:
+  case PTX_MAD: return wanted ? EVERY_BIT >> __builtin_clzll(wanted) : 0; // carries only go up
+  case PTX_AND:
+  case PTX_SHL:
+  case PTX_SHR:
+  case PTX_BFE:
+  case PTX_PRMT:
+    if (instr->operands[instr->count - 1].reg == REG_ZERO)
+      return selected_bits(instr, operand, wanted);
+    return instr->op == PTX_AND ? wanted : EVERY_BIT;
+  default: return EVERY_BIT;
+  }
+}
+
+// False once nothing is added.
+static bool add_needs(const PtxFunction *function, uint64_t *needed) {
+  bool grew = false;
+  for (int at = function->instrs.count; at-- > 0;) {
+    const PtxInstr *instr = &function->instrs.items[at];
+    for (int i = instr->results; i < instr->count; i++) {
+      uint64_t bits = needed_bits(instr, i, needed), *known = &needed[instr->operands[i].reg];
+      grew |= (bits & ~*known) != 0;
+      *known |= bits;
+    }
+  }
+  return grew;
+}
+
+static void mark_load(PtxInstr *load, const uint64_t *needed) {
   int size = ptx_bits(load->type) / 8;
   uint32_t used = 0;
-  for (int lane = 0; lane < load->lanes; lane++) {
-    ByteSet bytes = read[load->operands[lane].reg];
-    bool reads_extension = bytes >> size;
-    used |= (uint32_t)(reads_extension ? low_bytes(8 * size) : bytes) << lane * size;
+  for (int byte = 0; byte < size * load->lanes; byte++) {
+    uint64_t bits = within(load->type, needed[load->operands[byte / size].reg]);
+    used |= (uint32_t)((bits >> byte % size * 8 & 0xff) != 0) << byte;
   }
   if (__builtin_popcount(used) < size * load->lanes) load->used_bytes = used;
 }
 
 void ptx_find_used_bytes(PtxFunction *function, Arena *arena) {
-  bool *is_read = ARENA_NEW(arena, bool, function->register_count);
-  ByteSet *read = ARENA_NEW(arena, ByteSet, function->register_count);
-  LIST_EACH (const PtxInstr, instr, function->instrs)
-    for (int i = instr->results; i < instr->count; i++) is_read[instr->operands[i].reg] = true;
-  LIST_EACH (const PtxInstr, instr, function->instrs)
-    for (int i = instr->results; i < instr->count; i++)
-      read[instr->operands[i].reg] |= bytes_read(instr, i, is_read);
+  uint64_t *needed = ARENA_NEW(arena, uint64_t, function->register_count);
+  LIST_EACH (const PtxInstr, instr, function->instrs) needed[instr->guard.reg] = EVERY_BIT;
+  while (add_needs(function, needed)) continue;
   LIST_EACH (PtxInstr, instr, function->instrs)
-    if (instr->op == PTX_LD && !instr->used_bytes) mark_load(instr, read);
+    if (instr->op == PTX_LD && !instr->used_bytes) mark_load(instr, needed);
 }
