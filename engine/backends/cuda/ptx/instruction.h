@@ -50,6 +50,10 @@ static inline int ptx_kind(PtxType type) {
 
 static inline bool ptx_is_float(PtxType type) { return ptx_kind(type) & (TYPE_HALF | TYPE_FLOAT); }
 
+static inline uint64_t ptx_low_mask(uint64_t count) {
+  return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
 // The low bits of a register, extended to 64 as the type says.
 static inline uint64_t ptx_extend(PtxType type, uint64_t bits) {
   int spare = 64 - ptx_bits(type);

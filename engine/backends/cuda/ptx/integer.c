@@ -11,9 +11,7 @@ static Exact value_of(PtxType type, uint64_t bits) {
   return ptx_kind(type) == TYPE_SIGNED ? (Exact)(int64_t)extended : (Exact)extended;
 }
 
-static uint64_t low_bits(uint64_t bits, uint64_t count) {
-  return count >= 64 ? bits : bits & ((UINT64_C(1) << count) - 1);
-}
+static uint64_t low_bits(uint64_t bits, uint64_t count) { return bits & ptx_low_mask(count); }
 
 static uint64_t product(const PtxInstr *instr, Exact a, Exact b) {
   ExactBits whole = (ExactBits)a * (ExactBits)b;
@@ -66,7 +64,7 @@ static uint64_t extract_field(PtxType type, Exact a, unsigned start, unsigned le
 
 static uint64_t insert_field(uint64_t field, uint64_t into, unsigned start, unsigned length) {
   if (start >= 64) return into;
-  uint64_t mask = low_bits(UINT64_MAX, length) << start;
+  uint64_t mask = ptx_low_mask(length) << start;
   return (into & ~mask) | (field << start & mask);
 }
 

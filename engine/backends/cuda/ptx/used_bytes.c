@@ -4,13 +4,9 @@
 
 #define EVERY_BIT UINT64_MAX
 
-static uint64_t low_bits(uint64_t count) {
-  return count < 64 ? (UINT64_C(1) << count) - 1 : EVERY_BIT;
-}
-
 // Whatever lies above a type's bits may be a copy of its top one.
 static uint64_t within(PtxType type, uint64_t bits) {
-  uint64_t own = low_bits(ptx_bits(type));
+  uint64_t own = ptx_low_mask(ptx_bits(type));
   return (bits & own) | (bits & ~own ? own ^ own >> 1 : 0);
 }
 
@@ -18,7 +14,7 @@ static uint64_t unpacked_bits(const PtxInstr *instr, const uint64_t *needed) {
   int width = ptx_bits(instr->type) / instr->results;
   uint64_t bits = 0;
   for (int i = 0; i < instr->results; i++)
-    bits |= (needed[instr->operands[i].reg] & low_bits(width)) << i * width;
+    bits |= (needed[instr->operands[i].reg] & ptx_low_mask(width)) << i * width;
   return bits;
 }
 
@@ -39,16 +35,17 @@ static uint64_t selected_bits(const PtxInstr *instr, int operand, uint64_t wante
   case PTX_SHL: return last < 64 ? wanted >> last : EVERY_BIT;
   case PTX_SHR:
     if (last >= 64) return EVERY_BIT;
-    return within(instr->type, wanted << last | (wanted & ~low_bits(64 - last) ? 1ULL << 63 : 0));
+    return within(instr->type,
+                  wanted << last | (wanted & ~ptx_low_mask(64 - last) ? 1ULL << 63 : 0));
   case PTX_BFE:
     if (start.reg != REG_ZERO || start.constant >= 32 || last > 32) return EVERY_BIT;
-    return within(instr->type, low_bits(last) << start.constant);
-  default: return permuted_bits(last, wanted) >> (operand == 2 ? 32 : 0) & low_bits(32);
+    return within(instr->type, ptx_low_mask(last) << start.constant);
+  default: return permuted_bits(last, wanted) >> (operand == 2 ? 32 : 0) & ptx_low_mask(32);
   }
 }
 
 static uint64_t needed_bits(const PtxInstr *instr, int operand, const uint64_t *needed) {
-  if (instr->op == PTX_ST && operand > 0) return low_bits(ptx_bits(instr->type));
+  if (instr->op == PTX_ST && operand > 0) return ptx_low_mask(ptx_bits(instr->type));
   if (instr->op == PTX_MOV && instr->count == instr->results + 1)
     return unpacked_bits(instr, needed);
   bool is_plain = instr->results == 1 && !instr->modifiers && !ptx_is_float(instr->type);
