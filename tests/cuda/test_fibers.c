@@ -218,7 +218,7 @@ BODY(adds_three_to_two_to_the_24) {
   enum { F16_ONE = 0x3c00, F16_THREE = 0x4200 };
   bool holds_first_term = place.thread % 4 == 0;
   float c[4] = {0x1p24f};
-  fiber_mma(self, 1, DT_F16, (uint32_t[4]){holds_first_term ? F16_THREE : 0},
+  fiber_mma(self, 1, MMA_F16, MMA_F16, (uint32_t[4]){holds_first_term ? F16_THREE : 0},
             (uint32_t[2]){F16_ONE}, c);
   *global(self, number_of(place), true) = (uint32_t)c[0];
 }

@@ -2,8 +2,8 @@
 DOUBLE := $(BUILD)/tests/ptx/double
 DOUBLE_SOURCES := $(wildcard tests/ptx/double/*.c engine/base/*.c engine/backends/cuda/emulator/fibers*.c) \
   $(filter-out %/backend.c,$(wildcard engine/backends/cuda/ptx/*.c)) \
-  engine/backends/cuda/emulator/context.c engine/uop/scalar.c engine/uop/ops.c engine/graph/tensor.c \
-  engine/graph/float_format.c
+  engine/backends/cuda/emulator/context.c engine/backends/cuda/emulator/mma.c \
+  engine/uop/scalar.c engine/uop/ops.c engine/graph/tensor.c engine/graph/float_format.c
 DOUBLE_OBJECTS := $(patsubst %.c,$(DOUBLE)/objects/%.o,$(DOUBLE_SOURCES))
 
 $(DOUBLE)/objects/%.o: %.c

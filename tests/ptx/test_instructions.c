@@ -137,6 +137,32 @@ static void test_conversions(void **state) {
       {"cvt.rn.bf16.f32 %d, 0f3F818000", 0x3f82}, {"cvt.f32.f16 %d, 1", 0x33800000});
 }
 
+static void test_conversions_for_tensor_cores(void **state) {
+  (void)state;
+  ASSERT_EXAMPLES(
+      32,
+      // 1 + 2^-11 is a tie, which goes away from zero although 1 is even.
+      {"cvt.rna.tf32.f32 %d, 0fBF801000", 0xbf802000},
+      {"cvt.rna.tf32.f32 %d, 0f3F800FFF", 0x3f800000},
+      {"cvt.rna.tf32.f32 %d, 0f7F7FFFFF", 0x7f800000},
+      {"cvt.rna.tf32.f32 %d, 0f7FFFFFFF", 0x7fffe000},
+      // 17 and 19 are ties between 16, 18 and 20.
+      {"cvt.rn.satfinite.e4m3x2.f32 %d, 0f41880000, 0f41980000", 0x585a},
+      // 480 and -infinity stop at 448.
+      {"cvt.rn.satfinite.e4m3x2.f32 %d, 0f43F00000, 0fFF800000", 0x7efe},
+      // -2^-10 is half of the least subnormal, and 7.5 * 2^-9 is just short of the least normal.
+      {"cvt.rn.satfinite.e4m3x2.f32 %d, 0fBA800000, 0f3C700000", 0x8008},
+      {"cvt.rn.satfinite.e4m3x2.f32 %d, 0fFFC00000, 0f00000000", 0x7f00},
+      // 9 and 15 are ties, which go to 8 and 16.
+      {"cvt.rn.satfinite.e5m2x2.f32 %d, 0f41100000, 0f41700000", 0x484c},
+      {"cvt.rn.satfinite.e5m2x2.f32 %d, 0f7F800000, 0f7FC00000", 0x7b7f},
+      // 448 and -2^-9, then a NaN and -0.
+      {"cvt.rn.f16x2.e4m3x2 %d, 0x7e81", 0x5f009800},
+      {"cvt.rn.f16x2.e4m3x2 %d, 0xff80", 0x7fff8000},
+      {"cvt.rn.f16x2.e5m2x2 %d, 0xfc01", 0xfc000100},
+      {"cvt.rn.f16x2.e5m2x2 %d, 0x7d7b", 0x7fff7b00});
+}
+
 static void test_predicates_and_branches(void **state) {
   (void)state;
   ASSERT_EXAMPLES(
@@ -193,6 +219,8 @@ static void test_shuffles_and_barriers(void **state) {
   }
 }
 
+#define MMA_OPERANDS "{%r0, %r1, %r2, %r3}, {0, 0, 0, 0}, {0, 0}, {0, 0, 0, 0}"
+
 static void test_refusals_name_their_cause(void **state) {
   (void)state;
   static const struct {
@@ -202,7 +230,13 @@ static void test_refusals_name_their_cause(void **state) {
   } examples[] = {
       {"ret; atom.global.add.u32 %d, [%out], 1", ERROR_UNSUPPORTED, "know atom.global.add.u32"},
       {"add.rn.f16 %d, 1, 1", ERROR_UNSUPPORTED, "know add.rn.f16"},
-      {"cvt.rna.tf32.f32 %d, 1", ERROR_UNSUPPORTED, "know cvt.rna.tf32.f32"},
+      {"cvt.rz.tf32.f32 %d, 1", ERROR_UNSUPPORTED, "know cvt.rz.tf32.f32"},
+      {"cvt.rn.f32.e4m3x2 %d, 1", ERROR_UNSUPPORTED, "know cvt.rn.f32.e4m3x2"},
+      {"cvt.rn.satfinite.e4m3x2.f32 %d, 1", ERROR_UNSUPPORTED, "know cvt.rn.satfinite"},
+      {"mma.sync.aligned.m16n8k16.row.col.f32.f16.bf16.f32 " MMA_OPERANDS, ERROR_UNSUPPORTED,
+       "know mma"},
+      {"mma.sync.aligned.m16n8k16.row.col.f32.e4m3.e4m3.f32 " MMA_OPERANDS, ERROR_UNSUPPORTED,
+       "know mma"},
       {"max.f32 %d, 1, 2, 3", ERROR_UNSUPPORTED, "know max.f32"},
       {"mov.u32 %d, %clock", ERROR_UNSUPPORTED, "know %clock"},
       {"mov.u32 %d, %r4", ERROR_UNSUPPORTED, "know %r4"},
@@ -244,6 +278,10 @@ static void test_only_the_bytes_that_are_read_count(void **state) {
       {"cvt.u64.u32 %r1, %r0; cvt.s64.s16 %d, %r1", "cvt.s64.s32 %r1, %r0; shr.u64 %d, %r1, 40"},
       {"add.u32 %r1, %r0, 0; cvt.u32.u16 %d, %r1", "mul.hi.u32 %r1, %r0, 9; cvt.u32.u16 %d, %r1"},
       {"shr.u32 %r1, %r0, 0; cvt.u32.u16 %d, %r1", "shr.u32 %r1, %r0, 1; cvt.u32.u16 %d, %r1"},
+      // The byte 1 is the f16 0x100.
+      {"shr.u32 %r1, %r0, 8; cvt.rn.f16x2.e5m2x2 %r2, %r1; cvt.u32.u16 %r3, %r2;"
+       "add.u32 %d, %r3, 2",
+       "shr.u32 %r1, %r0, 8; cvt.rn.f16x2.e5m2x2 %r2, %r1; shr.u32 %d, %r2, 16"},
       {"bfe.u32 %d, %r0, 0, 16", "bfe.u32 %d, %r0, 1, 16"},
       {"and.b32 %d, %r0, 0xffff", "and.b32 %d, %r0, 0x1ffff"},
       {"shl.b32 %r1, %r0, 16; shr.u32 %d, %r1, 16", "shl.b32 %d, %r0, 15"},
@@ -281,6 +319,7 @@ int main(void) {
       cmocka_unit_test(test_bits),
       cmocka_unit_test(test_floats),
       cmocka_unit_test(test_conversions),
+      cmocka_unit_test(test_conversions_for_tensor_cores),
       cmocka_unit_test(test_predicates_and_branches),
       cmocka_unit_test(test_memory_and_calls),
       cmocka_unit_test(test_shuffles_and_barriers),

@@ -1,10 +1,9 @@
 // `cuda-emu`: the CUDA source text, unchanged, compiled as C by libtcc behind a shim and run on the
 // fibers. It needs no toolkit. Its math functions are the host's.
+#include "engine/backends/cuda/emulator/emu.h"
+
 #include <inttypes.h>
 #include <string.h>
-
-#include "engine/backends/common/tcc.h"
-#include "engine/backends/cuda/emulator/fibers.h"
 
 #define DECLARE_UNARY(op, spelling, ...) "UNARY(" spelling ")\n"
 
@@ -44,8 +43,11 @@ static const char shim[] =
                        "bytes, int mask);\n"
                        "#define __shfl_xor_sync(lanes, x, mask) emu_shuffle(__LINE__, x, "
                        "sizeof(x), mask)\n"
-                       "void emu_mma(int line, char *dtype, void *a, void *b, float *c);\n"
-                       "#define MMA(dtype, a, b, c) emu_mma(__LINE__, #dtype, a.at, b.at, c.at)\n";
+                       "void emu_mma(int line, char *a_format, char *b_format, void *a, void *b, "
+                       "float *c);\n"
+                       "#define MIXED_MMA(A, B, a, b, c) emu_mma(__LINE__, #A, #B, a.at, b.at, "
+                       "c.at)\n"
+                       "#define MMA(format, a, b, c) MIXED_MMA(format, format, a, b, c)\n";
 
 typedef void Entry(const int64_t *vars);
 
@@ -113,13 +115,16 @@ static uint64_t emu_shuffle(int line, uint64_t value, int bytes, int mask) {
   return result;
 }
 
-static void emu_mma(int line, const char *dtype, const void *a, const void *b, float *c) {
+static void emu_mma(int line, const char *a_name, const char *b_name, const void *a, const void *b,
+                    float *c) {
   Thread *self = running;
+  MmaFormat a_format = mma_format_named(a_name), b_format = mma_format_named(b_name);
+  if (!mma_formats_mix(a_format, b_format))
+    fiber_fail(self->fiber, ERROR_UNSUPPORTED, "there is no mma of %s by %s", a_name, b_name);
   uint32_t a_registers[4], b_registers[2];
   memcpy(a_registers, a, sizeof a_registers);
   memcpy(b_registers, b, sizeof b_registers);
-  fiber_mma(self->fiber, line, strcmp(dtype, "f16") == 0 ? DT_F16 : DT_BF16, a_registers,
-            b_registers, c);
+  fiber_mma(self->fiber, line, a_format, b_format, a_registers, b_registers, c);
   running = self;
 }
 
@@ -135,6 +140,15 @@ static void run_thread(Fiber *fiber, ThreadPlace place, void *context) {
   running = NULL;
 }
 
+bool emu_launch(const EmuLaunch *launch, Arena *scratch, Error *err) {
+  Emulation emulation = {
+      (Entry *)tcc_function(launch->handle), launch->vars, launch->shape,
+      ARENA_NEW(scratch, SharedArray, launch->shared_bytes / CUDA_BUFFER_ALIGNMENT + 1)};
+  Grid grid = {launch->shape,        launch->buffers, launch->buffer_count,
+               launch->shared_bytes, run_thread,      &emulation};
+  return grid_run(&grid, scratch, err);
+}
+
 static void write_entry(Text *text, const LinearKernel *kernel, int number) {
   text_printf(text, "void enter%d(i64 *vars) { %s(", number, cuda_entry_name(text->arena, number));
   for (int slot = 0; slot < kernel->buffer_count; slot++)
@@ -143,20 +157,24 @@ static void write_entry(Text *text, const LinearKernel *kernel, int number) {
   text_puts(text, "); }\n");
 }
 
-static bool compile(const Target *target, const LinearKernel *const *kernels, int count,
-                    Arena *scratch, void **handles, Error *err) {
+bool emu_load(const char *text, const Source *source, int count, Arena *scratch, void **handles,
+              Error *err) {
 #define X(name) {#name, (AnyFunction *)(name)},
   static const TccSymbol symbols[] = {X(emu_place) X(emu_global) X(emu_shared) X(emu_barrier)
                                           X(emu_shuffle) X(emu_mma) X(memmove) X(memcpy)};
 #undef X
+  const char *whole = arena_printf(scratch, "%s#line 1\n%s", shim, text);
+  return tcc_load(&(TccInput){whole, source, symbols, COUNT_OF(symbols), "enter"}, count, handles,
+                  err);
+}
+
+static bool compile(const Target *target, const LinearKernel *const *kernels, int count,
+                    Arena *scratch, void **handles, Error *err) {
   Source source = cuda_source(target, kernels, count, scratch);
   Text text = {.arena = scratch};
-  text_puts(&text, shim);
-  text_puts(&text, "#line 1\n");
   text_puts(&text, source_text(&source));
   for (int i = 0; i < count; i++) write_entry(&text, kernels[i], i);
-  return tcc_load(&(TccInput){text.chars, &source, symbols, COUNT_OF(symbols), "enter"}, count,
-                  handles, err);
+  return emu_load(text.chars, &source, count, scratch, handles, err);
 }
 
 // tcc gives every temporary a stack slot of its own.
@@ -176,18 +194,14 @@ static bool launch_kernel(const Launch *launch, Error *err) {
     return error_set(err, ERROR_UNSUPPORTED,
                      "a kernel of %d instructions is too long for an emulated thread's stack",
                      kernel->count);
-  int64_t shared_bytes = cuda_shared_bytes(kernel);
-  Emulation emulation = {(Entry *)tcc_function(launch->handle), .vars = launch->vars};
-  if (!cuda_launch_shape(kernel, launch->vars, launch->scratch, &emulation.shape, err))
-    return false;
-  emulation.arrays =
-      ARENA_NEW(launch->scratch, SharedArray, shared_bytes / CUDA_BUFFER_ALIGNMENT + 1);
+  LaunchShape shape;
+  if (!cuda_launch_shape(kernel, launch->vars, launch->scratch, &shape, err)) return false;
   HostBuffer *buffers = ARENA_NEW(launch->scratch, HostBuffer, kernel->buffer_count);
   for (int slot = 0; slot < kernel->buffer_count; slot++)
     buffers[slot] = *host_buffer(launch->buffers[slot]);
-  Grid grid = {emulation.shape, buffers,    kernel->buffer_count,
-               shared_bytes,    run_thread, &emulation};
-  return grid_run(&grid, launch->scratch, err);
+  return emu_launch(&(EmuLaunch){launch->handle, shape, launch->vars, buffers, kernel->buffer_count,
+                                 cuda_shared_bytes(kernel)},
+                    launch->scratch, err);
 }
 
 const Backend cuda_emu_backend = {.name = "cuda-emu",

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/backends/common/host.h"
+#include "engine/backends/cuda/emulator/mma.h"
 #include "engine/backends/cuda/source/source.h"
 
 // A body may use all but the reserve, which is for the checks and the math library.
@@ -44,10 +45,10 @@ void *fiber_shared(Fiber *self, int64_t offset, int bytes, bool stores);
 void fiber_barrier(Fiber *self, int site);
 // All the lanes of a warp meet in these two. A shuffle gives the value that `source_lane` brought.
 uint32_t fiber_shuffle(Fiber *self, int site, uint32_t value, int source_lane);
-// mma.sync.aligned.m16n8k16.row.col.f32 on f16 or bf16, with registers as PTX lists them. The
-// result replaces `c`.
-void fiber_mma(Fiber *self, int site, DType dtype, const uint32_t a[4], const uint32_t b[2],
-               float c[4]);
+// mma.sync.aligned.m16n8kK.row.col.f32, where K is the formats' products a block, with registers as
+// PTX lists them. The result replaces `c`.
+void fiber_mma(Fiber *self, int site, MmaFormat a_format, MmaFormat b_format, const uint32_t a[4],
+               const uint32_t b[2], float c[4]);
 
 // Ends the run with an error of the emulator's own. The thread's place is added to the message.
 _Noreturn void fiber_fail(Fiber *self, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);

@@ -63,9 +63,35 @@ static void apply_modifier(PtxInstr *instr, const char *name) {
   if (position_in("v2 v4", name) >= 0) instr->lanes = name[1] - '0';
 }
 
-static bool is_modelled_mma(const char *opcode) {
-  return strcmp(opcode, "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32") == 0 ||
-         strcmp(opcode, "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32") == 0;
+static bool decode_mma(const char *opcode, PtxInstr *out) {
+  for (MmaFormat a = 0; a < MMA_FORMAT_COUNT; a++)
+    for (MmaFormat b = 0; b < MMA_FORMAT_COUNT; b++) {
+      if (!mma_formats_mix(a, b)) continue;
+      char known[64];
+      snprintf(known, sizeof known, "mma.sync.aligned.m16n8k%d.row.col.f32.%s.%s.f32",
+               mma_formats[a].products, mma_formats[a].name, mma_formats[b].name);
+      if (strcmp(opcode, known) != 0) continue;
+      out->type = PTX_F32, out->a_format = a, out->b_format = b;
+      return true;
+    }
+  return false;
+}
+
+static bool decode_operand_conversion(const char *opcode, PtxInstr *out) {
+  static const struct {
+    const char *opcode;
+    PtxType to, from;
+  } known[] = {{"cvt.rna.tf32.f32", PTX_TF32, PTX_F32},
+               {"cvt.rn.satfinite.e4m3x2.f32", PTX_E4M3X2, PTX_F32},
+               {"cvt.rn.satfinite.e5m2x2.f32", PTX_E5M2X2, PTX_F32},
+               {"cvt.rn.f16x2.e4m3x2", PTX_F16X2, PTX_E4M3X2},
+               {"cvt.rn.f16x2.e5m2x2", PTX_F16X2, PTX_E5M2X2}};
+  for (int i = 0; i < COUNT_OF(known); i++) {
+    if (strcmp(opcode, known[i].opcode) != 0) continue;
+    out->type = known[i].to, out->from = known[i].from;
+    return true;
+  }
+  return false;
 }
 
 bool ptx_decode(const char *opcode, PtxInstr *out) {
@@ -78,13 +104,15 @@ bool ptx_decode(const char *opcode, PtxInstr *out) {
   out->op = (PtxOp)op;
   out->type = out->from = PTX_NO_TYPE;
   out->lanes = 1;
+  if (op == PTX_MMA) return decode_mma(opcode, out);
+  if (op == PTX_CVT && decode_operand_conversion(opcode, out)) return true;
   while ((word = strsep(&rest, "."))) {
     PtxType type = ptx_type_named(word), *slot = out->type == PTX_NO_TYPE ? &out->type : &out->from;
+    if (ptx_kind(type) == TYPE_OPERAND) return false;
     if (type == PTX_NO_TYPE && position_in(ops[op].modifiers, word) < 0) return false;
     if (type == PTX_NO_TYPE) apply_modifier(out, word);
     if (*slot == PTX_NO_TYPE) *slot = type;
   }
-  if (op == PTX_MMA) return is_modelled_mma(opcode);
   if (out->type == PTX_PRED && (op == PTX_LD || op == PTX_LDU || op == PTX_ST)) return false;
   bool has_two_types = op == PTX_CVT || op == PTX_DP2A || op == PTX_DP4A;
   if (has_two_types != (out->from != PTX_NO_TYPE)) return false;
@@ -113,8 +141,8 @@ bool ptx_operands_fit(const PtxInstr *instr) {
   case PTX_SIN:
   case PTX_COS:
   case PTX_TANH:
-  case PTX_CVT:
   case PTX_CVTA: return has(instr, 1, 1);
+  case PTX_CVT: return has(instr, 1, ptx_is_fp8_pair(instr->type) ? 2 : 1);
   case PTX_ADD:
   case PTX_SUB:
   case PTX_MUL:

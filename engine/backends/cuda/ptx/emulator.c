@@ -64,7 +64,7 @@ static uint64_t compute(PtxThread *thread, const PtxFrame *frame, const PtxInstr
   switch (instr->op) {
   case PTX_SETP: return ptx_compare(instr, source[0], source[1]);
   case PTX_SELP: return source[2] & 1 ? source[0] : source[1];
-  case PTX_CVT: return ptx_convert(instr, source[0]);
+  case PTX_CVT: return ptx_convert(instr, source);
   case PTX_CVTA: return ptx_convert_address(instr, source[0]);
   default:
     return ptx_is_float(instr->type) ? ptx_float(instr, source)

@@ -122,7 +122,7 @@ static uint64_t saturated(PtxType type, long double value) {
   return value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
 }
 
-uint64_t ptx_convert(const PtxInstr *instr, uint64_t source) {
+static uint64_t convert_number(const PtxInstr *instr, uint64_t source) {
   PtxType to = instr->type, from = instr->from;
   if (!ptx_is_float(from) && !ptx_is_float(to) && !(instr->modifiers & MOD_SAT))
     return ptx_extend(to, ptx_extend(from, source));
@@ -135,6 +135,35 @@ uint64_t ptx_convert(const PtxInstr *instr, uint64_t source) {
   // A NaN gives 0, except that it gives the top bit alone when either type has 64 bits.
   if (isnan(value)) return from == PTX_F64 || ptx_bits(to) == 64 ? ptx_extend(to, sign_bit(to)) : 0;
   return saturated(to, value);
+}
+
+// Adding half of the last kept bit to the magnitude rounds a tie away from zero. A NaN is only cut,
+// as in the machine code that ptxas makes of this.
+static uint64_t to_tf32(uint64_t bits) {
+  enum { DROPPED = 13 };
+  if (isfinite(ptx_float_value(PTX_F32, bits))) bits += 1 << (DROPPED - 1);
+  return (uint32_t)bits >> DROPPED << DROPPED;
+}
+
+static MmaFormat member_of_pair(PtxType pair) { return pair == PTX_E4M3X2 ? MMA_E4M3 : MMA_E5M2; }
+
+static uint64_t to_fp8(PtxType pair, uint64_t bits) {
+  return mma_encode_saturating(member_of_pair(pair), ptx_float_value(PTX_F32, bits));
+}
+
+static uint64_t fp8_to_f16(PtxType pair, uint64_t bits) {
+  return ptx_float_bits(PTX_F16, mma_decode(member_of_pair(pair), (uint8_t)bits).value,
+                        ROUND_NEAREST);
+}
+
+uint64_t ptx_convert(const PtxInstr *instr, const uint64_t *source) {
+  PtxType to = instr->type, from = instr->from;
+  if (to == PTX_TF32) return to_tf32(source[0]);
+  // The first source goes to the upper half.
+  if (ptx_is_fp8_pair(to)) return to_fp8(to, source[0]) << 8 | to_fp8(to, source[1]);
+  if (ptx_is_fp8_pair(from))
+    return fp8_to_f16(from, source[0] >> 8) << 16 | fp8_to_f16(from, source[0]);
+  return convert_number(instr, source[0]);
 }
 
 #define OUTCOME(a, b) \

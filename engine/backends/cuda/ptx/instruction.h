@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "engine/backends/cuda/emulator/mma.h"
+
 #define PTX_TYPES(X) /* name, spelling, bits, kind */ \
   X(PRED, "pred", 1, BITS)                            \
   X(B8, "b8", 8, BITS)                                \
@@ -21,7 +23,11 @@
   X(F16, "f16", 16, HALF)                             \
   X(BF16, "bf16", 16, HALF)                           \
   X(F32, "f32", 32, FLOAT)                            \
-  X(F64, "f64", 64, FLOAT)
+  X(F64, "f64", 64, FLOAT)                            \
+  X(TF32, "tf32", 32, OPERAND)                        \
+  X(F16X2, "f16x2", 32, OPERAND)                      \
+  X(E4M3X2, "e4m3x2", 16, OPERAND)                    \
+  X(E5M2X2, "e5m2x2", 16, OPERAND)
 
 typedef enum {
 #define X(name, spelling, bits, kind) PTX_##name,
@@ -33,6 +39,8 @@ typedef enum {
 enum { TYPE_BITS = 1, TYPE_UNSIGNED = 2, TYPE_SIGNED = 4, TYPE_HALF = 8, TYPE_FLOAT = 16 };
 enum { TYPE_WHOLE = TYPE_UNSIGNED | TYPE_SIGNED, TYPE_NUMBER = TYPE_WHOLE | TYPE_FLOAT };
 enum { TYPE_ANY = TYPE_BITS | TYPE_NUMBER | TYPE_HALF };
+// These types serve tensor cores. They are known only in a few conversions, each spelled out whole.
+enum { TYPE_OPERAND = 32 };
 
 static inline int ptx_bits(PtxType type) {
 #define X(name, spelling, bits, kind) bits,
@@ -49,6 +57,10 @@ static inline int ptx_kind(PtxType type) {
 }
 
 static inline bool ptx_is_float(PtxType type) { return ptx_kind(type) & (TYPE_HALF | TYPE_FLOAT); }
+
+static inline bool ptx_is_fp8_pair(PtxType type) {
+  return type == PTX_E4M3X2 || type == PTX_E5M2X2;
+}
 
 static inline uint64_t ptx_low_mask(uint64_t count) {
   return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
@@ -119,7 +131,7 @@ static inline uint64_t ptx_extend(PtxType type, uint64_t bits) {
   X(BAR, "bar", 0, "sync cta")                                                \
   X(BARRIER, "barrier", 0, "sync cta aligned")                                \
   X(SHFL, "shfl", TYPE_BITS, "sync up down bfly idx")                         \
-  X(MMA, "mma", TYPE_FLOAT, "sync aligned m16n8k16 row col")
+  X(MMA, "mma", TYPE_FLOAT, "") /* known by its whole opcode */
 
 typedef enum {
 #define X(name, spelling, kinds, modifiers) PTX_##name,
@@ -170,7 +182,8 @@ typedef struct PtxFunction PtxFunction;
 
 typedef struct {
   PtxOp op;
-  PtxType type, from; // `from` is the second type, where there is one
+  PtxType type, from;           // `from` is the second type, where there is one
+  MmaFormat a_format, b_format; // of an mma
   PtxSpace space;
   PtxRounding rounding;
   unsigned modifiers, comparison;
@@ -196,7 +209,7 @@ PtxSpace ptx_space_named(const char *name);
 // `source` holds the raw registers. `carry` is the thread's flag.
 uint64_t ptx_integer(const PtxInstr *instr, const uint64_t *source, bool *carry);
 uint64_t ptx_float(const PtxInstr *instr, const uint64_t *source);
-uint64_t ptx_convert(const PtxInstr *instr, uint64_t source);
+uint64_t ptx_convert(const PtxInstr *instr, const uint64_t *source);
 bool ptx_compare(const PtxInstr *instr, uint64_t a, uint64_t b);
 
 double ptx_float_value(PtxType type, uint64_t bits);

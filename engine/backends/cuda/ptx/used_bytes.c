@@ -50,6 +50,8 @@ static uint64_t needed_bits(const PtxInstr *instr, int operand, const uint64_t *
     return unpacked_bits(instr, needed);
   bool is_plain = instr->results == 1 && !instr->modifiers && !ptx_is_float(instr->type);
   uint64_t wanted = is_plain ? within(instr->type, needed[instr->operands[0].reg]) : EVERY_BIT;
+  if (instr->op == PTX_CVT && ptx_is_fp8_pair(instr->from))
+    return (wanted & 0xffff ? 0xff : 0) | (wanted & 0xffff0000 ? 0xff00 : 0);
   if (instr->op == PTX_CVT)
     return within(instr->from, ptx_is_float(instr->from) ? EVERY_BIT : wanted);
   if (!is_plain) return EVERY_BIT;

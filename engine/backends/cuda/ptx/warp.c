@@ -35,8 +35,7 @@ void ptx_mma(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *ins
   float sums[4];
   for (int i = 0; i < COUNT; i++) in[i] = (uint32_t)ptx_read(frame, instr->operands[4 + i]);
   memcpy(sums, in + C, sizeof sums);
-  fiber_mma(thread->fiber, instr->line, instr->from == PTX_F16 ? DT_F16 : DT_BF16, in + A, in + B,
-            sums);
+  fiber_mma(thread->fiber, instr->line, instr->a_format, instr->b_format, in + A, in + B, sums);
   memcpy(in + C, sums, sizeof sums);
   for (int i = 0; i < 4; i++) frame->registers[instr->operands[i].reg] = in[C + i];
 }
