@@ -13,7 +13,7 @@ AFL_LINK := AFL_QUIET=1 afl-clang-fast $(SANITIZERS) -fsanitize=fuzzer \
 TARGET_SUPPORT := $(call objects,$(wildcard fuzz/guided/support/*.c))
 
 # Traced comparisons help a mutator of bytes past keywords, and only slow down everything else.
-READERS := $(wildcard oracle/onnx/import/*.c engine/*/parse*.c engine/backends/cuda/ptx/parse*.c) \
+READERS := $(wildcard oracle/onnx/import/*/*.c engine/*/parse*.c engine/backends/cuda/ptx/parse*.c) \
   engine/graph/npy.c $(wildcard oracle/tensors/*.c)
 $(call objects,$(READERS)): CPPFLAGS += \
   $(if $(findstring $(EDGE_COUNTERS),$(CFLAGS)),-fsanitize=fuzzer-no-link)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 static Val constant(Importer *im) {
   const Onnx__AttributeProto *found;

@@ -1,7 +1,7 @@
 // Arithmetic, comparisons, logic, bits and casts.
 #include <math.h>
 
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 #include "oracle/reference/numbers/encoding.h"
 
 static Val identity(Importer *im) { return input(im, 0); }

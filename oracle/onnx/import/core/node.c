@@ -4,7 +4,7 @@
 
 #include "oracle/onnx/common/dtype.h"
 #include "oracle/onnx/common/operators.h"
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 void give_up(Importer *im) {
   im->err->pos = (SourcePos){0};

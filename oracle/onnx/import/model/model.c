@@ -6,7 +6,7 @@
 #include "engine/graph/npy.h"
 #include "engine/os/file.h"
 #include "engine/os/path.h"
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 enum { NEWEST_OPSET = 26, LARGEST_DIMENSION = 4096, MOST_FOLDING_STEPS = 1 << 24 };
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "engine/graph/build.h"
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 #include "oracle/reference/numbers/encoding.h"
 
 enum { MOST_CONSTANT_ELEMENTS = 1 << 16, MOST_STEPS = 4096, MOST_FACTORS = 2 * MAX_SIZE_DEGREE };

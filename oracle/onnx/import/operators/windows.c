@@ -1,7 +1,7 @@
 // Convolutions and pools.
 #include <string.h>
 
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 enum { EXPLICIT, SAME_UPPER, SAME_LOWER, VALID };
 

@@ -1,7 +1,7 @@
 // Activations, as the formulas that ONNX gives for them.
 #include <math.h>
 
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 static Val below_zero(Importer *im, Val x, Val instead) {
   return OP(WHERE, OP(LT, x, number(0)), instead, x);

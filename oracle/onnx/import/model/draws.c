@@ -2,7 +2,7 @@
 // ids would be out of range as indices, and every output unspecified.
 #include <math.h>
 
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 #include "oracle/reference/numbers/encoding.h"
 
 enum { MOST_STEPS = 1 << 26, PAST_DRAWN_DIVISORS = 128 };

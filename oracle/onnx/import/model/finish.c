@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "engine/graph/build.h"
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 typedef struct {
   Importer *im;

@@ -1,7 +1,7 @@
 // Reductions, scans, orders and the softmax family.
 #include <math.h>
 
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 #include "oracle/reference/numbers/encoding.h"
 
 static unsigned reduced_axes(Importer *im) {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "engine/graph/build.h"
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 #include "oracle/reference/numbers/encoding.h"
 
 Val emit(Importer *im, GraphNode node, const Val *operands, int count) {

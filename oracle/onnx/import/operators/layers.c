@@ -1,5 +1,5 @@
 // Matrix products, normalisations and losses.
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 static Val matmul(Importer *im) { return OP(MATMUL, input(im, 0), input(im, 1)); }
 

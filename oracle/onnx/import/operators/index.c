@@ -1,6 +1,6 @@
 // The operators that pick or place elements by position.
 #include "engine/graph/build.h"
-#include "oracle/onnx/import/importer.h"
+#include "oracle/onnx/import/core/importer.h"
 
 static int own_axis(Importer *im) {
   return axis_in(im, int_attribute(im, "axis", 0), rank_of(im, input(im, 0)));
