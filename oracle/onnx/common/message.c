@@ -39,6 +39,20 @@ void *onnx_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, siz
   return message;
 }
 
+bool onnx_newer_field(const ProtobufCMessage *message, uint32_t tag, unsigned *next,
+                      ProtobufCBinaryData *out) {
+  while (*next < message->n_unknown_fields) {
+    const ProtobufCMessageUnknownField *field = &message->unknown_fields[(*next)++];
+    if (field->tag != tag || field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) continue;
+    // protobuf-c has checked the varint of the length, and left it in front of the bytes.
+    size_t prefix = 1;
+    while (prefix < field->len && field->data[prefix - 1] & 0x80) prefix++;
+    *out = (ProtobufCBinaryData){field->len - prefix, field->data + prefix};
+    return true;
+  }
+  return false;
+}
+
 bool onnx_dtype(int32_t type, DType *dtype, Error *err) {
   if (onnx_type_to_dtype(type, dtype)) return true;
   return onnx_type_name(type)
@@ -54,6 +68,21 @@ static const char *external_entry(const Onnx__TensorProto *proto, const char *ke
   return NULL;
 }
 
+// In Hugging Face's cache, each file under REPOSITORY/snapshots/REVISION is a link to one in
+// REPOSITORY/blobs. The link itself has to be in the model's folder.
+static bool is_cached_blob(const char *folder, const char *path, Arena *arena) {
+  const char *home = path_resolved(folder, arena),
+             *link_folder = path_resolved(path_folder(path, arena), arena);
+  const char *target = path_resolved(path, arena);
+  if (!home || !link_folder || !target) return false;
+  if (strcmp(link_folder, home) != 0 && !path_is_inside(link_folder, home)) return false;
+  for (const char *at = home; (at = strstr(at, "/snapshots/")); at++)
+    if (strcmp(path_folder(target, arena),
+               arena_printf(arena, "%.*s/blobs", (int)(at - home), home)) == 0)
+      return true;
+  return false;
+}
+
 static bool map_inside(const char *folder, const char *location, Arena *arena, FileContents *out,
                        Error *err) {
   if (!folder || !location || *location == '/')
@@ -62,7 +91,7 @@ static bool map_inside(const char *folder, const char *location, Arena *arena, F
   if (!path_resolved(path, arena))
     return error_set(err, ERROR_INVALID, "cannot find its external data '%s': %s", location,
                      strerror(errno));
-  if (!path_is_inside(path, folder))
+  if (!path_is_inside(path, folder) && !is_cached_blob(folder, path, arena))
     return error_set(err, ERROR_INVALID, "its external data '%s' is outside the model's folder",
                      location);
   return file_map(path, out, err);

@@ -8,6 +8,11 @@
 void *onnx_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size,
                   Arena *arena, Error *err);
 
+// The bytes of a field that the installed schema is too old to know. `*next` starts at 0, and each
+// call gives the next occurrence until there is none.
+bool onnx_newer_field(const ProtobufCMessage *message, uint32_t tag, unsigned *next,
+                      ProtobufCBinaryData *out);
+
 // External data is read from inside `folder`, and refused when that is NULL.
 bool onnx_tensor_decode(const Onnx__TensorProto *proto, const char *folder, Arena *arena,
                         Tensor *out, Error *err);
