@@ -95,8 +95,8 @@ def test_what_is_unsupported_is_named_with_its_node():
         save(f"(float[n, 2] x) => (float[] y) {{ {body} }}")
         error = assay(status, "import", "m.onnx", "--out", "m.graph")["error"]
         assert all(word in error for word in words), error
-    save("(float x) => (float y) { y = Relu(x) }", opset=27)
-    assert "opset 27" in assay(3, "import", "m.onnx", "--out", "m.graph")["error"]
+    save("(float x) => (float y) { y = Relu(x) }", opset=30)
+    assert "opset 30" in assay(3, "import", "m.onnx", "--out", "m.graph")["error"]
     assert not Path("m.graph").exists()
 
 
@@ -155,7 +155,7 @@ def test_the_node_tests():
     result = assay(
         3, "check", "/usr/share/libonnx-testdata/data/node", "--backend", "ref,cpu-quick"
     )
-    assert result["passed"] >= 751 and result["failed"] == result["invalid"] == 0
+    assert result["passed"] >= 819 and result["failed"] == result["invalid"] == 0
     assert all("error" in case for case in result["cases"] if case["verdict"] != "pass")
 
 

@@ -10,6 +10,7 @@ Val emit(Importer *im, GraphNode node, const Val *operands, int count) {
   ValueFacts facts = {.depends = node.op == GRAPH_VAR        ? ON_VAR
                                  : node.source == INPUT_SEED ? ON_SEED
                                                              : 0};
+  if (node.op == GRAPH_VAR) facts.least = (double)node.var.min, facts.most = (double)node.var.max;
   ValueList reads = graph_node_reads(&node, &im->arena);
   LIST_EACH (const ValueId, read, reads) facts.depends |= im->facts.items[*read].depends;
   ValueId result = graph_append(im->graph, &im->graph->main, &node, NULL);
@@ -87,6 +88,17 @@ Val integers(Importer *im, const int64_t *items, int count) {
   return stored(im, tensor);
 }
 
+Val floats(Importer *im, DType dtype, const double *items, int count) {
+  Tensor tensor =
+      tensor_new(&im->graph->arena, &(TensorType){dtype == DT_F64 ? DT_F64 : DT_F32, 1, {count}});
+  for (int i = 0; i < count; i++)
+    if (dtype == DT_F64)
+      ((double *)tensor.data)[i] = items[i];
+    else
+      ((float *)tensor.data)[i] = (float)items[i];
+  return cast(im, stored(im, tensor), dtype);
+}
+
 Val ramp(Importer *im, Size length, int axes_after) {
   return unsqueeze(im, emit(im, shaped(im, GRAPH_ARANGE, DT_I64, (Shape){1, {length}}), NULL, 0), 1,
                    axes_after);
@@ -94,6 +106,10 @@ Val ramp(Importer *im, Size length, int axes_after) {
 
 Val cast(Importer *im, Val x, DType dtype) {
   return dtype_of(im, x) == dtype ? x : emit(im, shaped(im, GRAPH_CAST, dtype, (Shape){0}), &x, 1);
+}
+
+Val clamp(Importer *im, Val x, long double least, long double most) {
+  return OP(MINIMUM, OP(MAXIMUM, x, number(least)), number(most));
 }
 
 Val reshape(Importer *im, Val x, Shape shape) {
@@ -142,6 +158,10 @@ Val slice(Importer *im, Val x, int axis, Size begin, Size end) {
   }
   size_op(im, GRAPH_SUB, end, begin); // so that size_at finds it
   return emit(im, node, &x, 1);
+}
+
+Val item_at(Importer *im, Val x, int axis, int64_t index) {
+  return squeeze(im, slice(im, x, axis, fixed(index), fixed(index + 1)), axis);
 }
 
 Val pad(Importer *im, Val x, const int64_t widths[][2], long double fill) {

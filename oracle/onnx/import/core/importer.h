@@ -16,8 +16,17 @@ enum { ON_VAR = 1, ON_SEED = 2 }; // what keeps a value from being a constant
 
 typedef struct {
   unsigned depends;
-  const char *name; // ONNX's, or NULL
+  const char *name;   // ONNX's, or NULL
+  double least, most; // of a symbolic size, over every binding
 } ValueFacts;
+
+// The names that a subgraph sees beside its own.
+typedef struct Scope {
+  NameTable names;
+  const struct Scope *outer;
+} Scope;
+
+typedef struct Call Call; // of a function that the model defines
 
 typedef struct {
   const char *folder;
@@ -28,8 +37,16 @@ typedef struct {
   Arena arena;
   LIST(ValueFacts) facts;
   ValueList sizes;        // the symbolic ones
-  NameTable names;        // ONNX's names of values,
-  OnnxNames listed_names; // and the same in order
+  Scope scope;            // ONNX's names of values
+  OnnxNames listed_names; // those of the main graph, in order
+
+  const Onnx__ModelProto *model;
+  NameTable functions;
+  const Call *call;                     // the innermost, or NULL
+  int depth;                            // of subgraphs and calls
+  int64_t inlined;                      // how much of them has been converted, in steps
+  size_t inlined_bytes, bytes_at_entry; // of the finished bodies, and in use before the open ones
+  const char *outer_place;              // the node of the main graph that is being inlined
 
   const char *place;           // for errors
   const Onnx__NodeProto *node; // the current one
@@ -38,6 +55,8 @@ typedef struct {
   ValueId widened; // what stands for its first input, or NO_VALUE
   jmp_buf exit;
   Error *err;
+
+  int64_t visits; // to statements, by fit_draws
 } Importer;
 
 _Noreturn void refuse(Importer *im, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
@@ -58,7 +77,9 @@ typedef struct {
 Val import_same_op(Importer *im); // for an operator that is `im->op` on its inputs
 
 extern const Operator elementwise_operators[], activation_operators[], shape_operators[],
-    index_operators[], reduce_operators[], window_operators[], layer_operators[];
+    index_operators[], reduce_operators[], window_operators[], layer_operators[],
+    control_operators[], einsum_operators[], recurrent_operators[], resize_operators[],
+    rotary_operators[], sampling_operators[], selection_operators[], signal_operators[];
 
 // node.c: the current node. An attribute or input that its converter never reads is refused as
 // unsupported.
@@ -68,6 +89,9 @@ void name_value(Importer *im, const char *name, Val x);
 Val named_value(Importer *im, const char *name);
 bool has_input(const Importer *im, int position);
 Val input(Importer *im, int position);
+// For an operator that widens: another input in f32, and another output in the node's own dtype.
+Val widened_input(Importer *im, int position);
+void narrowed_output(Importer *im, int position, Val x);
 bool has_output(const Importer *im, int position);
 void output(Importer *im, int position, Val x);
 const Onnx__AttributeProto *attribute(Importer *im, const char *name, int type); // or NULL
@@ -82,6 +106,15 @@ int choice_attribute(Importer *im, const char *name, const char *choices);
 IntList attribute_or_input(Importer *im, const char *name, int position);
 int axis_in(Importer *im, int64_t axis, int rank); // counted from the start
 
+// bodies.c: subgraphs and functions, which are inlined.
+typedef LIST(Val) ValList;
+// The version of the default domain among `imports`, or else `usual`.
+int64_t opset_among(Importer *im, Onnx__OperatorSetIdProto *const *imports, size_t count,
+                    int64_t usual);
+void index_functions(Importer *im);
+const Operator *find_function(Importer *im, const Onnx__NodeProto *node); // or NULL
+ValList inline_subgraph(Importer *im, const Onnx__GraphProto *graph, ValList arguments);
+
 // emit.c: statements.
 typedef struct {
   int rank;
@@ -92,6 +125,9 @@ static inline Val number(long double value) { return (Val){NO_VALUE, literal_flo
 static inline Size fixed(int64_t size) { return (Size){NO_VALUE, size}; }
 static inline bool size_is(Size size, int64_t n) {
   return size.value == NO_VALUE && size.number == n;
+}
+static inline bool sizes_are_same(Size a, Size b) {
+  return a.value == b.value && a.number == b.number;
 }
 
 Val emit(Importer *im, GraphNode node, const Val *operands, int count);
@@ -107,9 +143,11 @@ bool holds_floats(const Importer *im, Val x);
 Val stored(Importer *im, Tensor tensor); // whose data is in the graph's arena
 Val decoded(Importer *im, const Onnx__TensorProto *proto);
 Val integers(Importer *im, const int64_t *items, int count);
+Val floats(Importer *im, DType dtype, const double *items, int count);
 Val full(Importer *im, DType dtype, long double value, Shape shape);
 Val ramp(Importer *im, Size length, int axes_after); // i64[length, 1, ...]
 Val cast(Importer *im, Val x, DType dtype);
+Val clamp(Importer *im, Val x, long double least, long double most);
 Val reshape(Importer *im, Val x, Shape shape);
 Val expand(Importer *im, Val x, Shape shape);
 Val unsqueeze(Importer *im, Val x, int axis, int count);
@@ -120,6 +158,7 @@ Val with_axes(Importer *im, GraphOp op, Val x, const int64_t *axes, int count);
   with_axes(im, GRAPH_PERMUTE, x, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 Val flip(Importer *im, Val x, int64_t axis);
 Val slice(Importer *im, Val x, int axis, Size begin, Size end);
+Val item_at(Importer *im, Val x, int axis, int64_t index);                 // without that axis
 Val pad(Importer *im, Val x, const int64_t widths[][2], long double fill); // a negative width crops
 Val pad_axis(Importer *im, Val x, int axis, int64_t before, int64_t after, long double fill);
 Val reduce(Importer *im, GraphOp op, Val x, unsigned axes, bool keeps); // one bit for each axis
@@ -141,9 +180,16 @@ Shape shape_of(Importer *im, Val x);
 Size size_op(Importer *im, GraphOp op, Size a, Size b); // GRAPH_ADD, SUB or MUL
 Size size_product(Importer *im, Shape shape, int first, int end);
 Size size_quotient(Importer *im, Size a, Size b);
+// Whether the size is at most `limit` at every binding. If `may_narrow`, a var is made so.
+bool size_is_at_most(Importer *im, Size size, int64_t limit, bool may_narrow);
 Val size_as_value(Importer *im, Size size);
 
-// elementwise.c, index.c and reduce.c
+// What operators share.
+Val softplus_of(Importer *im, Val x);
+Val leaky_relu_of(Importer *im, Val x, Val alpha);
+Val elu_of(Importer *im, Val x, Val alpha);
+Val hard_sigmoid_of(Importer *im, Val x, Val alpha, Val beta);
+Val softsign_of(Importer *im, Val x);
 Val is_not_nan(Importer *im, Val x);
 Val gather_elements(Importer *im, Val x, Val indices, int axis);
 Val log_softmax(Importer *im, Val x, int axis);

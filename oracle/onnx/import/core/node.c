@@ -9,6 +9,7 @@
 void give_up(Importer *im) {
   im->err->pos = (SourcePos){0};
   if (im->place) error_prefix(im->err, "%s", im->place);
+  if (im->depth && im->outer_place != im->place) error_prefix(im->err, "%s", im->outer_place);
   longjmp(im->exit, 1);
 }
 
@@ -20,16 +21,21 @@ void refuse(Importer *im, ErrorKind kind, const char *format, ...) {
 
 const Operator *find_operator(Importer *im, size_t position, const Onnx__NodeProto *node) {
   static const Operator *const tables[] = {
-      elementwise_operators, activation_operators, shape_operators, index_operators,
-      reduce_operators,      window_operators,     layer_operators};
+      elementwise_operators, activation_operators, shape_operators,  index_operators,
+      reduce_operators,      window_operators,     layer_operators,  control_operators,
+      einsum_operators,      recurrent_operators,  resize_operators, rotary_operators,
+      sampling_operators,    selection_operators,  signal_operators};
   const char *type = node->op_type ? node->op_type : "", *domain = node->domain ? node->domain : "";
   im->node = node;
   im->place = node->name && *node->name
                   ? arena_printf(&im->arena, "node '%.200s' (%.80s)", node->name, type)
                   : arena_printf(&im->arena, "node %zu (%.80s, which makes '%.200s')", position,
                                  type, node->n_output ? node->output[0] : "");
+  const Operator *function = find_function(im, node);
+  if (function) return function;
   SUPPORT(!*domain || !strcmp(domain, "ai.onnx"),
           "the operators of the domain %s are not supported", domain);
+  REQUIRE(im->opset > 0, "the model names no opset; it may be truncated");
   for (int i = 0; i < COUNT_OF(tables); i++)
     for (const Operator *row = tables[i]; row->name; row++)
       if (strcmp(row->name, type) == 0) return row;
@@ -41,19 +47,22 @@ const Operator *find_operator(Importer *im, size_t position, const Onnx__NodePro
 }
 
 static int find_name(const Importer *im, const char *name) {
-  return names_find(&im->names, name, (int)strlen(name));
+  return names_find(&im->scope.names, name, (int)strlen(name));
 }
 
 void name_value(Importer *im, const char *name, Val x) {
   REQUIRE(name && *name, "a value has no name");
   REQUIRE(find_name(im, name) == NAME_ABSENT, "'%s' is produced twice", name);
-  names_add(&im->names, name, (int)strlen(name), x.value, &im->arena);
+  names_add(&im->scope.names, name, (int)strlen(name), x.value, &im->arena);
+  if (im->depth) return; // a body may be inlined many times, so its names mean no one value
   LIST_PUSH(&im->arena, &im->listed_names, (OnnxName){name, x.value});
   if (!im->facts.items[x.value].name) im->facts.items[x.value].name = name;
 }
 
 Val named_value(Importer *im, const char *name) {
-  int value = name ? find_name(im, name) : NAME_ABSENT;
+  int value = NAME_ABSENT;
+  for (const Scope *scope = &im->scope; name && scope && value == NAME_ABSENT; scope = scope->outer)
+    value = names_find(&scope->names, name, (int)strlen(name));
   REQUIRE(value != NAME_ABSENT, "'%s' is used before anything produces it", name ? name : "");
   return (Val){.value = value};
 }
@@ -102,6 +111,19 @@ Val input(Importer *im, int position) {
 
 void output(Importer *im, int position, Val x) {
   if (has_output(im, position)) name_value(im, im->node->output[position], x);
+}
+
+static DType own_dtype(Importer *im) { return dtype_of(im, named_value(im, im->node->input[0])); }
+
+Val widened_input(Importer *im, int position) {
+  Val first = input(im, 0), x = input(im, position);
+  REQUIRE(dtype_of(im, x) == own_dtype(im) || position == 0, "its inputs 0 and %d differ in dtype",
+          position);
+  return cast(im, x, dtype_of(im, first));
+}
+
+void narrowed_output(Importer *im, int position, Val x) {
+  output(im, position, cast(im, x, own_dtype(im)));
 }
 
 const Onnx__AttributeProto *attribute(Importer *im, const char *name, int type) {

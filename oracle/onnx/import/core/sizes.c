@@ -97,7 +97,34 @@ Val size_as_value(Importer *im, Size size) {
   return size.value == NO_VALUE ? full(im, DT_I64, size.number, (Shape){0}) : operand_of(size);
 }
 
-static bool are_same(Size a, Size b) { return a.value == b.value && a.number == b.number; }
+static ValueFacts range_of(const Importer *im, Size size) {
+  return size.value == NO_VALUE
+             ? (ValueFacts){.least = (double)size.number, .most = (double)size.number}
+             : im->facts.items[size.value];
+}
+
+// A sum, a difference and a product all have their extremes at the ends of their operands' ranges.
+static void bound_size(ValueFacts *result, GraphOp op, ValueFacts a, ValueFacts b) {
+  result->least = INFINITY;
+  result->most = -INFINITY;
+  for (int corner = 0; corner < 4; corner++) {
+    double x = corner & 1 ? a.most : a.least, y = corner & 2 ? b.most : b.least;
+    double end = op == GRAPH_MUL ? x * y : op == GRAPH_ADD ? x + y : x - y;
+    result->least = fmin(result->least, end);
+    result->most = fmax(result->most, end);
+  }
+}
+
+bool size_is_at_most(Importer *im, Size size, int64_t limit, bool may_narrow) {
+  ValueFacts range = range_of(im, size);
+  if (range.most <= (double)limit) return true;
+  if (!may_narrow || range.least >= (double)limit || producer(im, size.value).op != GRAPH_VAR)
+    return false;
+  GraphBlock *main = &im->graph->main;
+  main->nodes.items[main->values.items[size.value].producer].var.max = limit;
+  im->facts.items[size.value].most = (double)limit;
+  return true;
+}
 
 Size size_op(Importer *im, GraphOp op, Size a, Size b) {
   if (a.value == NO_VALUE && b.value == NO_VALUE) {
@@ -111,11 +138,12 @@ Size size_op(Importer *im, GraphOp op, Size a, Size b) {
   if (op != GRAPH_SUB && size_is(a, op == GRAPH_MUL)) return b;
   LIST_EACH (const ValueId, size, im->sizes) {
     GraphNode node = producer(im, *size);
-    if (node.op == op && are_same(size_of(node.operands.items[0]), a) &&
-        are_same(size_of(node.operands.items[1]), b))
+    if (node.op == op && sizes_are_same(size_of(node.operands.items[0]), a) &&
+        sizes_are_same(size_of(node.operands.items[1]), b))
       return (Size){.value = *size};
   }
   Val result = APPLY(op, operand_of(a), operand_of(b));
+  bound_size(&im->facts.items[result.value], op, range_of(im, a), range_of(im, b));
   LIST_PUSH(&im->arena, &im->sizes, result.value);
   return size_of(result);
 }

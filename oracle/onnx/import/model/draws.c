@@ -6,6 +6,9 @@
 #include "oracle/reference/numbers/encoding.h"
 
 enum { MOST_STEPS = 1 << 26, PAST_DRAWN_DIVISORS = 128 };
+// Each demand walks the graph, so the time is quadratic. Typing a statement costs far more than
+// passing over it.
+enum { MOST_VISITS = 1 << 30, VISITS_TO_TYPE = 64 };
 
 typedef struct {
   long double low, high; // the high end is not drawn
@@ -15,7 +18,7 @@ typedef LIST(GraphNode *) InputList;
 
 // What one statement asks of one of its operands, and the seeded inputs which that depends on.
 typedef struct {
-  Graph *graph;
+  Importer *im;
   ValueId operand;
   long double least, most; // of its elements, once they are truncated
   bool excludes_zero;
@@ -34,16 +37,25 @@ static void set_range(GraphNode *input, Range range) {
   input->high = literal_integer(range.high);
 }
 
+static void charge_visits(Importer *im, int64_t visits) {
+  im->visits += visits;
+  SUPPORT(im->visits <= MOST_VISITS,
+          "finding ranges for its seeded inputs is past the limit on work; give them with --input");
+}
+
 // The search stops at a layer: no range of the inputs says what comes out of one, and computing it
 // would be slow.
-static InputList seeded_inputs_of(Graph *graph, ValueId value, Arena *arena) {
+static InputList seeded_inputs_of(Importer *im, ValueId value) {
+  charge_visits(im, value);
+  Graph *graph = im->graph;
   InputList inputs = {0};
-  bool *feeds = ARENA_NEW(arena, bool, value + 1);
+  SCOPED(Arena) scratch = {0};
+  bool *feeds = ARENA_NEW(&scratch, bool, value + 1);
   for (feeds[value] = true; value >= 0; value--) {
     GraphNode *node = &graph->main.nodes.items[graph->main.values.items[value].producer];
     if (!feeds[value]) continue;
     if (node->op == GRAPH_MATMUL || node->op == GRAPH_CONV2D) return (InputList){0};
-    if (node->source == INPUT_SEED && node->dtype != DT_BOOL) LIST_PUSH(arena, &inputs, node);
+    if (node->source == INPUT_SEED && node->dtype != DT_BOOL) LIST_PUSH(&im->arena, &inputs, node);
     LIST_EACH (const Operand, operand, node->operands)
       if (operand->value != NO_VALUE) feeds[operand->value] = true;
   }
@@ -52,9 +64,11 @@ static InputList seeded_inputs_of(Graph *graph, ValueId value, Arena *arena) {
 
 // An operand that is too much work to compute is taken on trust.
 static bool is_met_as_drawn(const Demand *demand) {
+  Graph *graph = demand->im->graph;
+  charge_visits(demand->im, (int64_t)VISITS_TO_TYPE * graph->main.nodes.count);
   Profile profile = profile_strict();
   Error err;
-  SCOPED(Reference) *reference = reference_new(demand->graph, &profile);
+  SCOPED(Reference) *reference = reference_new(graph, &profile);
   if (reference) reference_limit_work(reference, MOST_STEPS);
   const Tensor *operand = reference && reference_advance(reference, &err)
                               ? reference_evaluate(reference, demand->operand, &err)
@@ -104,7 +118,7 @@ static bool meet_from(const Demand *demand, long double low, long double highest
 }
 
 static void meet(Demand *demand, Arena *arena) {
-  demand->inputs = seeded_inputs_of(demand->graph, demand->operand, arena);
+  demand->inputs = seeded_inputs_of(demand->im, demand->operand);
   int count = demand->inputs.count;
   if (!count) return;
   GraphNode *before = ARENA_NEW(arena, GraphNode, count);
@@ -156,11 +170,11 @@ static bool find_demand(const Reference *types, const GraphNode *node, Demand *d
 // A wide integer input that becomes a float is a mask in nearly every model. Over its whole dtype
 // it would overflow what follows, and with random zeros it could hide a whole row. So it is all
 // ones.
-static void draw_masks(Graph *graph, const Reference *types, const GraphNode *node, Arena *arena) {
+static void draw_masks(Importer *im, const GraphNode *node) {
   if (node->op != GRAPH_CAST || !is_float(node->dtype)) return;
   ValueId operand = node->operands.items[0].value;
-  if (operand == NO_VALUE || is_float(reference_type(types, operand).dtype)) return;
-  InputList inputs = seeded_inputs_of(graph, operand, arena);
+  if (operand == NO_VALUE || holds_floats(im, (Val){.value = operand})) return;
+  InputList inputs = seeded_inputs_of(im, operand);
   LIST_EACH (GraphNode *const, input, inputs)
     if (!is_float((*input)->dtype) && width_of((*input)->dtype) >= 32 && !input_has_range(*input))
       set_range(*input, (Range){1, 2});
@@ -177,9 +191,8 @@ void fit_draws(Importer *im) {
   if (!im->reference) refuse(im, ERROR_NO_MEMORY, "out of memory");
   if (!reference_advance(im->reference, &(Error){0})) return; // whoever uses the graph reports it
   LIST_EACH (const GraphNode, node, graph->main.nodes) {
-    Demand demand = {.graph = graph};
+    Demand demand = {.im = im};
     if (find_demand(im->reference, node, &demand)) meet(&demand, &im->arena);
   }
-  LIST_EACH (const GraphNode, node, graph->main.nodes)
-    draw_masks(graph, im->reference, node, &im->arena);
+  LIST_EACH (const GraphNode, node, graph->main.nodes) draw_masks(im, node);
 }

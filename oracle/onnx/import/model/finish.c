@@ -16,7 +16,7 @@ static bool is_free_for(const Namer *namer, const char *name, ValueId value) {
   const char *own = namer->im->facts.items[value].name;
   return names_find(&namer->taken, name, length) == NAME_ABSENT &&
          ((own && strcmp(own, name) == 0) ||
-          names_find(&namer->im->names, name, length) == NAME_ABSENT);
+          names_find(&namer->im->scope.names, name, length) == NAME_ABSENT);
 }
 
 static void choose_name(Namer *namer, ValueId value) {

@@ -8,7 +8,7 @@
 #include "engine/os/path.h"
 #include "oracle/onnx/import/core/importer.h"
 
-enum { NEWEST_OPSET = 26, LARGEST_DIMENSION = 4096, MOST_FOLDING_STEPS = 1 << 24 };
+enum { LARGEST_DIMENSION = 4096, MOST_FOLDING_STEPS = 1 << 24 };
 
 typedef struct {
   const char *name;
@@ -69,16 +69,12 @@ static const char *dimension_name(Importer *im, const Onnx__ValueInfoProto *info
 
 static void read_opset(Importer *im, const Onnx__ModelProto *model) {
   REQUIRE(model->graph, "this is not an ONNX model, or it is truncated: it has no graph");
-  for (size_t i = 0; i < model->n_opset_import; i++) {
-    const char *domain = model->opset_import[i]->domain;
-    if (!domain || !*domain || !strcmp(domain, "ai.onnx"))
-      im->opset = model->opset_import[i]->version;
-  }
+  im->model = model;
+  im->opset = opset_among(im, model->opset_import, model->n_opset_import, 0);
+  index_functions(im);
   for (size_t i = 0; i < model->graph->n_node; i++) find_operator(im, i, model->graph->node[i]);
   im->place = NULL;
-  REQUIRE(im->opset > 0, "the model names no opset; it may be truncated");
-  SUPPORT(im->opset <= NEWEST_OPSET, "opset %" PRId64 " is not supported; the newest is %d",
-          im->opset, NEWEST_OPSET);
+  REQUIRE(model->n_opset_import, "the model names no opset; it may be truncated");
   SUPPORT(!model->graph->n_sparse_initializer, "sparse initialisers are not supported");
 }
 
@@ -248,7 +244,7 @@ static bool convert(void *context, Error *err) {
   for (size_t i = 0; i < m->proto->n_initializer; i++) {
     const Onnx__TensorProto *tensor = m->proto->initializer[i];
     enter(im, "initialiser", tensor->name);
-    if (names_find(&im->names, tensor->name, (int)strlen(tensor->name)) == NAME_ABSENT)
+    if (names_find(&im->scope.names, tensor->name, (int)strlen(tensor->name)) == NAME_ABSENT)
       name_value(im, tensor->name, decoded(im, tensor));
   }
   for (size_t i = 0; i < m->proto->n_node; i++)

@@ -8,9 +8,10 @@ static Val below_zero(Importer *im, Val x, Val instead) {
 }
 static Val exp_minus_one(Importer *im, Val x) { return OP(SUB, OP(EXP, x), number(1)); }
 
+Val leaky_relu_of(Importer *im, Val x, Val alpha) { return below_zero(im, x, OP(MUL, x, alpha)); }
+
 static Val leaky_relu(Importer *im) {
-  Val x = input(im, 0);
-  return below_zero(im, x, OP(MUL, x, float_attribute(im, "alpha", 0.01f)));
+  return leaky_relu_of(im, input(im, 0), float_attribute(im, "alpha", 0.01f));
 }
 
 static Val prelu(Importer *im) {
@@ -25,10 +26,11 @@ static Val thresholded_relu(Importer *im) {
   return OP(WHERE, OP(GT, x, float_attribute(im, "alpha", 1)), x, number(0));
 }
 
-static Val elu(Importer *im) {
-  Val x = input(im, 0);
-  return below_zero(im, x, OP(MUL, exp_minus_one(im, x), float_attribute(im, "alpha", 1)));
+Val elu_of(Importer *im, Val x, Val alpha) {
+  return below_zero(im, x, OP(MUL, exp_minus_one(im, x), alpha));
 }
+
+static Val elu(Importer *im) { return elu_of(im, input(im, 0), float_attribute(im, "alpha", 1)); }
 
 static Val selu(Importer *im) {
   Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1.6732632f);
@@ -41,16 +43,17 @@ static Val celu(Importer *im) {
   return below_zero(im, x, OP(MUL, exp_minus_one(im, OP(DIV, x, alpha)), alpha));
 }
 
-static Val unit_ramp(Importer *im, Val slope, Val offset) {
-  return OP(MINIMUM, OP(RELU, OP(ADD, OP(MUL, input(im, 0), slope), offset)), number(1));
+Val hard_sigmoid_of(Importer *im, Val x, Val alpha, Val beta) {
+  return OP(MINIMUM, OP(RELU, OP(ADD, OP(MUL, x, alpha), beta)), number(1));
 }
 
 static Val hard_sigmoid(Importer *im) {
-  return unit_ramp(im, float_attribute(im, "alpha", 0.2f), float_attribute(im, "beta", 0.5f));
+  return hard_sigmoid_of(im, input(im, 0), float_attribute(im, "alpha", 0.2f),
+                         float_attribute(im, "beta", 0.5f));
 }
 
 static Val hard_swish(Importer *im) {
-  return OP(MUL, input(im, 0), unit_ramp(im, number(1.0 / 6), number(0.5)));
+  return OP(MUL, input(im, 0), hard_sigmoid_of(im, input(im, 0), number(1.0 / 6), number(0.5)));
 }
 
 // log(1 + t) for t in [0, 1], as the series of 2 atanh(s) with s = t / (2 + t). Adding 1 first
@@ -65,15 +68,14 @@ static Val log_of_one_plus(Importer *im, Val t) {
 }
 
 // The exponent is never positive, so that it cannot overflow.
-static Val softplus(Importer *im) {
-  Val x = input(im, 0);
+Val softplus_of(Importer *im, Val x) {
   return OP(ADD, OP(RELU, x), log_of_one_plus(im, OP(EXP, OP(NEG, OP(ABS, x)))));
 }
 
+static Val softplus(Importer *im) { return softplus_of(im, input(im, 0)); }
 static Val mish(Importer *im) { return OP(MUL, input(im, 0), OP(TANH, softplus(im))); }
-static Val softsign(Importer *im) {
-  return OP(DIV, input(im, 0), OP(ADD, OP(ABS, input(im, 0)), number(1)));
-}
+Val softsign_of(Importer *im, Val x) { return OP(DIV, x, OP(ADD, OP(ABS, x), number(1))); }
+static Val softsign(Importer *im) { return softsign_of(im, input(im, 0)); }
 
 static Val gelu(Importer *im) {
   Val x = input(im, 0), curve;
@@ -85,6 +87,23 @@ static Val gelu(Importer *im) {
   }
   return OP(MUL, OP(MUL, x, number(0.5)), OP(ADD, curve, number(1)));
 }
+
+static Val swish(Importer *im) {
+  Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1);
+  return OP(MUL, x, OP(SIGMOID, alpha.literal.value == 1 ? x : OP(MUL, x, alpha)));
+}
+
+static Val gated(Importer *im, Val gate) {
+  Val x = widened_input(im, 1);
+  bool is_alike = rank_of(im, x) == rank_of(im, gate);
+  for (int axis = 0; is_alike && axis < rank_of(im, x); axis++)
+    is_alike = sizes_are_same(size_at(im, x, axis), size_at(im, gate, axis));
+  REQUIRE(is_alike, "its inputs differ in shape");
+  return OP(MUL, gate, x);
+}
+
+static Val swiglu(Importer *im) { return gated(im, swish(im)); }
+static Val geglu(Importer *im) { return gated(im, gelu(im)); }
 
 static Val shrink(Importer *im) {
   Val x = input(im, 0), bias = float_attribute(im, "bias", 0),
@@ -108,5 +127,8 @@ const Operator activation_operators[] = {
     {"Mish", .convert = mish, .widens = true},
     {"Softsign", .convert = softsign, .widens = true},
     {"Gelu", .convert = gelu, .widens = true},
+    {"Swish", .convert = swish, .widens = true},
+    {"SwiGLU", .convert = swiglu, .widens = true},
+    {"GeGLU", .convert = geglu, .widens = true},
     {"Shrink", .convert = shrink, .widens = true},
     {0}};

@@ -35,7 +35,12 @@ static Val modulo(Importer *im) {
 static Val shift(Importer *im) {
   REQUIRE(ATTRIBUTE("direction", STRING), "it has no direction");
   if (choice_attribute(im, "direction", "LEFT RIGHT")) im->op = GRAPH_SHR;
-  return import_same_op(im);
+  Val y = import_same_op(im);
+  if (im->opset < 28) return y;
+  // From opset 28, a count outside the width shifts every bit out.
+  Val x = input(im, 0), count = input(im, 1), last = number(width_of(dtype_of(im, x)) - 1);
+  Val fill = im->op == GRAPH_SHR && least_of(dtype_of(im, x)) < 0 ? OP(SHR, x, last) : number(0);
+  return OP(WHERE, OP(AND, OP(GE, count, number(0)), OP(LE, count, last)), y, fill);
 }
 
 // By squaring, since a float would lose bits. Past 63, only the exponent's last bit can matter.
@@ -92,7 +97,7 @@ static Val clip(Importer *im) {
 }
 
 static Val convert(Importer *im) {
-  ATTRIBUTE("saturate", INT); // it is for 8-bit floats
+  ATTRIBUTE("saturate", INT), ATTRIBUTE("round_mode", STRING); // they are for 8-bit floats
   REQUIRE(has_input(im, 1) || ATTRIBUTE("to", INT), "it names no dtype");
   return cast(im, input(im, 0),
               has_input(im, 1) ? dtype_of(im, input(im, 1)) : dtype_attribute(im, "to", DT_F32));

@@ -1,6 +1,9 @@
 // The operators that pick or place elements by position.
+#include <math.h>
+
 #include "engine/graph/build.h"
 #include "oracle/onnx/import/core/importer.h"
+#include "oracle/reference/numbers/encoding.h"
 
 static int own_axis(Importer *im) {
   return axis_in(im, int_attribute(im, "axis", 0), rank_of(im, input(im, 0)));
@@ -44,9 +47,14 @@ static Val gather_each(Importer *im) {
 static Val tuple_offsets(Importer *im, Val x, Val indices, int64_t batch, int *axes) {
   int last = rank_of(im, indices) - 1;
   int64_t depth = fixed_at(im, indices, last);
-  REQUIRE(batch >= 0 && batch <= last && depth >= 1 && batch + depth <= rank_of(im, x),
+  REQUIRE(batch >= 0 && batch <= last && batch + depth <= rank_of(im, x),
           "its indices do not fit its data");
   *axes = (int)(batch + depth);
+  if (!*axes) { // an empty tuple names the whole tensor
+    Shape tuples = shape_of(im, indices);
+    tuples.rank--;
+    return full(im, DT_I64, 0, tuples);
+  }
   Val offsets = indices;
   for (int i = 0; i < *axes; i++) {
     Val at = i < batch
@@ -79,12 +87,49 @@ static Val last_positions(Importer *im, Val offsets, Size rows) {
             OP(WHERE, is_last, OP(ADD, OP(FLOORMOD, keys, scale), number(1)), number(0)));
 }
 
+enum { OVERWRITE, BY_ADD, BY_MUL, BY_MAX, BY_MIN, BY_MEAN };
+
+// No op scatters with these, so each row is reduced with all the updates, of which those for other
+// rows are replaced by the identity.
+static Val scatter_densely(Importer *im, int reduction, Val rows, Val offsets, Val updates) {
+  DType dtype = dtype_of(im, rows);
+  SUPPORT(dtype != DT_BOOL, "this reduction of bools is not supported");
+  long double highest = is_float(dtype) ? INFINITY : (long double)largest_of(dtype);
+  Val identity = number(reduction == BY_MUL ? 1 : reduction == BY_MAX ? lowest_of(dtype) : highest);
+  Val is_own =
+      unsqueeze(im, OP(EQ, ramp(im, size_at(im, rows, 0), 1), offsets), 2, rank_of(im, rows) - 1);
+  Val all = ALONG(CONCAT, 1, unsqueeze(im, rows, 1, 1), OP(WHERE, is_own, updates, identity));
+  return reduce(im,
+                reduction == BY_MUL   ? GRAPH_PROD
+                : reduction == BY_MAX ? GRAPH_MAX
+                                      : GRAPH_MIN,
+                all, 1u << 1, false);
+}
+
+// The data counts as one of the terms. Integers and halves are summed in a wider dtype, since
+// their sum may overflow where their mean does not.
+static Val scatter_mean(Importer *im, Val rows, Val offsets, Val updates) {
+  DType own = dtype_of(im, rows), wide = !is_float(own) ? DT_I64 : own == DT_F64 ? DT_F64 : DT_F32;
+  REQUIRE(own != DT_BOOL, "bools have no mean");
+  SUPPORT(is_float(own) || width_of(own) < 64, "the mean of 64-bit integers is not supported");
+  Val counts = OP(SCATTER_ADD, full(im, DT_I64, 1, (Shape){1, {size_at(im, rows, 0)}}), offsets,
+                  full(im, DT_I64, 1, shape_of(im, offsets)));
+  Val sums = OP(SCATTER_ADD, cast(im, rows, wide), offsets, cast(im, updates, wide));
+  counts = unsqueeze(im, cast(im, counts, wide), 1, rank_of(im, rows) - 1);
+  return cast(im, APPLY(is_float(own) ? GRAPH_DIV : GRAPH_FLOORDIV, sums, counts), own);
+}
+
 static Val scatter(Importer *im, Val offsets, int axes) {
   Val x = input(im, 0), rows = merged(im, x, axes),
       updates = merged(im, input(im, 2), rank_of(im, offsets));
   offsets = merged(im, offsets, rank_of(im, offsets));
-  if (choice_attribute(im, "reduction", "none add"))
-    return reshape(im, OP(SCATTER_ADD, rows, offsets, updates), shape_of(im, x));
+  int reduction = choice_attribute(im, "reduction", "none add mul max min mean");
+  if (reduction != OVERWRITE) {
+    Val y = reduction == BY_ADD    ? OP(SCATTER_ADD, rows, offsets, updates)
+            : reduction == BY_MEAN ? scatter_mean(im, rows, offsets, updates)
+                                   : scatter_densely(im, reduction, rows, offsets, updates);
+    return reshape(im, y, shape_of(im, x));
+  }
   if (size_is(size_at(im, offsets, 0), 0)) return x;
   Val source = last_positions(im, offsets, size_at(im, rows, 0));
   Val is_updated = unsqueeze(im, OP(GE, source, number(0)), 1, rank_of(im, rows) - 1);

@@ -9,14 +9,22 @@ static Val scaled(Importer *im, Val x, Val factor) {
 
 static Val gemm(Importer *im) {
   Val a = input(im, 0), b = input(im, 1);
-  REQUIRE(rank_of(im, a) == 2 && rank_of(im, b) == 2, "its inputs are not matrices");
-  if (int_attribute(im, "transA", 0)) a = PERMUTE(a, 1, 0);
+  int rank = rank_of(im, a);
+  REQUIRE((im->opset < 29 ? rank == 2 : rank > 0) && rank_of(im, b) == 2,
+          "its inputs are not matrices");
+  if (int_attribute(im, "transA", 0) && rank > 1) {
+    int64_t order[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+      order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    a = with_axes(im, GRAPH_PERMUTE, a, order, rank);
+  }
   if (int_attribute(im, "transB", 0)) b = PERMUTE(b, 1, 0);
   Val y = OP(MATMUL, a, b);
   y = scaled(im, y, float_attribute(im, "alpha", 1));
   Val beta = float_attribute(im, "beta", 1);
   if (!has_input(im, 2)) return y;
   Val c = input(im, 2);
+  REQUIRE(rank_of(im, c) <= rank, "its addend has a higher rank than its product");
   // As in BLAS, a beta of 0 keeps even a NaN in C from the result.
   return beta.literal.value == 0 ? y : OP(ADD, y, scaled(im, c, beta));
 }
@@ -114,11 +122,13 @@ static Val rms_norm(Importer *im) {
 
 static Val mean_variance_norm(Importer *im) {
   IntList named = ints_attribute(im, "axes");
-  unsigned axes = named.count ? 0 : axes_from(0, 4) & ~2u;
+  unsigned axes = named.count               ? 0
+                  : ATTRIBUTE("axes", INTS) ? axes_from(0, rank_of(im, input(im, 0)))
+                                            : axes_from(0, 4) & ~2u;
   LIST_EACH (const int64_t, axis, named)
     axes |= 1u << axis_in(im, *axis, rank_of(im, input(im, 0)));
   Moments m = moments(im, input(im, 0), axes);
-  return OP(DIV, m.centred, OP(ADD, OP(SQRT, m.variance), number(1e-9)));
+  return OP(DIV, m.centred, OP(ADD, OP(SQRT, m.variance), float_attribute(im, "epsilon", 1e-9f)));
 }
 
 static Val lp_norm(Importer *im) {

@@ -65,7 +65,13 @@ static Val range(Importer *im) {
     REQUIRE(steps <= MAX_ELEMENTS, "the range is too long");
     length = fixed((int64_t)fmaxl(ceill(steps), 0));
   }
-  return OP(ADD, OP(MUL, cast(im, ramp(im, length, 0), dtype_of(im, start)), step), start);
+  DType own = dtype_of(im, start), wide = own;
+  REQUIRE(dtype_of(im, limit) == own && dtype_of(im, step) == own, "its inputs differ in dtype");
+  ATTRIBUTE("stash_type", INT); // it has no effect on other dtypes
+  if (own == DT_F16 || own == DT_BF16) wide = dtype_attribute(im, "stash_type", DT_F32);
+  REQUIRE(is_float(wide) == is_float(own), "its stash_type is not a float");
+  Val offsets = OP(MUL, cast(im, ramp(im, length, 0), wide), cast(im, step, wide));
+  return cast(im, OP(ADD, offsets, cast(im, start, wide)), own);
 }
 
 static Val reshape_to(Importer *im) {
@@ -186,19 +192,25 @@ static Val split(Importer *im) {
   return first;
 }
 
-// A symbolic bound is not clamped: a binding that would need that is invalid.
-static Size symbolic_bound(Importer *im, Size bound, Size length) {
+// No size is the smaller of two others, so a bound is clamped at every binding or at none, and a
+// binding that would need the other is invalid. `x[:512]` and `x[-512:]` truncate only long inputs,
+// so they keep the whole axis and limit its var to 512.
+static Size symbolic_bound(Importer *im, Size bound, Size length, bool is_end) {
   if (bound.value != NO_VALUE) return bound;
-  if (bound.number >= INT32_MAX) return length;
-  if (bound.number <= INT32_MIN) return fixed(0);
+  bool is_negative = bound.number < 0;
+  int64_t distance = is_negative ? -bound.number : bound.number;
+  if (distance >= INT32_MAX || size_is_at_most(im, length, distance, is_end != is_negative))
+    return is_negative ? fixed(0) : length;
   return bound.number < 0 ? size_op(im, GRAPH_ADD, length, bound) : bound;
 }
 
 static Val slice_axis(Importer *im, Val x, int axis, Size from, Size to, int64_t step) {
   REQUIRE(step, "a step is 0");
   Size length = size_at(im, x, axis);
-  if (step == 1 && (from.value != NO_VALUE || to.value != NO_VALUE || length.value != NO_VALUE))
-    return slice(im, x, axis, symbolic_bound(im, from, length), symbolic_bound(im, to, length));
+  if (step == 1 && (from.value != NO_VALUE || to.value != NO_VALUE || length.value != NO_VALUE)) {
+    Size begin = symbolic_bound(im, from, length, false);
+    return slice(im, x, axis, begin, symbolic_bound(im, to, length, true));
+  }
   int64_t n = fixed_size(im, length), back = step < 0;
   int64_t begin = clamped(fixed_size(im, from), n, 0, n - back),
           end = clamped(fixed_size(im, to), n, -back, n - back);
@@ -237,15 +249,16 @@ static Val move_blocks(Importer *im) {
   Size b = fixed(int_attribute(im, "blocksize", 0)), area = size_op(im, GRAPH_MUL, b, b);
   REQUIRE(rank_of(im, x) == 4 && b.number > 0, "it needs rank 4 and a positive block size");
   Size n = size_at(im, x, 0), c = size_at(im, x, 1), h = size_at(im, x, 2), w = size_at(im, x, 3);
+  bool is_crd = choice_attribute(im, "mode", "DCR CRD");
   if (strcmp(im->node->op_type, "SpaceToDepth") == 0) {
     h = size_quotient(im, h, b), w = size_quotient(im, w, b);
-    x = PERMUTE(reshape(im, x, (Shape){6, {n, c, h, b, w, b}}), 0, 3, 5, 1, 2, 4);
+    x = reshape(im, x, (Shape){6, {n, c, h, b, w, b}});
+    x = is_crd ? PERMUTE(x, 0, 1, 3, 5, 2, 4) : PERMUTE(x, 0, 3, 5, 1, 2, 4);
     return reshape(im, x, (Shape){4, {n, size_op(im, GRAPH_MUL, c, area), h, w}});
   }
   c = size_quotient(im, c, area);
-  x = choice_attribute(im, "mode", "DCR CRD")
-          ? PERMUTE(reshape(im, x, (Shape){6, {n, c, b, b, h, w}}), 0, 1, 4, 2, 5, 3)
-          : PERMUTE(reshape(im, x, (Shape){6, {n, b, b, c, h, w}}), 0, 3, 4, 1, 5, 2);
+  x = is_crd ? PERMUTE(reshape(im, x, (Shape){6, {n, c, b, b, h, w}}), 0, 1, 4, 2, 5, 3)
+             : PERMUTE(reshape(im, x, (Shape){6, {n, b, b, c, h, w}}), 0, 3, 4, 1, 5, 2);
   return reshape(im, x,
                  (Shape){4, {n, c, size_op(im, GRAPH_MUL, h, b), size_op(im, GRAPH_MUL, w, b)}});
 }
