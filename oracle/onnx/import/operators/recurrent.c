@@ -26,13 +26,13 @@ typedef enum { ACTIVATIONS(KIND) } ActivationKind;
 #undef KIND
 
 typedef struct {
-  ActivationKind kind;
   const char *name;
+  ActivationKind kind;
   int parameters;
   float alpha, beta;
 } Activation;
 
-#define ROW(...) {__VA_ARGS__},
+#define ROW(kind, spelling, ...) {spelling, kind, __VA_ARGS__},
 static const Activation known_activations[] = {ACTIVATIONS(ROW)};
 #undef ROW
 
