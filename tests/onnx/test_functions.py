@@ -2,7 +2,7 @@
 
 import onnx
 
-from cli import run_tests
+from cli import assay, run_tests
 from onnx_models import agrees, draw, import_fails, runtime, save
 
 X = draw(2, 3, 4)
@@ -97,13 +97,13 @@ def test_endless_inlining_is_refused():
         import_fails(3, "limit")
 
 
-def test_drawing_inputs_for_a_huge_inlined_model_is_refused():
+def test_the_search_for_ranges_of_inputs_ends_on_a_huge_model():
     chain = [
         function(f"F{i}(a) => (b) {{ t = own.F{i + 1}(a) b = own.F{i + 1}(t) }}") for i in range(15)
     ]
     last = function("F15(a) => (b) { i = Cast<to=6>(a) b = Cast<to=1>(i) }")
     model_with("y = own.F0(x)", *chain, last)
-    import_fails(3, "limit on work")
+    assay(0, "import", "m.onnx", "--out", "m.graph", timeout=60)
 
 
 run_tests(globals())

@@ -6,9 +6,9 @@
 #include "oracle/reference/numbers/encoding.h"
 
 enum { MOST_STEPS = 1 << 26, PAST_DRAWN_DIVISORS = 128 };
-// Each demand walks the graph, so the time is quadratic. Typing a statement costs far more than
-// passing over it.
-enum { MOST_VISITS = 1 << 30, VISITS_TO_TYPE = 64 };
+// Each demand walks the graph, so the time is quadratic, and those past this limit are taken on
+// trust. Typing a statement costs far more than passing over it.
+enum { MOST_VISITS = 1 << 26, VISITS_TO_TYPE = 32 };
 
 typedef struct {
   long double low, high; // the high end is not drawn
@@ -37,16 +37,10 @@ static void set_range(GraphNode *input, Range range) {
   input->high = literal_integer(range.high);
 }
 
-static void charge_visits(Importer *im, int64_t visits) {
-  im->visits += visits;
-  SUPPORT(im->visits <= MOST_VISITS,
-          "finding ranges for its seeded inputs is past the limit on work; give them with --input");
-}
-
 // The search stops at a layer: no range of the inputs says what comes out of one, and computing it
 // would be slow.
 static InputList seeded_inputs_of(Importer *im, ValueId value) {
-  charge_visits(im, value);
+  im->visits += value;
   Graph *graph = im->graph;
   InputList inputs = {0};
   SCOPED(Arena) scratch = {0};
@@ -65,7 +59,7 @@ static InputList seeded_inputs_of(Importer *im, ValueId value) {
 // An operand that is too much work to compute is taken on trust.
 static bool is_met_as_drawn(const Demand *demand) {
   Graph *graph = demand->im->graph;
-  charge_visits(demand->im, (int64_t)VISITS_TO_TYPE * graph->main.nodes.count);
+  demand->im->visits += (int64_t)VISITS_TO_TYPE * graph->main.nodes.count;
   Profile profile = profile_strict();
   Error err;
   SCOPED(Reference) *reference = reference_new(graph, &profile);
@@ -192,7 +186,10 @@ void fit_draws(Importer *im) {
   if (!reference_advance(im->reference, &(Error){0})) return; // whoever uses the graph reports it
   LIST_EACH (const GraphNode, node, graph->main.nodes) {
     Demand demand = {.im = im};
-    if (find_demand(im->reference, node, &demand)) meet(&demand, &im->arena);
+    if (im->visits < MOST_VISITS && find_demand(im->reference, node, &demand))
+      meet(&demand, &im->arena);
   }
-  LIST_EACH (const GraphNode, node, graph->main.nodes) draw_masks(im, node);
+  im->visits = 0; // masks have a limit of their own
+  LIST_EACH (const GraphNode, node, graph->main.nodes)
+    if (im->visits < MOST_VISITS) draw_masks(im, node);
 }
