@@ -71,7 +71,10 @@ bool api_dtype(AssayDType given, DTypeSet allowed, DType *out, Error *err) {
   if (given != ASSAY_INDEX && (unsigned)given >= DTYPE_COUNT)
     return error_set(err, ERROR_INVALID, "there is no dtype number %d", given);
   *out = given == ASSAY_INDEX ? DT_INDEX : (DType)given;
-  return dtype_in(*out, allowed) || error_set(err, ERROR_INVALID, "no buffer holds indices");
+  return dtype_in(*out, allowed) ||
+         error_set(err, ERROR_INVALID,
+                   *out == DT_INDEX ? "no buffer holds indices"
+                                    : "a kernel holds a storage dtype as the u8 of its bits");
 }
 
 static bool check_positions(ArgumentLayout layout, Error *err) {

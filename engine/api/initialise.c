@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "engine/api/program.h"
-#include "engine/lower/threefry.h"
+#include "engine/lower/trace/threefry.h"
 
 typedef struct {
   AssayProgram *p;

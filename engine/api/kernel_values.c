@@ -3,7 +3,7 @@
 
 #include "engine/api/kernel.h"
 #include "engine/graph/literal.h"
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 
 static const UOp *constant(AssayKernel *k, AssayDType given, Literal literal, Error *err) {
   DType dtype;

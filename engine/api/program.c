@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 
 _Static_assert((int)ASSAY_MAX_RANK == (int)MAX_RANK, "assay_type fills a whole shape");
 

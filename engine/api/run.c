@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "engine/api/program.h"
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 
 static const GraphNode *input_at(const AssayProgram *p, int position) {
   return graph_producer(&p->graph->main, p->inputs.items[position]);
@@ -29,7 +29,7 @@ static bool input_tensor(AssayProgram *p, int position, Tensor *out, Error *err)
   if (!contents->data && node->source == INPUT_UNBOUND)
     return error_set(err, ERROR_INVALID, "input '%s' is not set", name);
   if (!contents->data) return input_contents(node, &type, &p->scratch, out, err);
-  *out = (Tensor){type, contents->data};
+  *out = (Tensor){.type = type, .data = contents->data};
   return contents->count == (size_t)tensor_type_elements(&type) ||
          error_set(err, ERROR_INVALID, "input '%s' is %s, but holds %zu elements", name,
                    tensor_type_text(&type).text, contents->count);
@@ -76,7 +76,7 @@ AssayStatus assay_set_var(AssayProgram *p, const char *name, int64_t value) {
 
 static bool check_transfer(const Transfer *t, DType own, Error *err) {
   DType given;
-  if (!api_dtype(t->dtype, STORABLE, &given, err)) return false;
+  if (!api_dtype(t->dtype, GRAPH_DTYPES, &given, err)) return false;
   if (given != own)
     return error_set(err, ERROR_INVALID, "'%s' is %s, not %s", t->name, dtype_name(own),
                      dtype_name(given));
@@ -191,8 +191,8 @@ typedef struct {
 } ListRun;
 
 static bool argument_tensor(const ListRun *r, int place, ValueId value, Tensor *out, Error *err) {
-  *out = (Tensor){program_value_type(r->p->program, &(Bindings){.vars = r->p->vars}, value),
-                  r->list[place]};
+  *out = (Tensor){.type = program_value_type(r->p->program, &(Bindings){.vars = r->p->vars}, value),
+                  .data = r->list[place]};
   size_t bytes = tensor_type_bytes(&out->type);
   if (r->bytes[place] != bytes)
     return error_set(err, ERROR_INVALID, "argument %d has %zu bytes, but '%s' is %s, with %zu",

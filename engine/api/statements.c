@@ -83,7 +83,7 @@ static bool type_free_input(AssayGraph *g, GraphNode *node, const char *argument
 AssayValue *builder_declare(AssayGraph *g, GraphOp op, const char *name, AssayDType dtype,
                             const char *shape, Error *err) {
   DType own;
-  if (!api_dtype(dtype, STORABLE, &own, err) || !api_require(name, "the name", err) ||
+  if (!api_dtype(dtype, GRAPH_DTYPES, &own, err) || !api_require(name, "the name", err) ||
       !api_require(shape, "the shape", err))
     return NULL;
   const char *arguments = arena_printf(&g->parser.scratch, "%s, %sshape=%s", dtype_name(own),
@@ -176,8 +176,9 @@ static bool find_op(AssayGraph *g, const char *name, int count, GraphOp *op, Err
   int wanted = graph_op_info[found].operands;
   if (wanted == ANY_COUNT)
     return count > 0 || error_set(err, ERROR_INVALID, "%s: it needs at least one operand", name);
-  return count == wanted || error_set(err, ERROR_INVALID, "%s: it takes %d operand%s, not %d", name,
-                                      wanted, wanted == 1 ? "" : "s", count);
+  return graph_op_takes(*op, count) ||
+         error_set(err, ERROR_INVALID, "%s: it takes %d operand%s, not %d", name, wanted,
+                   wanted == 1 ? "" : "s", count);
 }
 
 static AssayValue *make_op(AssayGraph *g, const Request *r, Error *err) {

@@ -1,6 +1,6 @@
 // The values of vars and the contents of inputs, and the sizes that follow from them.
 #include "engine/compiler/stages.h"
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 #include "engine/uop/size.h"
 
 typedef struct {
@@ -31,7 +31,7 @@ bool program_bindings(const Program *program, Arena *arena, Bindings *out, Error
 }
 
 TensorType program_value_type(const Program *program, const Bindings *bindings, ValueId value) {
-  return tensor_type_at(program->tensors.typed[value], bindings->vars);
+  return tensor_type_at(&program->tensors, value, bindings->vars);
 }
 
 int64_t *step_vars(const Plan *plan, const Step *step, const int64_t *vars, Arena *arena) {

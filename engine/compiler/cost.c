@@ -2,7 +2,7 @@
 #include "engine/codegen/estimate/estimate.h"
 #include "engine/codegen/estimate/region.h"
 #include "engine/compiler/stages.h"
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 #include "engine/uop/size.h"
 
 // For each moment from before the first step to after the last, the allocations that begin or end

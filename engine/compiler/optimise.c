@@ -1,7 +1,7 @@
 // The optimise stage: chooses each kernel's actions as the options say, and applies them.
 #include "engine/codegen/optimise/nest.h"
 #include "engine/compiler/stages.h"
-#include "engine/lower/threefry.h"
+#include "engine/lower/trace/threefry.h"
 
 enum { MOST_RANDOM_ACTIONS = 4 };
 

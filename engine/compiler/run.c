@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "engine/compiler/stages.h"
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 #include "engine/os/clock.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include "engine/codegen/optimise/nest.h"
 #include "engine/compiler/stages.h"
-#include "engine/lower/threefry.h"
+#include "engine/lower/trace/threefry.h"
 
 enum { BEAM_WIDTH = 3, ROUNDS = 4, CANDIDATES = 12, TIMED_RUNS = 3, DRAWS_FOR_A_NEW_ONE = 16 };
 

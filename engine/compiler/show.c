@@ -1,6 +1,6 @@
 // A program after any stage, for people.
 #include "engine/compiler/stages.h"
-#include "engine/lower/inputs.h"
+#include "engine/lower/trace/inputs.h"
 #include "engine/uop/print.h"
 #include "engine/uop/size.h"
 

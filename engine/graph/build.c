@@ -27,8 +27,9 @@ static const char *text_clone(const char *text, Arena *arena) {
 }
 
 static Tensor tensor_clone(const Tensor *tensor, Arena *arena) {
-  return (Tensor){tensor->type,
-                  arena_copy(arena, tensor->data, tensor_type_bytes(&tensor->type), 1)};
+  Tensor copy = *tensor;
+  copy.data = arena_copy(arena, tensor->data, tensor_type_bytes(&tensor->type), 1);
+  return copy;
 }
 
 GraphNode graph_node_clone(const GraphNode *node, Arena *arena) {
@@ -216,6 +217,10 @@ static bool bind_data(void *context, Error *err) {
   InputBinding *binding = context;
   GraphNode bound = *binding->node;
   bound.data = tensor_clone(binding->data, binding->arena);
+  if (bound.source == INPUT_FREE && bound.data.is_untyped)
+    return error_set(err, ERROR_INVALID,
+                     "the file does not say which float8, float4 or int4 it holds; declare the "
+                     "input, as in input(f8e4m3, [4, 8])");
   if (bound.source == INPUT_FREE) {
     const TensorType *type = &bound.data.type;
     bound.dtype = type->dtype;

@@ -19,6 +19,8 @@ enum {
   MAX_DISTINCT_DRAWS = 4096, // of a multinomial without replacement
   MAX_FLOAT_RANGE = 32768,   // either end of the range of a seeded float input
 };
+#define MAX_STEP (INT64_C(1) << 31)            // of a slice; and any argument of a window
+#define MAX_RESIZED (INT64_C(1) << 24)         // either size of an axis that `resize` changes
 #define MAX_ELEMENTS (INT64_C(1) << 40)        // of any value, counting an empty axis as 1
 #define MAX_STORED_ELEMENTS (INT64_C(1) << 28) // of an input or an output
 
@@ -60,6 +62,9 @@ typedef enum {
   INPUT_DATA, // read from a file, or bound; `data` has the input's dtype, but maybe not its shape
 } InputSource;
 
+typedef enum { RESIZE_NEAREST, RESIZE_LINEAR, RESIZE_CUBIC } ResizeMode;
+typedef enum { RESIZE_HALF_PIXEL, RESIZE_ALIGN_CORNERS, RESIZE_ASYMMETRIC } ResizeCoordinates;
+
 // One statement. An op uses the fields that its signature names, and the others stay at defaults.
 typedef struct {
   GraphOp op;
@@ -70,18 +75,27 @@ typedef struct {
 
   SizeList shape;  // arange's `n` is its only entry
   SizeList bounds; // pairs, one per axis: pad's widths (numbers only), shrink's bounds
-  IntList axes;
+  IntList axes;    // and slice's `steps`
   int64_t axis;
   DType dtype;
-  bool all_axes; // a reduction that names no axes
-  bool keepdims, descending, replacement, precompile, precompile_backward;
-  Literal value;     // const, pad
-  Literal low, high; // uniform, randint, and a seeded input that has a range
-  Literal mean, std;
+  bool all_axes;  // a reduction that names no axes
+  bool has_dtype; // a matmul that names its result's
+  bool keepdims, descending, replacement, precompile, precompile_backward, fused;
+  bool saturate, approximate, causal;
+  int mode, coordinates; // a ResizeMode and a ResizeCoordinates
+  Literal value;         // const, pad
+  Literal low, high;     // uniform, randint, and a seeded input that has a range
+  union {
+    Literal mean, eps, scale;
+  };
+  union {
+    Literal std, softcap;
+  };
   Size seed;     // the number's 64 bits are unsigned
-  int64_t count; // topk's `k`, multinomial's `n`, shard's `devices`
+  int64_t count; // topk's `k`, multinomial's `n`, shard's `devices`, quantize's `block`
   int64_t device, groups;
-  int64_t kernel[2], stride[2], padding[2], dilation[2];
+  int64_t kernel[MAX_WINDOW_RANK], stride[MAX_WINDOW_RANK], dilation[MAX_WINDOW_RANK];
+  int64_t padding[MAX_WINDOW_RANK][2], output_padding[MAX_WINDOW_RANK]; // before and after
   struct {
     int64_t min, max, value;
   } var;
@@ -128,8 +142,17 @@ typedef struct {
 
 // A node of `op` with no operands and every argument at its default.
 GraphNode graph_node_defaults(GraphOp op);
-// Whether a seeded input gives `low` or `high`. Their default is no number.
+// An optional argument that has no number as its default holds a bool until it is given.
+static inline bool literal_is_given(Literal literal) { return literal.kind != LITERAL_BOOL; }
+
+// Whether a seeded input gives `low` or `high`.
 static inline bool input_has_range(const GraphNode *node) {
   return node->source == INPUT_SEED &&
-         (node->low.kind != LITERAL_BOOL || node->high.kind != LITERAL_BOOL);
+         (literal_is_given(node->low) || literal_is_given(node->high));
+}
+
+static inline bool window_pads_evenly(const GraphNode *node) {
+  for (int axis = 0; axis < graph_window_rank(node->op); axis++)
+    if (node->padding[axis][0] != node->padding[axis][1]) return false;
+  return true;
 }

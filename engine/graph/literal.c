@@ -143,7 +143,8 @@ static void print_float_element(double value, bool is_double, FILE *out) {
 
 void literal_print_element(const Tensor *tensor, int64_t index, FILE *out) {
   const DTypeInfo *info = &dtype_info[tensor->type.dtype];
-  uint64_t bits = tensor_bits(tensor, index), sign = UINT64_C(1) << (8 * info->bytes - 1);
+  int width = info->storage_bits ? info->storage_bits : 8 * info->bytes;
+  uint64_t bits = tensor_bits(tensor, index), sign = UINT64_C(1) << (width - 1);
   switch (info->kind) {
   case KIND_BOOL: fputs(bits ? "true" : "false", out); break;
   case KIND_SIGNED: fprintf(out, "%" PRId64, (int64_t)((bits ^ sign) - sign)); break;

@@ -17,7 +17,7 @@ enum { HOST_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>' };
 
 typedef struct {
   TensorType type;
-  bool swapped, fortran_order;
+  bool swapped, fortran_order, is_untyped;
 } Header;
 
 // The header is a Python dictionary literal.
@@ -53,7 +53,14 @@ static bool malformed(Error *err, const char *what) {
   return error_set(err, ERROR_INVALID, "malformed .npy header: %s", what);
 }
 
-bool npy_widens(DType dtype) { return float_layouts[dtype].ml_dtypes_code; }
+bool npy_widens(DType dtype) { return dtype == DT_BF16; }
+
+// NumPy saves a dtype of ml_dtypes as raw bytes, except that float8_e5m2 counts as a float.
+static Word type_code(DType dtype) {
+  const DTypeInfo *info = &dtype_info[dtype];
+  bool is_raw = dtype == DT_BF16 || (info->storage_bits && dtype != DT_F8E5M2);
+  return (Word){{is_raw ? 'V' : KIND_LETTERS[info->kind], (char)('0' + info->bytes)}};
+}
 
 static bool read_descr(HeaderReader *in, Header *header, Error *err) {
   Word descr;
@@ -62,18 +69,12 @@ static bool read_descr(HeaderReader *in, Header *header, Error *err) {
   const char *code = descr.text;
   header->swapped = (*code == '<' || *code == '>') && *code != HOST_ORDER;
   if (*code && strchr("<>=|", *code)) code++;
-  for (DType dtype = 0; dtype < (DType)DTYPE_COUNT; dtype++) {
-    const DTypeInfo *info = &dtype_info[dtype];
-    char wanted[] = {KIND_LETTERS[info->kind], (char)('0' + info->bytes), 0};
-    header->type.dtype = dtype;
-    if (strcmp(code, npy_widens(dtype) ? float_layouts[dtype].ml_dtypes_code : wanted) == 0)
-      return true;
-  }
-  bool is_narrower = strcmp(code, "V1") == 0 || strcmp(code, "f1") == 0;
-  return error_set(
-      err, ERROR_INVALID,
-      "dtype '%s'%s is not supported: use bool, an integer, bfloat16 or float16, 32 or 64",
-      descr.text, is_narrower ? ", which is a float8, float4 or int4 of ml_dtypes," : "");
+  header->is_untyped = strcmp(code, "V1") == 0;
+  for (header->type.dtype = 0; (int)header->type.dtype < DTYPE_COUNT; header->type.dtype++)
+    if (strcmp(code, type_code(header->type.dtype).text) == 0) return true;
+  return error_set(err, ERROR_INVALID,
+                   "dtype '%s' is not supported: use bool, an integer or a float of up to 64 bits",
+                   descr.text);
 }
 
 static bool read_order(HeaderReader *in, Header *header, Error *err) {
@@ -209,6 +210,7 @@ static bool load(void *context, Error *err) {
   else
     memcpy(loading->out->data, file->next, needed);
   normalise_elements(loading->out, header.swapped);
+  loading->out->is_untyped = header.is_untyped;
   return true;
 }
 
@@ -237,7 +239,8 @@ static void add_header(Text *out, const TensorType *type) {
   const DTypeInfo *info = &dtype_info[npy_widens(type->dtype) ? DT_F32 : type->dtype];
   char text[320];
   int length = sprintf(text, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
-                       info->bytes == 1 ? '|' : HOST_ORDER, KIND_LETTERS[info->kind], info->bytes);
+                       info->bytes == 1 ? '|' : HOST_ORDER,
+                       info->storage_bits ? 'V' : KIND_LETTERS[info->kind], info->bytes);
   for (int axis = 0; axis < type->rank; axis++)
     length += sprintf(text + length, "%s%" PRId64, axis ? ", " : "", type->shape[axis]);
   length += sprintf(text + length, "%s), }", type->rank == 1 ? "," : "");
@@ -260,26 +263,60 @@ Text npy_encode(const Tensor *tensor, Arena *arena) {
   return out;
 }
 
+// The pattern of `dtype` that has the same value as an element of a wider dtype of its kind.
+static bool narrow_element(const Tensor *tensor, int64_t index, DType dtype, uint64_t *bits,
+                           double *value) {
+  *bits = tensor_bits(tensor, index);
+  if (dtype_info[dtype].kind != KIND_FLOAT) {
+    int values = 1 << dtype_info[dtype].storage_bits,
+        least = dtype_info[dtype].kind == KIND_SIGNED ? -values / 2 : 0;
+    *value = least ? (int8_t)*bits : (double)*bits;
+    *bits &= values - 1;
+    return *value >= least && *value < least + values;
+  }
+  *value = float_decode(DT_F32, *bits);
+  if (isnan(*value) ? float_layouts[dtype].top == TOP_FINITE : float_round(dtype, *value) != *value)
+    return false;
+  *bits = float_encode(dtype, *value);
+  return true;
+}
+
 static bool narrow(Tensor *tensor, DType dtype, Arena *arena, Error *err) {
   TensorType type = tensor->type;
   type.dtype = dtype;
   Tensor narrowed = tensor_new(arena, &type);
   for (int64_t i = 0, count = tensor_type_elements(&type); i < count; i++) {
-    float value = ((const float *)tensor->data)[i];
-    if (!isnan(value) && float_round(dtype, value) != value)
+    uint64_t bits = tensor_bits(tensor, i) & ((1 << dtype_info[dtype].storage_bits) - 1);
+    double value;
+    if (!tensor->is_untyped && !narrow_element(tensor, i, dtype, &bits, &value))
       return error_set(err, ERROR_INVALID, "element %" PRId64 " is %.9g, which is not a %s value",
                        i, value, dtype_info[dtype].name);
-    tensor_set_bits(&narrowed, i, float_encode(dtype, value));
+    tensor_set_bits(&narrowed, i, bits);
   }
   *tensor = narrowed;
   return true;
 }
 
+// The dtype of NumPy's own in which the values of one that it lacks may be saved.
+static DType stand_in_for(DType dtype) {
+  if (!npy_widens(dtype) && !dtype_is_storage(dtype)) return dtype;
+  DTypeKind kind = dtype_info[dtype].kind;
+  return kind == KIND_FLOAT ? DT_F32 : kind == KIND_SIGNED ? DT_I8 : DT_U8;
+}
+
+bool npy_may_hold(const Tensor *tensor, DType dtype) {
+  if (tensor->is_untyped) return dtype_is_storage(dtype);
+  return tensor->type.dtype == dtype || tensor->type.dtype == stand_in_for(dtype);
+}
+
 bool npy_take_as(Tensor *tensor, DType dtype, Arena *arena, Error *err) {
-  if (tensor->type.dtype == dtype) return true;
-  if (npy_widens(dtype) && tensor->type.dtype == DT_F32) return narrow(tensor, dtype, arena, err);
-  return error_set(err, ERROR_INVALID, "the dtype is %s%s, but the data is %s",
+  if (tensor->type.dtype == dtype && !tensor->is_untyped) return true;
+  if (npy_may_hold(tensor, dtype)) return narrow(tensor, dtype, arena, err);
+  const char *stand_in = dtype_info[stand_in_for(dtype)].numpy_name;
+  return error_set(err, ERROR_INVALID, "the dtype is %s%s%s, but the data is %s",
                    dtype_info[dtype].name,
-                   npy_widens(dtype) ? ", which may be stored as float32" : "",
-                   tensor_type_text(&tensor->type).text);
+                   stand_in_for(dtype) == dtype ? "" : ", which may be stored as ",
+                   stand_in_for(dtype) == dtype ? "" : stand_in,
+                   tensor->is_untyped ? "a float8, float4 or int4 of ml_dtypes"
+                                      : tensor_type_text(&tensor->type).text);
 }

@@ -1,5 +1,5 @@
 // NumPy's .npy files: C or Fortran order, either byte order, header versions 1 to 3. The
-// bfloat16 arrays of ml_dtypes are read too.
+// arrays of ml_dtypes are read too.
 #pragma once
 
 #include "engine/base/text.h"
@@ -15,8 +15,11 @@ size_t tensor_archive_length(const char *path);
 // ERROR_INVALID when a tensor of this type is too large to be an input or an output.
 bool tensor_type_is_storable(const TensorType *type, Error *err);
 
-bool npy_widens(DType dtype); // NumPy lacks it, so it is written as float32
+bool npy_widens(DType dtype); // it is written as float32; a storage dtype is raw bytes
 Text npy_encode(const Tensor *tensor, Arena *arena);
 
-// Succeeds when the tensor has `dtype`, or can be narrowed to it as above.
+// Whether a file's tensor is a way to save one of `dtype`. What NumPy lacks may be saved as raw
+// bytes, or as its values in float32, int8 or uint8.
+bool npy_may_hold(const Tensor *tensor, DType dtype);
+// Gives the tensor that dtype. It fails unless every value is kept.
 bool npy_take_as(Tensor *tensor, DType dtype, Arena *arena, Error *err);

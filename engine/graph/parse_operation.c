@@ -6,6 +6,9 @@
 #include "engine/graph/signature.h"
 #include "engine/os/path.h"
 
+static const char *const SPATIAL_AXES[] = {NULL, "[length]", "[height, width]",
+                                           "[depth, height, width]"};
+
 static bool at_integer(const Parser *p) {
   return p->token.kind == TOKEN_LITERAL && p->token.literal.kind == LITERAL_INTEGER;
 }
@@ -37,16 +40,18 @@ static bool parse_flag(Parser *p, bool *out) {
   return true;
 }
 
+static bool at_dtype(const Parser *p, DType *out) {
+  for (*out = 0; (int)*out < DTYPE_COUNT; ++*out)
+    if (token_is_word(&p->token, dtype_info[*out].name) ||
+        token_is_word(&p->token, dtype_info[*out].numpy_name))
+      return true;
+  return false;
+}
+
 static bool parse_dtype(Parser *p, DType *out) {
   if (p->token.kind != TOKEN_NAME) return parser_expected(p, "a dtype such as f32");
   Suggestion near = {.word = p->token.text, .length = p->token.length};
-  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-    if (token_is_word(&p->token, dtype_info[dtype].name) ||
-        token_is_word(&p->token, dtype_info[dtype].numpy_name)) {
-      *out = dtype;
-      parser_advance(p);
-      return true;
-    }
+  if (at_dtype(p, out)) return parser_advance(p), true;
   for (int i = 0; i < DTYPE_COUNT; i++) { // from f32, which wins a tie
     const DTypeInfo *info = &dtype_info[(DT_F32 + i) % DTYPE_COUNT];
     suggestion_offer(&near, info->name);
@@ -112,15 +117,42 @@ static bool parse_axes(Parser *p, bool may_be_all, GraphNode *node) {
   return true;
 }
 
-// One number stands for both height and width.
-static bool parse_height_and_width(Parser *p, int64_t *pair) {
-  if (at_integer(p)) return parse_integer(p, &pair[0]) && (pair[1] = pair[0], true);
+// One number stands for every spatial axis.
+static bool parse_spatial(Parser *p, int rank, int64_t *numbers) {
   SourcePos pos = p->token.pos;
+  bool is_shared = at_integer(p);
   SizeList sizes = {0};
   if (!parse_sizes(p, false, &sizes)) return false;
-  if (sizes.count != 2) return error_at(p->err, pos, "expected [height, width]");
-  for (int i = 0; i < 2; i++) pair[i] = sizes.items[i].number;
+  if (!is_shared && sizes.count != rank)
+    return error_at(p->err, pos, "expected %s", SPATIAL_AXES[rank]);
+  for (int i = 0; i < rank; i++) numbers[i] = sizes.items[is_shared ? 0 : i].number;
   return true;
+}
+
+// An axis has one width for both of its ends, or a pair.
+static bool parse_padding(Parser *p, int rank, int64_t (*padding)[2]) {
+  SourcePos pos = p->token.pos;
+  bool has_pairs = p->following.kind == TOKEN_SYMBOL && strchr("[(", *p->following.text);
+  int64_t widths[MAX_WINDOW_RANK] = {0};
+  SizeList pairs = {0};
+  if (!(has_pairs ? parse_pairs(p, false, &pairs) : parse_spatial(p, rank, widths))) return false;
+  if (has_pairs && pairs.count != 2 * rank)
+    return error_at(p->err, pos, "expected one pair for each of %s", SPATIAL_AXES[rank]);
+  for (int i = 0; i < 2 * rank; i++)
+    padding[i / 2][i % 2] = has_pairs ? pairs.items[i].number : widths[i / 2];
+  return true;
+}
+
+// Quotes around the word change nothing.
+static bool parse_word(Parser *p, const char *const *words, int *out) {
+  Token word = p->token;
+  if (word.kind == TOKEN_STRING) word.kind = TOKEN_NAME;
+  const char *known = "one of";
+  for (*out = 0; words[*out]; ++*out) {
+    if (token_is_word(&word, words[*out])) return parser_advance(p), true;
+    known = arena_printf(&p->scratch, "%s%s %s", known, *out ? "," : "", words[*out]);
+  }
+  return parser_expected(p, known);
 }
 
 static bool parse_seed(Parser *p, bool may_be_named, Size *seed) {
@@ -164,11 +196,14 @@ bool parse_values(Parser *p, LiteralList *values) {
 static bool parse_argument(Parser *p, const Argument *argument, GraphNode *node) {
   void *field = argument_field(argument, node);
   switch (argument->kind) {
-  case ARGUMENT_DTYPE: return parse_dtype(p, field);
+  case ARGUMENT_DTYPE: node->has_dtype = argument->optional; return parse_dtype(p, field);
   case ARGUMENT_INTEGER: return parse_integer(p, field);
   case ARGUMENT_FLAG: return parse_flag(p, field);
   case ARGUMENT_LITERAL: return parse_literal(p, field);
-  case ARGUMENT_PAIR: return parse_height_and_width(p, field);
+  case ARGUMENT_WORD: return parse_word(p, argument->words, field);
+  case ARGUMENT_SPATIAL: return parse_spatial(p, graph_window_rank(node->op), field);
+  case ARGUMENT_PADDING: return parse_padding(p, graph_window_rank(node->op), field);
+  case ARGUMENT_STEPS: return parse_axes(p, false, node);
   case ARGUMENT_SHAPE: return parse_sizes(p, true, field);
   case ARGUMENT_LENGTH: return parse_size(p, true, field);
   case ARGUMENT_WIDTHS: return parse_pairs(p, false, field);
@@ -222,6 +257,9 @@ static bool finish_arguments(Parser *p, const Signature *signature, const bool *
         !input_has_range(node))
       return error_at(p->err, p->token.pos,
                       "'%s' is a number, and goes with seed=", argument->name);
+    if (given[i] && node->op == GRAPH_ATTENTION && argument->kind == ARGUMENT_LITERAL &&
+        !literal_is_given(*(const Literal *)argument_field(argument, node)))
+      return error_at(p->err, p->token.pos, "'%s' is a number", argument->name);
     if (given[i]) continue;
     if (!argument->optional)
       return error_at(p->err, p->token.pos, "the argument '%s' is missing", argument->name);
@@ -283,16 +321,25 @@ static void take_positional_axis(Parser *p, GraphNode *node) {
 
 static bool at_operand(const Parser *p) { return !parser_at(p, ')') && !parser_at_label(p); }
 
+// The argument that could stand there instead is a flag or a dtype.
+static bool at_optional_operand(const Parser *p) {
+  if (!at_operand(p)) return false;
+  if (p->token.kind == TOKEN_LITERAL) return p->token.literal.kind != LITERAL_BOOL;
+  return !at_dtype(p, &(DType){0});
+}
+
 static bool parse_operands(Parser *p, GraphNode *node) {
   int wanted = graph_op_info[node->op].operands;
   bool has_arguments = *graph_op_info[node->op].signature;
   while (at_operand(p) && !(has_arguments && node->operands.count == wanted))
     if (!parse_operand(p, node)) return false;
+  if (graph_op_is(node->op, TAKES_ONE_MORE) && at_optional_operand(p) && !parse_operand(p, node))
+    return false;
   if (wanted == ANY_COUNT) {
     take_positional_axis(p, node);
     return node->operands.count || error_at(p->err, node->pos, "it needs at least one operand");
   }
-  return node->operands.count == wanted ||
+  return graph_op_takes(node->op, node->operands.count) ||
          error_at(p->err, node->pos, "it takes %d operand%s, not %d", wanted,
                   wanted == 1 ? "" : "s", node->operands.count);
 }

@@ -52,6 +52,18 @@ static void print_integers(const Printer *p, const int64_t *integers, int count)
   fputc(']', p->out);
 }
 
+static void print_padding(const Printer *p, const GraphNode *node) {
+  fputc('[', p->out);
+  for (int axis = 0; axis < graph_window_rank(node->op); axis++) {
+    separate(p, axis);
+    if (window_pads_evenly(node))
+      fprintf(p->out, "%" PRId64, node->padding[axis][0]);
+    else
+      print_integers(p, node->padding[axis], 2);
+  }
+  fputc(']', p->out);
+}
+
 // Prints the elements of `data`, or `values` when that is NULL.
 static void print_values(const Printer *p, const LiteralList *values, const Tensor *data) {
   int64_t count = data ? tensor_type_elements(&data->type) : values->count;
@@ -77,11 +89,14 @@ static void print_argument(const Printer *p, const Argument *argument, const Gra
   case ARGUMENT_INTEGER: fprintf(p->out, "%" PRId64, *(const int64_t *)field); break;
   case ARGUMENT_FLAG: fputs(*(const bool *)field ? "true" : "false", p->out); break;
   case ARGUMENT_LITERAL: literal_print(*(const Literal *)field, p->out); break;
-  case ARGUMENT_PAIR: print_integers(p, field, 2); break;
+  case ARGUMENT_WORD: fputs(argument->words[*(const int *)field], p->out); break;
+  case ARGUMENT_SPATIAL: print_integers(p, field, graph_window_rank(node->op)); break;
+  case ARGUMENT_PADDING: print_padding(p, node); break;
   case ARGUMENT_SHAPE: print_sizes(p, node->shape.items, node->shape.count); break;
   case ARGUMENT_LENGTH: print_size(p, node->shape.items[0]); break;
   case ARGUMENT_WIDTHS:
   case ARGUMENT_BOUNDS: print_pairs(p, &node->bounds); break;
+  case ARGUMENT_STEPS:
   case ARGUMENT_AXES: print_integers(p, node->axes.items, node->axes.count); break;
   case ARGUMENT_SEED:
     if (node->seed.value == NO_VALUE)
@@ -110,14 +125,20 @@ static bool may_leave_out(const Argument *argument, const GraphNode *node) {
   case ARGUMENT_FLAG: return *(const bool *)field == *(const bool *)usual;
   case ARGUMENT_LITERAL:
     return (node->op == GRAPH_INPUT && !input_has_range(node)) ||
+           (node->op == GRAPH_ATTENTION && !literal_is_given(*(const Literal *)field)) ||
            literal_equal(*(const Literal *)field, *(const Literal *)usual);
-  case ARGUMENT_PAIR: return memcmp(field, usual, sizeof node->stride) == 0;
+  case ARGUMENT_WORD: return *(const int *)field == *(const int *)usual;
+  case ARGUMENT_SPATIAL:
+    return !memcmp(field, usual, graph_window_rank(node->op) * sizeof *node->stride);
+  case ARGUMENT_PADDING:
+    return !memcmp(field, usual, graph_window_rank(node->op) * sizeof *node->padding);
+  case ARGUMENT_STEPS: return node->axes.count == 0;
+  case ARGUMENT_DTYPE: return !node->has_dtype;
   case ARGUMENT_SHAPE: return node->shape.count == 0;
   case ARGUMENT_AXES: return node->all_axes;
   case ARGUMENT_SEED: return node->source != INPUT_SEED;
   case ARGUMENT_VALUES: return node->source != INPUT_VALUES && node->source != INPUT_DATA;
   case ARGUMENT_FILE: return node->source != INPUT_UNBOUND || !node->file;
-  case ARGUMENT_DTYPE:
   case ARGUMENT_LENGTH:
   case ARGUMENT_WIDTHS:
   case ARGUMENT_BOUNDS: break;

@@ -8,6 +8,12 @@ enum { ANY_OP = -1 };
 #define LABELLED(spelling, type, field) \
   { (spelling), ARGUMENT_##type, offsetof(GraphNode, field), .labelled = true }
 
+#define WORD(spelling, field, choices) \
+  { (spelling), ARGUMENT_WORD, offsetof(GraphNode, field), .labelled = true, .words = (choices) }
+
+static const char *const MODES[] = {"nearest", "linear", "cubic", NULL};
+static const char *const COORDINATES[] = {"half_pixel", "align_corners", "asymmetric", NULL};
+
 // The first entry that fits is taken, so an op's own meaning of a name comes before the usual one.
 static const struct {
   int op;
@@ -29,7 +35,7 @@ static const struct {
     {ANY_OP, BARE("high", LITERAL, high)},
     {ANY_OP, BARE("mean", LITERAL, mean)},
     {ANY_OP, BARE("std", LITERAL, std)},
-    {ANY_OP, BARE("kernel", PAIR, kernel)},
+    {ANY_OP, BARE("kernel", SPATIAL, kernel)},
     {ANY_OP, LABELLED("axis", INTEGER, axis)},
     {ANY_OP, LABELLED("values", VALUES, values)},
     {ANY_OP, LABELLED("seed", SEED, seed)},
@@ -39,9 +45,21 @@ static const struct {
     {ANY_OP, LABELLED("replacement", FLAG, replacement)},
     {ANY_OP, LABELLED("precompile", FLAG, precompile)},
     {ANY_OP, LABELLED("precompile_backward", FLAG, precompile_backward)},
-    {ANY_OP, LABELLED("stride", PAIR, stride)},
-    {ANY_OP, LABELLED("padding", PAIR, padding)},
-    {ANY_OP, LABELLED("dilation", PAIR, dilation)},
+    {ANY_OP, LABELLED("stride", SPATIAL, stride)},
+    {ANY_OP, LABELLED("padding", PADDING, padding)},
+    {ANY_OP, LABELLED("dilation", SPATIAL, dilation)},
+    {ANY_OP, LABELLED("output_padding", SPATIAL, output_padding)},
+    {ANY_OP, LABELLED("fused", FLAG, fused)},
+    {ANY_OP, LABELLED("saturate", FLAG, saturate)},
+    {ANY_OP, LABELLED("approximate", FLAG, approximate)},
+    {ANY_OP, LABELLED("causal", FLAG, causal)},
+    {ANY_OP, LABELLED("scale", LITERAL, scale)},
+    {ANY_OP, LABELLED("softcap", LITERAL, softcap)},
+    {ANY_OP, LABELLED("eps", LITERAL, eps)},
+    {ANY_OP, LABELLED("block", INTEGER, count)},
+    {ANY_OP, LABELLED("steps", STEPS, axes)},
+    {ANY_OP, WORD("mode", mode, MODES)},
+    {ANY_OP, WORD("coordinates", coordinates, COORDINATES)},
     {ANY_OP, LABELLED("groups", INTEGER, groups)},
     {ANY_OP, LABELLED("device", INTEGER, device)},
     {ANY_OP, LABELLED("devices", INTEGER, count)},

@@ -8,7 +8,10 @@ typedef enum {
   ARGUMENT_INTEGER, // int64_t
   ARGUMENT_FLAG,    // bool
   ARGUMENT_LITERAL, // Literal
-  ARGUMENT_PAIR,    // int64_t[2]
+  ARGUMENT_WORD,    // int, a position in `words`
+  ARGUMENT_SPATIAL, // int64_t[], one entry for each spatial axis
+  ARGUMENT_PADDING, // int64_t[][2], likewise
+  ARGUMENT_STEPS,   // IntList
   ARGUMENT_SHAPE,   // SizeList
   ARGUMENT_LENGTH,  // SizeList of one entry
   ARGUMENT_WIDTHS,  // SizeList of pairs of numbers
@@ -25,6 +28,7 @@ typedef struct {
   size_t offset;
   bool labelled; // printed with its name, because a bare value would say little
   bool optional;
+  const char *const *words; // that an ARGUMENT_WORD may be; NULL ends them
 } Argument;
 
 enum { MAX_ARGUMENTS = 7 };

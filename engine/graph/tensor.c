@@ -32,7 +32,7 @@ TypeText tensor_type_text(const TensorType *type) {
 }
 
 Tensor tensor_new(Arena *arena, const TensorType *type) {
-  return (Tensor){*type, arena_alloc(arena, tensor_type_bytes(type), 1)};
+  return (Tensor){.type = *type, .data = arena_alloc(arena, tensor_type_bytes(type), 1)};
 }
 
 uint64_t tensor_bits(const Tensor *tensor, int64_t index) {

@@ -1,7 +1,7 @@
 // A schedule: kernels, the buffers between them, and the order of launches and copies.
 #pragma once
 
-#include "engine/lower/lower.h"
+#include "engine/lower/trace/lower.h"
 
 // Its buffers and vars are numbered from 0, so all launches of one structure share one kernel.
 typedef struct {

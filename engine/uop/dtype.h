@@ -12,9 +12,13 @@ enum { UOP_DTYPE_COUNT = DTYPE_COUNT + 3 };
 typedef uint32_t DTypeSet;
 #define DTYPE_BIT(dtype) ((DTypeSet)1 << (dtype))
 
-#define IF_SIGNED(name, spelling, numpy, bytes, kind) | ((kind) == KIND_SIGNED) << DT_##name
-#define IF_UNSIGNED(name, spelling, numpy, bytes, kind) | ((kind) == KIND_UNSIGNED) << DT_##name
-#define IF_FLOAT(name, spelling, numpy, bytes, kind) | ((kind) == KIND_FLOAT) << DT_##name
+#define IF_SIGNED(name, spelling, numpy, bytes, kind, bits) \
+  | ((kind) == KIND_SIGNED && !(bits)) << DT_##name
+#define IF_UNSIGNED(name, spelling, numpy, bytes, kind, bits) \
+  | ((kind) == KIND_UNSIGNED && !(bits)) << DT_##name
+#define IF_FLOAT(name, spelling, numpy, bytes, kind, bits) \
+  | ((kind) == KIND_FLOAT && !(bits)) << DT_##name
+#define IF_STORAGE(name, spelling, numpy, bytes, kind, bits) | ((bits) > 0) << DT_##name
 
 enum {
   BOOLS = DTYPE_BIT(DT_BOOL),
@@ -29,13 +33,16 @@ enum {
   NUMBERS = WHOLES | FLOATS,
   STORABLE = BOOLS | INTEGERS | FLOATS,
   VALUES = BOOLS | NUMBERS,
+  // Only graphs have these. Lowering holds each as the u8 of its bits, so no UOp does.
+  STORAGE_DTYPES = 0 DTYPES(IF_STORAGE),
+  GRAPH_DTYPES = STORABLE | STORAGE_DTYPES,
 };
 
 static inline bool dtype_in(DType dtype, DTypeSet set) { return set >> dtype & 1; }
 
 static inline int dtype_bytes(DType dtype) {
   static const uint8_t bytes[UOP_DTYPE_COUNT] = {
-#define X(name, spelling, numpy, size, kind) size,
+#define X(name, spelling, numpy, size, ...) size,
       DTYPES(X)
 #undef X
           8,

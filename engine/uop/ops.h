@@ -20,22 +20,34 @@ enum {
   IS_STATEMENT = 1 << 7,
   OWN_DTYPE = 1 << 8,    // the dtype is given, not derived
   IS_LIBM_CALL = 1 << 9, // its result is only as exact as the math library makes it
+  NO_SLEEF = 1 << 10, // its vectors go lane by lane: some of SLEEF's cover only part of the range
 };
 
 enum { MANY = INT32_MAX };
 
 // The math functions of one operand. Each is also a graph op of the same name, and the last column
 // names it in the C library and in MPFR. The lowering, the backends and the prover all read this.
-#define LIBM_OPS(X)                                       \
-  X(EXP2, "exp2", 1, 1, FLOATS, ALU | IS_LIBM_CALL, exp2) \
-  X(LOG2, "log2", 1, 1, FLOATS, ALU | IS_LIBM_CALL, log2) \
-  X(SIN, "sin", 1, 1, FLOATS, ALU | IS_LIBM_CALL, sin)    \
-  X(COS, "cos", 1, 1, FLOATS, ALU | IS_LIBM_CALL, cos)    \
-  X(EXP, "exp", 1, 1, FLOATS, ALU | IS_LIBM_CALL, exp)    \
-  X(LOG, "log", 1, 1, FLOATS, ALU | IS_LIBM_CALL, log)    \
-  X(TANH, "tanh", 1, 1, FLOATS, ALU | IS_LIBM_CALL, tanh) \
-  X(ERF, "erf", 1, 1, FLOATS, ALU | IS_LIBM_CALL, erf)    \
-  X(ATAN, "atan", 1, 1, FLOATS, ALU | IS_LIBM_CALL, atan)
+#define LIBM_OPS(X)                                                     \
+  X(EXP2, "exp2", 1, 1, FLOATS, ALU | IS_LIBM_CALL, exp2)               \
+  X(LOG2, "log2", 1, 1, FLOATS, ALU | IS_LIBM_CALL, log2)               \
+  X(SIN, "sin", 1, 1, FLOATS, ALU | IS_LIBM_CALL, sin)                  \
+  X(COS, "cos", 1, 1, FLOATS, ALU | IS_LIBM_CALL, cos)                  \
+  X(EXP, "exp", 1, 1, FLOATS, ALU | IS_LIBM_CALL, exp)                  \
+  X(LOG, "log", 1, 1, FLOATS, ALU | IS_LIBM_CALL, log)                  \
+  X(TANH, "tanh", 1, 1, FLOATS, ALU | IS_LIBM_CALL, tanh)               \
+  X(ERF, "erf", 1, 1, FLOATS, ALU | IS_LIBM_CALL, erf)                  \
+  X(ATAN, "atan", 1, 1, FLOATS, ALU | IS_LIBM_CALL, atan)               \
+  X(EXPM1, "expm1", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, expm1) \
+  X(LOG1P, "log1p", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, log1p) \
+  X(TAN, "tan", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, tan)       \
+  X(SINH, "sinh", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, sinh)    \
+  X(COSH, "cosh", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, cosh)    \
+  X(ASIN, "asin", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, asin)    \
+  X(ACOS, "acos", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, acos)    \
+  X(ASINH, "asinh", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, asinh) \
+  X(ACOSH, "acosh", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, acosh) \
+  X(ATANH, "atanh", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, atanh) \
+  X(ERFC, "erfc", 1, 1, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF, erfc)
 
 #define OPS(X) /* name, spelling, least and most sources, operand dtypes, properties */            \
   X(CONST, "const", 0, 0, VALUES, FORM_ANY | OWN_DTYPE) /* the Scalar */                           \
@@ -61,6 +73,8 @@ enum { MANY = INT32_MAX };
   X(MAX, "max", 2, 2, NUMBERS, ALU | COMMUTES)                                                     \
   X(MIN, "min", 2, 2, NUMBERS, ALU | COMMUTES)                                                     \
   X(POW, "pow", 2, 2, FLOATS, ALU | IS_LIBM_CALL)                                                  \
+  X(ATAN2, "atan2", 2, 2, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF)                                   \
+  X(FMOD, "fmod", 2, 2, FLOATS, ALU | IS_LIBM_CALL | NO_SLEEF)                                     \
   X(SHL, "shl", 2, 2, WHOLES, ALU)                                                                 \
   X(SHR, "shr", 2, 2, WHOLES, ALU)                                                                 \
   X(AND, "and", 2, 2, BOOLS | WHOLES, ALU | COMMUTES)                                              \

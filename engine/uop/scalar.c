@@ -29,11 +29,13 @@ uint64_t scalar_to_bits(DType dtype, Scalar x) {
 }
 
 Scalar scalar_load(DType dtype, const void *data, int64_t index) {
-  return scalar_from_bits(dtype, tensor_bits(&(Tensor){{.dtype = dtype}, (void *)data}, index));
+  return scalar_from_bits(
+      dtype, tensor_bits(&(Tensor){.type = {.dtype = dtype}, .data = (void *)data}, index));
 }
 
 void scalar_store(DType dtype, void *data, int64_t index, Scalar x) {
-  tensor_set_bits(&(Tensor){{.dtype = dtype}, data}, index, scalar_to_bits(dtype, x));
+  tensor_set_bits(&(Tensor){.type = {.dtype = dtype}, .data = data}, index,
+                  scalar_to_bits(dtype, x));
 }
 
 Scalar scalar_identity(Op op, DType dtype) {
@@ -79,6 +81,8 @@ static double apply_float(Op op, DType dtype, const Scalar *x) {
   case OP_MAX: return a > b || isnan(a) ? a : b;
   case OP_MIN: return a < b || isnan(a) ? a : b;
   case OP_POW: return pow(a, b);
+  case OP_ATAN2: return atan2(a, b);
+  case OP_FMOD: return fmod(a, b);
   case OP_MULACC:
     return dtype == DT_F32 ? fmaf((float)a, (float)b, (float)x[2].f) : fma(a, b, x[2].f);
   default: UNREACHABLE("%s is not an op on floats", op_info[op].name);

@@ -38,8 +38,8 @@ static void add_helper_dtypes(Profile *wanted) {
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
     if (graph_op_is(op, IS_COMPARISON) || op == GRAPH_WHERE)
       wanted->dtypes[DT_BOOL] |= wanted->ops[op];
-  static const GraphOp indexing[] = {GRAPH_ARGMAX, GRAPH_ARGMIN,      GRAPH_TOPK,       GRAPH_VAR,
-                                     GRAPH_GATHER, GRAPH_SCATTER_ADD, GRAPH_MULTINOMIAL};
+  static const GraphOp indexing[] = {GRAPH_ARGMAX, GRAPH_ARGMIN,      GRAPH_TOPK,
+                                     GRAPH_VAR,    GRAPH_MULTINOMIAL, INDEXING_OPS(OP_AND_COMMA)};
   for (int i = 0; i < COUNT_OF(indexing); i++) wanted->dtypes[DT_I64] |= wanted->ops[indexing[i]];
 }
 

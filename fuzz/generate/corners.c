@@ -122,7 +122,8 @@ ValueId motif_dropped_operand(Generator *g, GraphOp op, ValueId x) {
 ValueId motif_long_axis(Generator *g, GraphOp op, ValueId x) {
   int64_t length = ONE_OF(g, int64_t, 128, 128, 192, 256) + between(g, -1, 3);
   x = gen_input(g, dtype_of(g, x), &(GenShape){1, {fixed(length)}}, gen_pattern(g));
-  op = ONE_OP(g, GRAPH_CUMSUM, GRAPH_CUMSUM, GRAPH_SORT, GRAPH_TOPK, GRAPH_ARGMAX, GRAPH_ARGMIN);
+  op = ONE_OP(g, GRAPH_CUMSUM, GRAPH_CUMSUM, GRAPH_CUMMAX, GRAPH_CUMPROD, GRAPH_SORT, GRAPH_TOPK,
+              GRAPH_ARGMAX, GRAPH_ARGMIN);
   GraphNode node = gen_node(g, op, x);
   node.axis = 0;
   if (op == GRAPH_SORT) node.descending = chance(g, 40);

@@ -42,13 +42,26 @@ ValueId gen_tame(Generator *g, ValueId x) {
   return gen_binary(g, GRAPH_MUL, x, real(ldexp(1, 1 - ilogb(largest))));
 }
 
+static ValueId within_one(Generator *g, ValueId x) {
+  double largest = largest_magnitude(g, x);
+  if (largest <= 1 || !isfinite(largest)) return x;
+  return gen_binary(g, GRAPH_MUL, x, real(ldexp(1, -1 - ilogb(largest))));
+}
+
 ValueId move_unary(Generator *g, GraphOp op, ValueId x) { return gen_unary(g, op, x); }
 
 ValueId move_math(Generator *g, GraphOp op, ValueId x) {
   if (!is_careful(g)) return gen_unary(g, op, x);
   if (op == GRAPH_RECIP) return gen_unary(g, op, without_zero(g, x));
-  bool needs_positive = op == GRAPH_SQRT || math_function(op).shape == SHAPE_LOGARITHM;
-  if (needs_positive) return gen_unary(g, op, gen_positive(g, x));
+  Span domain = op == GRAPH_SQRT ? (Span){0, INFINITY} : math_function(op).domain;
+  if (isfinite(domain.most)) return gen_unary(g, op, within_one(g, x));
+  if (isfinite(domain.least)) {
+    x = gen_positive(g, x);
+    return gen_unary(g, op,
+                     domain.least == 0 || (domain.least < 0 && chance(g, 50))
+                         ? x
+                         : gen_binary(g, GRAPH_ADD, x, real(domain.least)));
+  }
   return gen_unary(g, op, chance(g, 20) ? stretched(g, x) : gen_tame(g, x));
 }
 
@@ -70,6 +83,12 @@ ValueId move_div(Generator *g, GraphOp op, ValueId x) {
 
 ValueId move_pow(Generator *g, GraphOp op, ValueId x) {
   if (!is_careful(g)) return move_binary(g, op, x);
+  if (is_among(dtype_of(g, x), INTEGERS)) {
+    GenShape dims = gen_broadcast_dims(g, gen_dims(g, x));
+    return gen_binary(g, op, x,
+                      chance(g, 50) ? whole(between(g, 0, 5))
+                                    : named(gen_input_between(g, dtype_of(g, x), &dims, 0, 9)));
+  }
   switch (below(g, 4)) {
   case 0: return gen_binary(g, op, x, real(ONE_OF(g, double, 0, 1, 2, 2, 3, 4, 5, -1, -2, -3)));
   case 1: {
@@ -149,20 +168,28 @@ ValueId move_where(Generator *g, GraphOp op, ValueId x) {
     Operand yes = gen_partner(g, x, dtype);
     return gen_ternary(g, op, named(x), yes, gen_partner(g, x, dtype));
   }
-  ValueId condition = chance(g, 55) ? move_compare(g, ONE_OP_OF(g, COMPARISON_OPS), x)
-                                    : gen_companion(g, x, DT_BOOL);
+  ValueId condition = !dtype_is_storage(dtype_of(g, x)) && chance(g, 55)
+                          ? move_compare(g, ONE_OP_OF(g, COMPARISON_OPS), x)
+                          : gen_companion(g, x, DT_BOOL);
   Operand other = gen_partner(g, x, dtype_of(g, x));
   return chance(g, 50) ? gen_ternary(g, op, named(condition), named(x), other)
                        : gen_ternary(g, op, named(condition), other, named(x));
 }
 
 ValueId move_cast(Generator *g, GraphOp op, ValueId x) {
-  DType dtype = gen_dtype(g, ALL_KINDS);
+  DType dtype = gen_dtype(g, MOVABLE);
   if (dtype == dtype_of(g, x) || chance(g, 30)) dtype = (DType)below(g, DTYPE_COUNT);
   bool would_not_fit = is_among(dtype_of(g, x), FLOATS) &&
                        dtype_info[dtype].kind == KIND_UNSIGNED && gen_summary(g, x).low <= -1;
-  if (would_not_fit && is_careful(g)) x = gen_unary(g, GRAPH_ABS, x);
-  return gen_retype(g, op, x, dtype);
+  bool saturates = !(g->options->profile.missing_forms & OP_FORM_SATURATE) &&
+                   chance(g, dtype_is_storage(dtype) ? 40 : 12);
+  if ((would_not_fit || (dtype == DT_F8E8M0 && is_among(dtype_of(g, x), NUMBERS))) && !saturates &&
+      is_careful(g))
+    x = gen_unary(g, GRAPH_ABS, x);
+  GraphNode node = gen_node(g, op, x);
+  node.dtype = dtype;
+  node.saturate = saturates;
+  return gen_emit(g, &node);
 }
 
 ValueId move_bitcast(Generator *g, GraphOp op, ValueId x) {

@@ -88,6 +88,7 @@ static void write_body(Generator *g, Outline *outline, GraphNode *call) {
 static ValueId emit_call(Generator *g, GraphNode *call) {
   call->precompile = chance(g, 50);
   call->precompile_backward = chance(g, 35);
+  call->fused = chance(g, 10);
   return gen_emit(g, call);
 }
 

@@ -122,7 +122,8 @@ static bool is_within(const TensorType *type, int64_t limit) {
 }
 
 bool gen_allows_dtype_of(const Generator *g, const GraphNode *node) {
-  bool names_dtype = strncmp(graph_op_info[node->op].signature, "dtype", strlen("dtype")) == 0;
+  bool names_dtype = strncmp(graph_op_info[node->op].signature, "dtype", strlen("dtype")) == 0 &&
+                     (node->op != GRAPH_MATMUL || node->has_dtype);
   return !names_dtype || g->options->profile.dtypes[node->dtype];
 }
 
@@ -143,7 +144,7 @@ ValueId gen_emit(Generator *g, const GraphNode *node) {
                        is_within(&facts_of(g, value)->type,
                                  at_most(g->element_limit, profile->most_elements)));
   }
-  gen_require(g, !reference_meets_lack(g->reference, &(GraphOp){0}, &(DType){0}) &&
+  gen_require(g, !reference_lack(g->reference) && !reference_may_trap(g->reference) &&
                      !reference_last_meets_convention(g->reference) &&
                      patterns_match(&g->options->patterns, g->graph, g->reference,
                                     g->graph->main.nodes.count - 1) == NO_PATTERN);
@@ -188,6 +189,11 @@ ValueSummary gen_summary(Generator *g, ValueId x) {
     facts->measured = true;
   }
   return facts->summary;
+}
+
+// Keeps a graph's work small.
+void gen_limit_work(Generator *g, ValueId x, int64_t reads) {
+  gen_require(g, facts_of(g, x)->elements * reads <= 3 * g->options->max_elements);
 }
 
 void gen_mark_output(Generator *g, ValueId x) {

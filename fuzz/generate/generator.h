@@ -12,14 +12,16 @@
 #include "fuzz/generate/generate.h"
 #include "fuzz/generate/rng.h"
 
-// Sets of dtypes, one bit for each DTypeKind.
+// Sets of dtypes, one bit for each DTypeKind. The storage dtypes are a kind of their own.
 typedef enum {
   BOOLS = 1 << KIND_BOOL,
   INTEGERS = 1 << KIND_SIGNED | 1 << KIND_UNSIGNED,
   FLOATS = 1 << KIND_FLOAT,
   BITWISE = BOOLS | INTEGERS,
   NUMBERS = INTEGERS | FLOATS,
-  ALL_KINDS = BOOLS | NUMBERS,
+  ALL_KINDS = BOOLS | NUMBERS, // that have arithmetic
+  STORAGE = 1 << (KIND_FLOAT + 1),
+  MOVABLE = ALL_KINDS | STORAGE,
 } Kinds;
 
 // What the elements of a leaf are like.
@@ -59,7 +61,7 @@ typedef struct {
   ValueSummary summary;
 } Facts;
 
-enum { PALETTE_SIZE = 3, MOST_MOVES = 144 };
+enum { PALETTE_SIZE = 3, MOST_MOVES = 192 };
 
 typedef struct {
   Rng rng;
@@ -102,9 +104,11 @@ static inline int64_t at_least(int64_t value, int64_t least) {
   return value > least ? value : least;
 }
 static inline bool is_among(DType dtype, Kinds kinds) {
-  return kinds >> dtype_info[dtype].kind & 1;
+  return dtype_is_storage(dtype) ? kinds & STORAGE : kinds >> dtype_info[dtype].kind & 1;
 }
-static inline int bits_of(DType dtype) { return 8 * dtype_info[dtype].bytes; }
+static inline int bits_of(DType dtype) {
+  return dtype_is_storage(dtype) ? dtype_info[dtype].storage_bits : 8 * dtype_info[dtype].bytes;
+}
 
 static inline const Facts *facts_of(const Generator *g, ValueId x) { return &g->facts.items[x]; }
 static inline DType dtype_of(const Generator *g, ValueId x) { return facts_of(g, x)->type.dtype; }
@@ -142,6 +146,7 @@ bool gen_allows_dtype_of(const Generator *g, const GraphNode *node);
 ValueId gen_emit(Generator *g, const GraphNode *node);
 bool gen_is_stored(const Generator *g, ValueId x); // within the limit on elements
 ValueSummary gen_summary(Generator *g, ValueId x);
+void gen_limit_work(Generator *g, ValueId x, int64_t reads); // where each element reads so many
 void gen_mark_output(Generator *g, ValueId x);
 void gen_mark_sinks(Generator *g); // makes outputs of the values that nothing uses
 

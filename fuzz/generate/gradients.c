@@ -2,7 +2,8 @@
 #include "fuzz/generate/moves.h"
 
 static bool passes_gradient(GraphOp op) {
-  return op != GRAPH_ASSIGN && op != GRAPH_BITCAST && !graph_op_is(op, IS_STEP_FUNCTION);
+  return op != GRAPH_ASSIGN && op != GRAPH_BITCAST && op != GRAPH_QUANTIZE &&
+         !graph_op_is(op, IS_STEP_FUNCTION);
 }
 
 // A float operand of the statement that made x, or NO_VALUE.

@@ -98,7 +98,7 @@ ValueId move_pad(Generator *g, GraphOp op, ValueId x) {
   return gen_emit(g, &node);
 }
 
-ValueId move_shrink(Generator *g, GraphOp op, ValueId x) {
+static GraphNode choose_bounds(Generator *g, GraphOp op, ValueId x) {
   int surely = gen_axis(g, x);
   GenShape dims = gen_dims(g, x);
   GraphNode node = gen_node(g, op, x);
@@ -112,6 +112,21 @@ ValueId move_shrink(Generator *g, GraphOp op, ValueId x) {
     }
     gen_add_size(g, &node.bounds, begin);
     gen_add_size(g, &node.bounds, end);
+  }
+  return node;
+}
+
+ValueId move_shrink(Generator *g, GraphOp op, ValueId x) {
+  GraphNode node = choose_bounds(g, op, x);
+  return gen_emit(g, &node);
+}
+
+ValueId move_slice(Generator *g, GraphOp op, ValueId x) {
+  GraphNode node = choose_bounds(g, op, x);
+  for (int axis = 0; axis < rank_of(g, x); axis++) {
+    int64_t step =
+        reference_axis_is_symbolic(g->reference, x, axis) ? 1 : ONE_OF(g, int, 1, 1, 1, 2, 2, 3);
+    LIST_PUSH(&g->graph->arena, &node.axes, chance(g, 40) ? -step : step);
   }
   return gen_emit(g, &node);
 }

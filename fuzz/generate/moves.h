@@ -13,13 +13,17 @@ ValueId gen_positive(Generator *g, ValueId x); // a float made from `x` that is 
 ValueId gen_tame(Generator *g, ValueId x);     // a float scaled to where `exp` is moderate
 
 // movement.c
-Move move_reshape, move_permute, move_expand, move_flip, move_pad, move_shrink, move_join,
-    move_device;
+Move move_reshape, move_permute, move_expand, move_flip, move_pad, move_shrink, move_slice,
+    move_join, move_device;
 ValueId gen_view(Generator *g, ValueId x); // one movement that copies nothing
 
 // reductions.c
-Move move_reduce, move_matmul, move_scan, move_arg, move_sort, move_gather, move_conv, move_pool,
-    move_multinomial;
+Move move_reduce, move_matmul, move_scan, move_arg, move_sort, move_gather, move_take_along_axis,
+    move_dynamic_slice, move_multinomial;
+
+// windows.c and layers.c
+Move move_conv, move_pool, move_activation, move_norm, move_attention, move_quantize,
+    move_dequantize, move_resize;
 
 // state.c, sizes.c, functions.c and gradients.c
 Move move_assign, motif_alias, move_size, move_function, move_call_again, move_grad,

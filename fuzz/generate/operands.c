@@ -29,7 +29,7 @@ ValueId gen_focus(Generator *g) {
   int chosen = rng_weighted(&g->rng, weights, count);
   if (chosen >= 0 && (g->body_depth || !chance(g, 5))) return oldest_in_reach(g) + chosen;
   GenShape dims = chance(g, 75) ? g->home : gen_fresh_dims(g);
-  return gen_leaf(g, chosen < 0 ? g->palette[0] : gen_dtype(g, ALL_KINDS), &dims);
+  return gen_leaf(g, chosen < 0 ? g->palette[0] : gen_dtype(g, MOVABLE), &dims);
 }
 
 // The elements of the broadcast, or -1 when there is none.

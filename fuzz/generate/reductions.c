@@ -1,10 +1,5 @@
-// Moves whose elements each read many: reductions, products, scans, indexing and windows.
+// Moves whose elements each read many: reductions, products, scans and indexing.
 #include "fuzz/generate/moves.h"
-
-// Keeps a graph's work small where each element reads `reads` others.
-static void limit_work(Generator *g, ValueId x, int64_t reads) {
-  gen_require(g, facts_of(g, x)->elements * reads <= 3 * g->options->max_elements);
-}
 
 ValueId move_reduce(Generator *g, GraphOp op, ValueId x) {
   int rank = rank_of(g, x);
@@ -48,13 +43,26 @@ ValueId move_matmul(Generator *g, GraphOp op, ValueId x) {
   bool on_left = chance(g, 30);
   ValueId other = rank > 1 && chance(g, 12) ? gen_swap_axes(g, x, rank - 2, rank - 1)
                                             : other_factor(g, x, on_left);
-  return on_left ? gen_binary(g, op, other, named(x)) : gen_binary(g, op, x, named(other));
+  GraphNode node = gen_node(g, op, on_left ? other : x);
+  gen_add_operand(g, &node, named(on_left ? x : other));
+  DType own = dtype_of(g, x);
+  node.has_dtype = bits_of(own) < 64 && chance(g, dtype_is_storage(own) ? 90 : 20);
+  if (!node.has_dtype) return gen_emit(g, &node);
+  bool holds_floats = dtype_info[own].kind == KIND_FLOAT;
+  node.dtype = chance(g, 50) ? (holds_floats ? DT_F32 : DT_I32)
+                             : gen_dtype(g, holds_floats ? FLOATS : INTEGERS);
+  if (chance(g, 20)) // as u8 meets i8, and one 8-bit float the other
+    node.operands.items[!on_left] =
+        named(gen_cast(g, other,
+                       holds_floats ? ONE_OF(g, DType, DT_F8E4M3, DT_F8E5M2)
+                                    : ONE_OF(g, DType, DT_I8, DT_U8, DT_I4)));
+  return gen_emit(g, &node);
 }
 
 ValueId move_scan(Generator *g, GraphOp op, ValueId x) {
   int axis = gen_axis(g, x);
-  if (op == GRAPH_CUMSUM) limit_work(g, x, length_of(g, x, axis));
-  if (op == GRAPH_SOFTMAX && chance(g, 70)) x = gen_tame(g, x);
+  if (op != GRAPH_SOFTMAX && op != GRAPH_LOG_SOFTMAX) gen_limit_work(g, x, length_of(g, x, axis));
+  if (graph_op_is(op, IS_FUSED) && chance(g, 70)) x = gen_tame(g, x);
   return gen_along(g, op, x, gen_spell_axis(g, axis, rank_of(g, x)));
 }
 
@@ -74,7 +82,7 @@ ValueId move_arg(Generator *g, GraphOp op, ValueId x) {
 ValueId move_sort(Generator *g, GraphOp op, ValueId x) {
   int axis = gen_axis(g, x);
   int64_t length = length_of(g, x, axis);
-  limit_work(g, x, 2 * length);
+  gen_limit_work(g, x, 2 * length);
   GraphNode node = gen_node(g, op, x);
   node.axis = gen_spell_axis(g, axis, rank_of(g, x));
   if (op == GRAPH_SORT) node.descending = chance(g, 40);
@@ -116,79 +124,48 @@ ValueId move_gather(Generator *g, GraphOp op, ValueId x) {
   int axis = gen_axis(g, x);
   int64_t length = length_of(g, x, axis),
           count = between(g, length / 2 + chance(g, 90), length + 2);
-  if (op == GRAPH_SCATTER_ADD) count = at_most(count, 12), limit_work(g, x, count);
+  if (op != GRAPH_GATHER) count = at_most(count, 12), gen_limit_work(g, x, count);
   Operand indices = chance(g, 5) ? whole(between(g, -length, length - 1))
                                  : named(choose_indices(g, length, count));
   GraphNode node = gen_node(g, op, x);
   gen_add_operand(g, &node, indices);
-  if (op == GRAPH_SCATTER_ADD) gen_add_operand(g, &node, scattered_values(g, x, indices, axis));
+  if (op != GRAPH_GATHER) gen_add_operand(g, &node, scattered_values(g, x, indices, axis));
   node.axis = gen_spell_axis(g, axis, rank_of(g, x));
   return gen_emit(g, &node);
 }
 
-// x as [N, C, H, W], with its longest axes last when it has to be reshaped.
-static ValueId as_images(Generator *g, ValueId x) {
-  if (rank_of(g, x) == 4) return x;
+ValueId move_take_along_axis(Generator *g, GraphOp op, ValueId x) {
+  int axis = gen_axis(g, x);
   GenShape dims = gen_dims(g, x);
-  if (dims.rank == 3 || facts_of(g, x)->symbolic) {
-    while (dims.rank < 4)
-      dims = dims_with_axis(g, dims, (int)below(g, 2) % (dims.rank + 1), fixed(1));
-    return gen_shaped(g, GRAPH_RESHAPE, x, &dims);
-  }
-  dims = gen_factored_dims(g, facts_of(g, x)->elements, 4);
-  for (int axis = 0; axis < 2; axis++) {
-    Size outer = dims.axes[axis];
-    if (outer.number <= dims.axes[axis + 2].number) continue;
-    dims.axes[axis] = dims.axes[axis + 2];
-    dims.axes[axis + 2] = outer;
-  }
-  return gen_shaped(g, GRAPH_RESHAPE, x, &dims);
-}
-
-// Models often pad by an op of its own, which compilers like to fold into the window.
-static ValueId perhaps_framed(Generator *g, ValueId images) {
-  if (!chance(g, 20)) return images;
-  GraphNode node = gen_node(g, GRAPH_PAD, images);
-  for (int side = 0; side < 8; side++)
-    gen_add_size(g, &node.bounds, fixed(side >= 4 && chance(g, 60)));
+  int64_t length = at_most(dims.axes[axis].number, INT8_MAX);
+  for (int i = 0; i < dims.rank; i++)
+    if (i == axis || dims.axes[i].number == 1 || dims.axes[i].value != NO_VALUE || chance(g, 25))
+      dims.axes[i] = fixed(i == axis                  ? between(g, 1, length + 1)
+                           : dims.axes[i].number == 1 ? between(g, 1, 2)
+                                                      : 1);
+  DType dtype = chance(g, 60) ? DT_I64 : gen_dtype(g, INTEGERS);
+  int64_t least = dtype_info[dtype].kind == KIND_SIGNED && chance(g, 40) ? -length : 0;
+  GraphNode node = gen_node(g, op, x);
+  gen_add_operand(g, &node,
+                  named(gen_input_between(g, dtype, &dims, least, length - 1 + chance(g, 3))));
+  node.axis = gen_spell_axis(g, axis, dims.rank);
   return gen_emit(g, &node);
 }
 
-// Chooses a window that fits x. A convolution's kernel is its weights' shape, not an argument.
-static void choose_window(Generator *g, ValueId x, GraphNode *node, int64_t *kernel) {
-  bool convolves = node->op == GRAPH_CONV2D;
-  for (int i = 0; i < 2; i++) {
-    int64_t length = length_of(g, x, 2 + i);
-    kernel[i] = between(g, 1, 3);
-    node->padding[i] = chance(g, 50) ? between(g, 0, convolves ? 2 : kernel[i] - 1) : 0;
-    if (kernel[i] > length + 2 * node->padding[i]) node->padding[i] = kernel[i] / 2;
-    if (convolves && 2 * kernel[i] - 1 <= length + 2 * node->padding[i] && chance(g, 25))
-      node->dilation[i] = 2;
-    node->stride[i] = !convolves && chance(g, 30) ? kernel[i] : ONE_OF(g, int, 1, 1, 1, 2, 2, 3);
-    if (reference_axis_is_symbolic(g->reference, x, 2 + i)) node->stride[i] = 1;
+// Some starts lie outside, so that the slice has to be moved to fit.
+ValueId move_dynamic_slice(Generator *g, GraphOp op, ValueId x) {
+  GenShape dims = gen_dims(g, x);
+  DType dtype = chance(g, 60) ? DT_I32 : gen_dtype(g, INTEGERS);
+  GraphNode node = gen_node(g, op, x);
+  gen_add_operand(g, &node,
+                  named(gen_input_between(g, dtype, &(GenShape){1, {fixed(dims.rank)}},
+                                          -(dtype_info[dtype].kind == KIND_SIGNED), 4)));
+  for (int axis = 0; axis < dims.rank; axis++) {
+    int64_t length = dims.axes[axis].number;
+    gen_add_size(g, &node.shape,
+                 chance(g, 40) ? dims.axes[axis]
+                               : fixed(between(g, length / 2 + (length == 1), length)));
   }
-}
-
-ValueId move_conv(Generator *g, GraphOp op, ValueId x) {
-  x = perhaps_framed(g, as_images(g, x));
-  GraphNode node = gen_node(g, op, x);
-  int64_t kernel[2];
-  choose_window(g, x, &node, kernel);
-  Size channels = gen_dims(g, x).axes[1];
-  int64_t groups = chance(g, 50) ? channels.number : between(g, 2, 3);
-  if (groups && channels.number % groups == 0 && channels.value == NO_VALUE && chance(g, 50))
-    node.groups = groups, channels.number /= groups;
-  int64_t outputs = node.groups * between(g, 1, node.groups > 2 ? 2 : 3);
-  limit_work(g, x, outputs / node.groups * kernel[0] * kernel[1] / 2);
-  GenShape dims = {4, {fixed(outputs), channels, fixed(kernel[0]), fixed(kernel[1])}};
-  gen_add_operand(g, &node, named(gen_leaf(g, dtype_of(g, x), &dims)));
-  return gen_emit(g, &node);
-}
-
-ValueId move_pool(Generator *g, GraphOp op, ValueId x) {
-  x = perhaps_framed(g, as_images(g, x));
-  GraphNode node = gen_node(g, op, x);
-  choose_window(g, x, &node, node.kernel);
   return gen_emit(g, &node);
 }
 
@@ -202,7 +179,7 @@ ValueId move_multinomial(Generator *g, GraphOp op, ValueId x) {
   GraphNode node = gen_node(g, op, x);
   node.replacement = chance(g, 60);
   node.count = between(g, chance(g, 97), node.replacement ? 6 : at_most(weights, 3));
-  limit_work(g, x, weights * (node.replacement ? 1 : node.count));
+  gen_limit_work(g, x, weights * (node.replacement ? 1 : node.count));
   node.seed = gen_seed(g);
   return gen_emit(g, &node);
 }

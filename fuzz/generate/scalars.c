@@ -23,7 +23,8 @@ static Literal wrapped(DType dtype, uint64_t bits) {
 
 // `steps` quarters in a float dtype, and that many units in any other.
 static Literal stepped(DType dtype, int64_t steps) {
-  if (is_among(dtype, FLOATS)) return literal_float((double)steps / 4);
+  if (dtype == DT_F8E8M0) return literal_float(ldexp(1, (int)(steps % 64) / 3));
+  if (is_float(dtype)) return literal_float((double)steps / 4);
   return wrapped(dtype, dtype_info[dtype].kind == KIND_UNSIGNED && steps < 0 ? -steps : steps);
 }
 
@@ -50,7 +51,7 @@ static double float_edge(Generator *g, DType dtype) {
 }
 
 Literal gen_edge(Generator *g, DType dtype) {
-  if (is_among(dtype, FLOATS)) {
+  if (is_float(dtype)) {
     double edge = float_edge(g, dtype);
     return literal_float(chance(g, 40) && !isnan(edge) ? -edge : edge);
   }
@@ -62,7 +63,7 @@ Literal gen_edge(Generator *g, DType dtype) {
 
 static Literal rough(Generator *g, DType dtype) {
   uint64_t bits = rng_bits(&g->rng);
-  if (!is_among(dtype, FLOATS))
+  if (!is_float(dtype))
     return wrapped(dtype, chance(g, 30) ? bits >> between(g, 64 - bits_of(dtype), 63) : bits);
   int precision = format_of(dtype).precision;
   double fraction = (double)((int64_t)bits >> (63 - precision)) / (double)(INT64_C(1) << precision);
@@ -71,7 +72,7 @@ static Literal rough(Generator *g, DType dtype) {
 
 static Literal wide(Generator *g, DType dtype) {
   Literal literal = rough(g, dtype);
-  if (!is_among(dtype, FLOATS)) return literal;
+  if (!is_float(dtype)) return literal;
   int reach = chance(g, 80) ? 12 : format_of(dtype).max_exponent - 3;
   return literal_float(ldexp((double)literal.value, (int)between(g, -reach, reach)));
 }
@@ -96,7 +97,7 @@ Literal gen_element(Generator *g, DType dtype, DataPattern pattern) {
     return stepped(dtype, chance(g, 40) ? -magnitude : magnitude);
   }
   case DATA_TIED:
-    if (!is_among(dtype, FLOATS)) return stepped(dtype, between(g, -1, 2));
+    if (!is_float(dtype)) return stepped(dtype, between(g, -1, 2));
     return literal_float(ONE_OF(g, double, -1, -0.0, 0, 0.5, 1, 1, 2, 2));
   case DATA_SPECIAL:
     if (chance(g, 30)) return gen_edge(g, dtype);
@@ -130,8 +131,8 @@ static Literal decimal(Generator *g) {
 }
 
 Literal gen_scalar(Generator *g, DType dtype) {
-  if (chance(g, g->wild ? 25 : is_among(dtype, FLOATS) ? 3 : 10)) return gen_edge(g, dtype);
-  if (!is_among(dtype, FLOATS)) {
+  if (chance(g, g->wild ? 25 : is_float(dtype) ? 3 : 10)) return gen_edge(g, dtype);
+  if (!is_float(dtype)) {
     if (chance(g, 30)) return stepped(dtype, between(g, -20, 100));
     return wrapped(dtype, ONE_OF(g, int, 0, 1, 1, -1, 2, 2, -2, 3, 4, 5, 7, 8, 15, 16));
   }

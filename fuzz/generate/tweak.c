@@ -75,6 +75,12 @@ static void tweak_values(Generator *g, GraphNode *node) {
   }
 }
 
+static void tweak_padding(Generator *g, int64_t *ends) {
+  int end = (int)below(g, 2);
+  ends[end] = nudged(g, ends[end]);
+  if (chance(g, 70)) ends[1 - end] = ends[end];
+}
+
 static void tweak_argument(Generator *g, GraphNode *node, const Argument *argument,
                            ValueId visible) {
   void *field = argument_field(argument, node);
@@ -82,11 +88,23 @@ static void tweak_argument(Generator *g, GraphNode *node, const Argument *argume
   switch (argument->kind) {
   case ARGUMENT_DTYPE:
     node->dtype = (node->dtype + between(g, 1, DTYPE_COUNT - 1)) % DTYPE_COUNT;
+    node->has_dtype = argument->optional && chance(g, 80);
     break;
-  case ARGUMENT_PAIR: number += below(g, 2); // fall through
+  case ARGUMENT_WORD:
+    if (!argument->words[++*(int *)field]) *(int *)field = 0;
+    break;
+  case ARGUMENT_PADDING:
+    tweak_padding(g, node->padding[below(g, graph_window_rank(node->op))]);
+    break;
+  case ARGUMENT_STEPS: tweak_axes(g, node, false); break;
+  case ARGUMENT_SPATIAL: number += below(g, graph_window_rank(node->op)); // fall through
   case ARGUMENT_INTEGER: *number = nudged(g, *number); break;
   case ARGUMENT_FLAG: *(bool *)field ^= true; break;
-  case ARGUMENT_LITERAL: *(Literal *)field = other_literal(g, *(Literal *)field); break;
+  case ARGUMENT_LITERAL:
+    *(Literal *)field = other_literal(g, *(Literal *)field);
+    if (node->op == GRAPH_ATTENTION && !literal_is_given(*(Literal *)field))
+      *(Literal *)field = (Literal){0};
+    break;
   case ARGUMENT_SHAPE: tweak_sizes(g, field, 1, visible); break;
   case ARGUMENT_LENGTH: tweak_size(g, &node->shape.items[0], visible); break;
   case ARGUMENT_WIDTHS: tweak_sizes(g, field, 2, 0); break;
@@ -115,7 +133,10 @@ static GraphOp sibling(Generator *g, GraphOp op) {
   for (int other = 0; other < GRAPH_OP_COUNT; other++) {
     const GraphOpInfo *info = &graph_op_info[other];
     weights[other] = other != (int)op && info->operands == own->operands &&
-                     info->results == own->results && strcmp(info->signature, own->signature) == 0;
+                     info->results == own->results &&
+                     strcmp(info->signature, own->signature) == 0 &&
+                     (!graph_op_is(op, IS_CONVOLUTION | IS_POOL) ||
+                      graph_window_rank(op) == graph_window_rank(other));
   }
   int chosen = rng_weighted(&g->rng, weights, GRAPH_OP_COUNT);
   return chosen < 0 ? op : (GraphOp)chosen;

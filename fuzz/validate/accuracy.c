@@ -8,15 +8,12 @@
 
 enum { SAMPLES = 2048, MOST_OCTAVES = 20 };
 
-static long double exact_result(GraphOp op, long double x, long double y) {
-  return op == GRAPH_POW ? powl(x, y) : math_function(op).in_long_double(x);
-}
-
 // Half are spread evenly over where the function is interesting, and half over many octaves.
 static double sample(GraphOp op, DType dtype, int operand, int index) {
   double unit = (double)(plan_seed(operand, index) >> 11) * 0x1p-52 - 1;
   double octaves = -encoding_formats[dtype].min_exponent;
   if (op == GRAPH_POW) return operand ? 3 * unit : exp2(unit * fmin(octaves / 4, MOST_OCTAVES));
+  if (op == GRAPH_ATAN2) return 8 * unit;
   FunctionShape shape = math_function(op).shape;
   if (shape == SHAPE_LOGARITHM) return index % 2 ? 1 + unit / 2 : exp2(unit * octaves);
   if (index % 2) return unit * (op == GRAPH_EXP2 ? octaves : op == GRAPH_EXP ? octaves * M_LN2 : 8);
@@ -48,7 +45,7 @@ double accuracy_worst_error(const Graph *graph, Reference *reference, const Tens
   const FloatFormat *format = &encoding_formats[got->type.dtype];
   double worst = 0;
   for (int i = 0; want && i < SAMPLES; i++) {
-    long double exact = exact_result(node->op, first->items[i].value, last->items[i].value);
+    long double exact = math_in_long_double(node->op, first->items[i].value, last->items[i].value);
     if (enclosed_class(want, i) == ELEMENT_UNSPECIFIED || !(fabsl(exact) <= format->largest))
       continue;
     long double ulp = ldexpl(2 * format->unit, ilogbl(fmaxl(fabsl(exact), format->least_normal)));

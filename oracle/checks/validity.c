@@ -62,11 +62,9 @@ bool check_coverage(Trial *trial) {
     if (tensor_type_elements(&type) > trial->profile->most_elements)
       missing = arena_printf(trial->arena, "room for %s", tensor_type_text(&type).text);
   }
-  GraphOp op;
-  DType dtype;
-  if (!missing && reference_meets_lack(trial->reference, &op, &dtype))
-    missing =
-        arena_printf(trial->arena, "%s on %s", graph_op_info[op].name, dtype_info[dtype].name);
+  if (!missing) missing = reference_lack(trial->reference);
+  if (!missing && reference_may_trap(trial->reference))
+    missing = "integer division by zero, which traps there";
   if (!missing) return true;
   Error err;
   error_set(&err, ERROR_UNSUPPORTED, "the profile of %s has no %s", trial->subject->name, missing);

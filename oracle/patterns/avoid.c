@@ -70,7 +70,7 @@ static bool has_facts(const PatternTerm *term, unsigned facts) {
 }
 
 static bool has_op_and_dtype(const PatternTerm *term, GraphOp op, DType dtype) {
-  return (!(term->ops[0] | term->ops[1]) || term->ops[op / 64] >> op % 64 & 1) &&
+  return (!(term->ops[0] | term->ops[1] | term->ops[2]) || term->ops[op / 64] >> op % 64 & 1) &&
          (!term->dtypes || term->dtypes >> dtype & 1);
 }
 

@@ -19,8 +19,8 @@ enum {
 
 // What one value must be like. An empty set asks nothing.
 typedef struct {
-  uint64_t ops[2];
-  uint16_t dtypes;
+  uint64_t ops[3];
+  uint32_t dtypes;
   uint16_t facts[2]; // it has one of each set
   uint16_t size;     // in terms: itself, and those for its operands, which follow it
   int16_t owner;

@@ -4,7 +4,8 @@
 
 #include "oracle/patterns/avoid.h"
 
-_Static_assert(GRAPH_OP_COUNT <= 128, "HazardTerm.ops holds a bit an op");
+_Static_assert(GRAPH_OP_COUNT <= 8 * sizeof((PatternTerm *)0)->ops,
+               "PatternTerm.ops holds a bit an op");
 
 static const char *const fact_names[] = {"constant", "empty", "scalar", "symbolic", "unspecified"};
 

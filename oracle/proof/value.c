@@ -119,8 +119,8 @@ static int (*const unary[OP_COUNT])(mpfr_ptr, mpfr_srcptr,
 };
 
 static int (*const binary[OP_COUNT])(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t) = {
-    [OP_ADD] = mpfr_add,     [OP_SUB] = mpfr_sub, [OP_MUL] = mpfr_mul,
-    [OP_PRODUCT] = mpfr_mul, [OP_DIV] = mpfr_div, [OP_POW] = mpfr_pow,
+    [OP_ADD] = mpfr_add, [OP_SUB] = mpfr_sub, [OP_MUL] = mpfr_mul,     [OP_PRODUCT] = mpfr_mul,
+    [OP_DIV] = mpfr_div, [OP_POW] = mpfr_pow, [OP_ATAN2] = mpfr_atan2, [OP_FMOD] = mpfr_fmod,
 };
 
 static Value round_to(DType dtype, long double number, Effects *effects) {

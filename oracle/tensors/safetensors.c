@@ -9,11 +9,16 @@ enum { MAX_HEADER_BYTES = 100000000 }; // the format's own limit
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the bytes are copied as they are");
 
-// The format spells our dtypes as we do, in capitals.
+// The format spells our dtypes as we do, in capitals, but writes F8_E4M3 for f8e4m3.
 static bool read_dtype(const json_t *entry, DType *out, Error *err) {
   const char *name = json_string_value(json_object_get(entry, "dtype"));
-  for (*out = 0; name && *out < (DType)DTYPE_COUNT; ++*out)
-    if (strcasecmp(name, dtype_info[*out].name) == 0) return true;
+  for (*out = 0; name && *out < (DType)DTYPE_COUNT; ++*out) {
+    const DTypeInfo *info = &dtype_info[*out];
+    if (info->storage_bits ? info->storage_bits == 8 && !strncmp(name, "F8_", 3) &&
+                                 !strcasecmp(name + 3, info->name + 2)
+                           : !strcasecmp(name, info->name))
+      return true;
+  }
   return error_set(err, ERROR_INVALID, "its dtype '%.40s' is not supported", name ? name : "");
 }
 
@@ -42,7 +47,7 @@ static bool read_entry(const json_t *entry, const char *data, size_t length, Are
     return error_set(err, ERROR_INVALID, "its data_offsets do not span the %zu bytes of %s", size,
                      tensor_type_text(&type).text);
   if ((size_t)end > length) return error_set(err, ERROR_INVALID, "the file is truncated");
-  *out = (Tensor){type, arena_copy(arena, data + begin, size, 1)};
+  *out = (Tensor){.type = type, .data = arena_copy(arena, data + begin, size, 1)};
   for (size_t i = 0; type.dtype == DT_BOOL && i < size; i++)
     tensor_set_bits(out, (int64_t)i, tensor_bits(out, (int64_t)i) != 0);
   return true;

@@ -3,6 +3,7 @@
 #include "engine/graph/build.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/reference/numbers/encoding.h"
+#include "oracle/reference/typing/typing.h"
 #include "oracle/variants/variant.h"
 
 bool plain_graph_new(const Graph *graph, PlainGraph *out, Error *err) {
@@ -32,19 +33,14 @@ int64_t plain_size(const PlainGraph *plain, Size size) {
   return (int64_t)tensor_bits(scalar, 0);
 }
 
-// A condition or an index does not share its dtype with the other operands.
-static bool stands_alone(GraphOp op, int operand) {
-  if (op == GRAPH_WHERE) return operand == 0;
-  return (op == GRAPH_GATHER || op == GRAPH_SCATTER_ADD) && operand == 1;
-}
-
 TensorType plain_operand_type(const PlainGraph *plain, const GraphNode *node, int operand) {
   const Operand *operands = node->operands.items;
   if (operands[operand].value != NO_VALUE)
     return reference_type(plain->reference, operands[operand].value);
   bool are_bools = true, has_float = false;
   for (int i = 0; i < node->operands.count; i++) {
-    if (i != operand && (stands_alone(node->op, i) || stands_alone(node->op, operand))) continue;
+    if (i != operand && (typing_is_alone(node->op, i) || typing_is_alone(node->op, operand)))
+      continue;
     if (operands[i].value != NO_VALUE)
       return (TensorType){.dtype = reference_type(plain->reference, operands[i].value).dtype};
     are_bools &= operands[i].literal.kind == LITERAL_BOOL;

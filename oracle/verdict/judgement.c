@@ -21,8 +21,7 @@ static void compare_answer(Answer *answer, const Enclosed *want, Arena *arena) {
   answer->outside = answer->elements = tensor_type_elements(type);
   answer->has_failed = true;
   Error err;
-  if (npy_widens(type->dtype) && got->type.dtype == DT_F32 &&
-      !npy_take_as(got, type->dtype, arena, &err)) {
+  if (npy_may_hold(got, type->dtype) && !npy_take_as(got, type->dtype, arena, &err)) {
     failure_start(&answer->failure, CHECK_VALUE, answer->source, CAUSE_NOT_ROUNDED,
                   arena_printf(arena, "not rounded to %s", dtype_info[type->dtype].name));
     failure_explain(&answer->failure, "%s: %s", answer->name, err.message);

@@ -188,11 +188,12 @@ void resolution_take_pieces(const Graph *graph, const Resolution *pieces, const 
 
 static const char *why_unspecified(GraphOp op) {
   switch (op) {
-  case GRAPH_GATHER:
-  case GRAPH_SCATTER_ADD: return "its indices are out of range";
+  case ANY_OF(INDEXING_OPS): return "its indices are out of range";
+  case GRAPH_ATTENTION: return "its mask leaves a query no key";
+  case GRAPH_POW: return "it raises an integer to a negative power";
   case GRAPH_SHL:
   case GRAPH_SHR: return "its shift counts are out of range";
-  case GRAPH_CAST: return "it casts floats that do not fit the integer dtype";
+  case GRAPH_CAST: return "it casts floats that do not fit the dtype";
   case GRAPH_BITCAST: return "it takes the bits of a NaN";
   case ANY_OF(DIVISION_OPS): return "it divides by zero, or the least integer by -1";
   default: return "it is not defined for these operands";
@@ -200,7 +201,7 @@ static const char *why_unspecified(GraphOp op) {
 }
 
 static const char *sharper_inputs(GraphOp op) {
-  return op == GRAPH_SOFTMAX
+  return graph_op_is(op, IS_FUSED)
              ? "A shorter row or a wider dtype"
              : "A wider dtype, or inputs whose sums are exact such as small integers,";
 }

@@ -115,17 +115,26 @@ static void make_plainer(int64_t *number, int choice) {
 static int part_count(const Argument *argument, const GraphNode *node) {
   ArgumentKind kind = argument->kind;
   if (kind == ARGUMENT_WIDTHS || kind == ARGUMENT_BOUNDS) return node->bounds.count;
-  if (kind == ARGUMENT_AXES) return node->axes.count;
-  if (kind == ARGUMENT_PAIR) return 2;
-  return kind == ARGUMENT_INTEGER || kind == ARGUMENT_FLAG || kind == ARGUMENT_LITERAL ||
-         kind == ARGUMENT_SEED;
+  if (kind == ARGUMENT_AXES || kind == ARGUMENT_STEPS) return node->axes.count;
+  if (kind == ARGUMENT_SPATIAL) return graph_window_rank(node->op);
+  if (kind == ARGUMENT_PADDING) return 3 * graph_window_rank(node->op); // both ends, or either
+  if (kind == ARGUMENT_DTYPE) return node->has_dtype;
+  return kind == ARGUMENT_WORD || kind == ARGUMENT_INTEGER || kind == ARGUMENT_FLAG ||
+         kind == ARGUMENT_LITERAL || kind == ARGUMENT_SEED;
 }
 
 static void make_part_plainer(const Argument *argument, GraphNode *node, int part, int choice) {
   void *field = argument_field(argument, node);
   switch (argument->kind) {
   case ARGUMENT_INTEGER:
-  case ARGUMENT_PAIR: make_plainer((int64_t *)field + part, choice); break;
+  case ARGUMENT_SPATIAL: make_plainer((int64_t *)field + part, choice); break;
+  case ARGUMENT_PADDING:
+    for (int end = 0; end < 2; end++)
+      if (part % 3 != end + 1) make_plainer(&node->padding[part / 3][end], choice);
+    break;
+  case ARGUMENT_STEPS: make_plainer(&node->axes.items[part], choice); break;
+  case ARGUMENT_WORD: *(int *)field = 0; break;
+  case ARGUMENT_DTYPE: node->has_dtype = false; break;
   case ARGUMENT_FLAG: *(bool *)field = false; break;
   case ARGUMENT_LITERAL: *(Literal *)field = plainer_literal(*(Literal *)field, choice); break;
   case ARGUMENT_SEED: node->seed = (Size){NO_VALUE, choice}; break;

@@ -23,7 +23,17 @@ static double argument_weight(const Argument *argument, const GraphNode *node) {
   double weight = 0;
   switch (argument->kind) {
   case ARGUMENT_INTEGER: return number_weight(numbers[0]);
-  case ARGUMENT_PAIR: return number_weight(numbers[0]) + number_weight(numbers[1]);
+  case ARGUMENT_SPATIAL:
+  case ARGUMENT_PADDING:
+    for (int i = 0; i < graph_window_rank(node->op) * (argument->kind == ARGUMENT_PADDING ? 2 : 1);
+         i++)
+      weight += number_weight(numbers[i]);
+    return weight;
+  case ARGUMENT_STEPS:
+    for (int i = 0; i < node->axes.count; i++) weight += number_weight(node->axes.items[i]);
+    return weight;
+  case ARGUMENT_WORD: return *(const int *)field;
+  case ARGUMENT_DTYPE: return node->has_dtype;
   case ARGUMENT_FLAG: return *(const bool *)field;
   case ARGUMENT_LITERAL: return number_weight(((const Literal *)field)->value);
   case ARGUMENT_SEED: return number_weight((uint64_t)node->seed.number);
@@ -40,7 +50,6 @@ static double argument_weight(const Argument *argument, const GraphNode *node) {
     return weight;
   case ARGUMENT_SHAPE:
   case ARGUMENT_LENGTH:
-  case ARGUMENT_DTYPE:
   case ARGUMENT_FILE: break;
   }
   return 0;

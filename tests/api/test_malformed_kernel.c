@@ -1,7 +1,7 @@
 // A kernel that is wrong gets an error with its cause, and never an abort.
 #include <string.h>
 
-#include "engine/lower/threefry.h"
+#include "engine/lower/trace/threefry.h"
 #include "engine/uop/ops.h"
 #include "tests/support/programs.h"
 #include "tests/support/uops.h"

@@ -106,7 +106,7 @@ test_a_lax_spec_is_found() {
 }
 
 test_a_wrong_shape_is_found() {
-  plant shape engine/lower/order.c 'shape_without(pool, x->shape, 1U << axis)' \
+  plant shape engine/lower/ops/order.c 'shape_without(pool, x->shape, 1U << axis)' \
     'shape_with_size(pool, x->shape, axis, uop_index(pool, 1))'
   aborts shape 'shape:cpu-quick' "$ROOT/fuzz/faults/witnesses/argmax_keeps_its_axis.graph"
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/lower/threefry.h"
+#include "engine/lower/trace/threefry.h"
 #include "engine/uop/walk.h"
 #include "tests/support/programs.h"
 

@@ -71,12 +71,13 @@ static void bound_data_is_printed_as_values(void **state) {
   (void)state;
   Graph *graph = parse_valid("n = var(1, 4, 2)\nb = input(i64, [1], seed=3)\ny = add(a, c)\n");
   Error err;
-  Tensor halves = {{DT_F16, 2, {1, 4}}, (uint16_t[]){0x3555, 0x8001, 0x7c00, 0x7e01}};
+  Tensor halves = {.type = {DT_F16, 2, {1, 4}},
+                   .data = (uint16_t[]){0x3555, 0x8001, 0x7c00, 0x7e01}};
   assert_true(graph_bind_input(graph, "a", &halves, &err));
-  assert_true(
-      graph_bind_input(graph, "b", &(Tensor){{DT_I64, 1, {1}}, (int64_t[]){INT64_MIN}}, &err));
-  assert_true(
-      graph_bind_input(graph, "c", &(Tensor){{DT_F64, 0, {0}}, (double[]){0.1 + 0.2}}, &err));
+  assert_true(graph_bind_input(
+      graph, "b", &(Tensor){.type = {DT_I64, 1, {1}}, .data = (int64_t[]){INT64_MIN}}, &err));
+  assert_true(graph_bind_input(
+      graph, "c", &(Tensor){.type = {DT_F64, 0, {0}}, .data = (double[]){0.1 + 0.2}}, &err));
   assert_true(graph_bind_var(graph, "n", 4, &err));
   assert_false(graph_bind_var(graph, "n", 5, &err));
   assert_string_equal(err.message, "var 'n': 5 is outside its bounds [1, 4]");

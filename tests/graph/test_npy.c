@@ -126,7 +126,7 @@ static void the_header_is_the_one_numpy_writes(void **state) {
   (void)state;
   Error err;
   FileContents file = {0};
-  assert_true(npy_write(npy_path, &(Tensor){{DT_U8, 1, {2}}, "ab"}, &err) &&
+  assert_true(npy_write(npy_path, &(Tensor){.type = {DT_U8, 1, {2}}, .data = "ab"}, &err) &&
               file_read_whole(npy_path, 1000, &file, &err));
   const char start[] =
       "\x93NUMPY\1\0\x76\0{'descr': '|u1', 'fortran_order': False, 'shape': (2,), } ";
@@ -135,11 +135,12 @@ static void the_header_is_the_one_numpy_writes(void **state) {
   assert_memory_equal(file.bytes + 126, " \nab", 4);
   free(file.bytes);
   assert_false(file_read_whole(npy_path, 129, &file, &err));
-  assert_false(npy_write(folder, &(Tensor){{DT_U8, 1, {2}}, "ab"}, &err));
+  assert_false(npy_write(folder, &(Tensor){.type = {DT_U8, 1, {2}}, .data = "ab"}, &err));
 }
 
 static Graph *read_input(const char *dtype, float second, Error *err) {
-  assert_true(npy_write(npy_path, &(Tensor){{DT_F32, 1, {2}}, (float[]){1.5f, second}}, err));
+  assert_true(npy_write(npy_path,
+                        &(Tensor){.type = {DT_F32, 1, {2}}, .data = (float[]){1.5f, second}}, err));
   FILE *file = fopen(graph_path, "w");
   fprintf(file, "\nw = input(%s, [2], file=\"w.npy\")\n", dtype);
   fclose(file);

@@ -24,7 +24,7 @@ static void arguments_land_in_their_fields(void **state) {
   assert_true(nodes[1].dtype == DT_U8 && nodes[1].low.value == 2 && nodes[1].high.value == 7);
   assert_true(nodes[1].shape.items[0].value == 0 && nodes[1].shape.items[1].number == 3);
   assert_true((uint64_t)nodes[1].seed.number == UINT64_MAX);
-  assert_true(nodes[2].stride[1] == 3 && nodes[2].padding[0] == 4 && nodes[2].dilation[1] == 7);
+  assert_true(nodes[2].stride[1] == 3 && nodes[2].padding[0][1] == 4 && nodes[2].dilation[1] == 7);
   assert_true(nodes[2].groups == 8 && nodes[2].operands.items[1].value == NO_VALUE);
   assert_true(nodes[3].count == 5 && nodes[3].axis == -1 && nodes[3].result_count == 2);
   assert_true(nodes[4].bounds.count == 4 && nodes[4].bounds.items[1].value == 0);

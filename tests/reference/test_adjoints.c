@@ -59,6 +59,22 @@ static Dual apply(GraphOp op, Dual a, Dual b, Dual c) {
   case GRAPH_COS: return chain(a, cos(x), -sin(x));
   case GRAPH_TANH: return chain(a, tanh(x), pow(cosh(x), -2));
   case GRAPH_ATAN: return chain(a, atan(x), pow(cos(atan(x)), 2));
+  case GRAPH_RSQRT: return chain(a, pow(x, -0.5), -0.5 * pow(x, -1.5));
+  case GRAPH_EXPM1: return chain(a, expm1(x), exp(x));
+  case GRAPH_LOG1P: return chain(a, log1p(x), 1 / (1 + x));
+  case GRAPH_TAN: return chain(a, tan(x), pow(cos(x), -2));
+  case GRAPH_SINH: return chain(a, sinh(x), cosh(x));
+  case GRAPH_COSH: return chain(a, cosh(x), sinh(x));
+  case GRAPH_ASIN: return chain(a, asin(x), 1 / cos(asin(x)));
+  case GRAPH_ACOS: return chain(a, acos(x), -1 / sin(acos(x)));
+  case GRAPH_ASINH: return chain(a, asinh(x), 1 / cosh(asinh(x)));
+  case GRAPH_ACOSH: return chain(a, acosh(x), 1 / sinh(acosh(x)));
+  case GRAPH_ATANH: return chain(a, atanh(x), pow(cosh(atanh(x)), 2));
+  case GRAPH_ERFC: return chain(a, erfc(x), -2 * exp(-x * x) / sqrt(M_PI));
+  case GRAPH_ATAN2: return (Dual){atan2(x, y), (y * a.slope - x * b.slope) / (x * x + y * y)};
+  case GRAPH_COPYSIGN: return signbit(x) == signbit(y) ? a : minus(a);
+  case GRAPH_FMOD: return (Dual){fmod(x, y), a.slope - trunc(x / y) * b.slope};
+  case GRAPH_ROUND: return (Dual){nearbyint(x), 0};
   case GRAPH_SIGMOID: return inverse(plus((Dual){1, 0}, exponential(minus(a))));
   case GRAPH_ERF: return chain(a, erf(x), 2 * exp(-x * x) / sqrt(M_PI));
   case GRAPH_POW: return exponential(times(b, chain(a, log(x), 1 / x)));
@@ -71,6 +87,10 @@ static Dual apply(GraphOp op, Dual a, Dual b, Dual c) {
   case GRAPH_LT: return (Dual){x < y, 0};
   case GRAPH_GT: return (Dual){x > y, 0};
   case GRAPH_GE: return (Dual){x >= y, 0};
+  case GRAPH_LE: return (Dual){x <= y, 0};
+  case GRAPH_NE: return (Dual){x != y, 0};
+  case GRAPH_NOT: return (Dual){x == 0, 0};
+  case GRAPH_OR: return (Dual){x != 0 || y != 0, 0};
   case GRAPH_EQ: return (Dual){x == y, 0};
   case GRAPH_AND: return (Dual){x != 0 && y != 0, 0};
   default: UNREACHABLE("no forward rule for %s", graph_op_info[op].name);
@@ -102,12 +122,15 @@ static Dual fold(Walk *walk, const FlatNode *node, GraphOp op, int64_t row, int6
   return total;
 }
 
+static GraphOp combiner(GraphOp op) {
+  return op == GRAPH_PROD || op == GRAPH_CUMPROD ? GRAPH_MUL
+         : op == GRAPH_MAX || op == GRAPH_CUMMAX ? GRAPH_MAXIMUM
+         : op == GRAPH_MIN                       ? GRAPH_MINIMUM
+                                                 : GRAPH_ADD;
+}
+
 static Dual reduce(Walk *walk, const FlatNode *node, int64_t row) {
-  GraphOp op = node->op == GRAPH_PROD  ? GRAPH_MUL
-               : node->op == GRAPH_MAX ? GRAPH_MAXIMUM
-               : node->op == GRAPH_MIN ? GRAPH_MINIMUM
-                                       : GRAPH_ADD;
-  Dual total = fold(walk, node, op, row, node->length);
+  Dual total = fold(walk, node, combiner(node->op), row, node->length);
   return node->op == GRAPH_MEAN ? times(total, inverse(at(walk, node, 1, row))) : total;
 }
 
@@ -142,8 +165,97 @@ static Dual indexed(Walk *walk, const FlatNode *node, int64_t i) {
   Dual total = at(walk, node, 0, i);
   for (int64_t j = 0; j < count; j++)
     if ((int64_t)at(walk, node, 1, j).value == line % node->length)
-      total = plus(total,
+      total = plus(node->prim == PRIM_SCATTER ? (Dual){0} : total,
                    at(walk, node, 2, (line / node->length * count + j) * node->columns + column));
+  return total;
+}
+
+static Dual variance(Walk *walk, const FlatNode *node, int64_t row) {
+  Dual share = {1.0 / (double)node->length, 0}, squares = {0};
+  Dual mean = times(fold(walk, node, GRAPH_ADD, row, node->length), share);
+  for (int64_t k = 0; k < node->length; k++) {
+    Dual centred = plus(at(walk, node, 0, row * node->length + k), minus(mean));
+    squares = plus(squares, times(centred, centred));
+  }
+  return times(squares, share);
+}
+
+static Dual softmax(Walk *walk, const FlatNode *node, int64_t i) {
+  bool reduces = node->op == GRAPH_LOGSUMEXP;
+  Dual total = fold(walk, node, GRAPH_ADD, reduces ? i : i / node->length, node->length);
+  Dual shift = apply(GRAPH_LOG, total, total, total);
+  if (reduces) return shift;
+  Dual logarithm = plus(at(walk, node, 0, i), minus(shift));
+  return node->op == GRAPH_SOFTMAX ? exponential(logarithm) : logarithm;
+}
+
+// The product of a row of one operand with a row of another.
+static Dual row_product(Walk *walk, const FlatNode *node, int a, int64_t row, int b,
+                        int64_t other) {
+  int64_t width = node->operands[a]->type.shape[2];
+  Dual total = {0};
+  for (int64_t k = 0; k < width; k++)
+    total = plus(total,
+                 times(at(walk, node, a, row * width + k), at(walk, node, b, other * width + k)));
+  return total;
+}
+
+// The exponential of a score. Queries count through all batches, and keys within one.
+static Dual weight(Walk *walk, const FlatNode *node, int64_t query, int64_t key, Dual *cap_slope) {
+  const Attention *attention = node->attention;
+  Dual score =
+      times((Dual){attention->scale, 0},
+            row_product(walk, node, QUERIES, query, KEYS, query / node->rows * node->length + key));
+  Dual mask = at(walk, node, MASK, query * node->length + key);
+  *cap_slope = (Dual){1, 0};
+  if (attention->softcap != 0) {
+    Dual bent = times(score, (Dual){1 / attention->softcap, 0});
+    bent = apply(GRAPH_TANH, bent, bent, bent);
+    *cap_slope = plus(*cap_slope, minus(times(bent, bent)));
+    score = times(bent, (Dual){attention->softcap, 0});
+  }
+  if (attention->causal && key > query % node->rows) return (Dual){0};
+  if (is_float(node->operands[MASK]->type.dtype)) return exponential(plus(score, mask));
+  return mask.value != 0 ? exponential(score) : (Dual){0};
+}
+
+// What one pair of a query and a key multiplies: its probability, or the gradient of its score.
+static Dual pair_factor(Walk *walk, const FlatNode *node, int64_t query, int64_t key) {
+  const Attention *attention = node->attention;
+  bool is_of_score = attention->is_gradient && attention->by != VALUES_OF_KEYS;
+  int64_t first = query / node->rows * node->length;
+  Dual total = {0}, mean = {0}, cap_slope;
+  for (int64_t k = 0; k < node->length; k++) {
+    Dual w = weight(walk, node, query, k, &cap_slope);
+    total = plus(total, w);
+    if (is_of_score)
+      mean = plus(mean, times(w, row_product(walk, node, RESULT_GRADIENT, query, VALUES_OF_KEYS,
+                                             first + k)));
+  }
+  Dual share = times(weight(walk, node, query, key, &cap_slope), inverse(total));
+  if (!is_of_score) return share;
+  Dual own = row_product(walk, node, RESULT_GRADIENT, query, VALUES_OF_KEYS, first + key);
+  Dual slope = times(share, plus(own, minus(times(mean, inverse(total)))));
+  return attention->by == MASK ? slope
+                               : times(times(slope, cap_slope), (Dual){attention->scale, 0});
+}
+
+static Dual attend(Walk *walk, const FlatNode *node, int64_t i) {
+  const Attention *attention = node->attention;
+  int64_t width = node->type.shape[node->type.rank - 1], line = i / width, column = i % width;
+  if (attention->is_gradient && attention->by == MASK) return pair_factor(walk, node, line, column);
+  Dual total = {0};
+  if (!attention->is_gradient || attention->by == QUERIES) {
+    for (int64_t k = 0; k < node->length; k++)
+      total = plus(total, times(pair_factor(walk, node, line, k),
+                                at(walk, node, attention->is_gradient ? KEYS : VALUES_OF_KEYS,
+                                   (line / node->rows * node->length + k) * width + column)));
+    return total;
+  }
+  for (int64_t q = line / node->length * node->rows, n = 0; n < node->rows; n++, q++)
+    total = plus(total, times(pair_factor(walk, node, q, line % node->length),
+                              at(walk, node, attention->by == KEYS ? QUERIES : RESULT_GRADIENT,
+                                 q * width + column)));
   return total;
 }
 
@@ -152,10 +264,10 @@ static Dual element(Walk *walk, const FlatNode *node, int64_t i) {
   switch (node->prim) {
   case PRIM_REDUCE: return reduce(walk, node, i);
   case PRIM_HITS: return (Dual){reduce(walk, node, row).value == at(walk, node, 0, i).value, 0};
-  case PRIM_CUMSUM: return fold(walk, node, GRAPH_ADD, row, i % node->length + 1);
-  case PRIM_SOFTMAX:
-    return times(exponential(at(walk, node, 0, i)),
-                 inverse(fold(walk, node, GRAPH_ADD, row, node->length)));
+  case PRIM_SCAN: return fold(walk, node, combiner(node->op), row, i % node->length + 1);
+  case PRIM_SOFTMAX: return softmax(walk, node, i);
+  case PRIM_VARIANCE: return variance(walk, node, i);
+  case PRIM_ATTENTION: return attend(walk, node, i);
   case PRIM_ARGSORT: return (Dual){(double)position_of_rank(walk, node, i), 0};
   case PRIM_SORT: return at(walk, node, 0, row * node->length + position_of_rank(walk, node, i));
   case PRIM_MATMUL: return dot(walk, node, i);
@@ -225,6 +337,47 @@ static const char *const smooth[] = {
     "w = shrink(p, [[0, 2], [0, 2], [0, 2], [0, 3]])\n y = conv2d(x, w, [1, 2], [1, 2], [2, 1], 2)",
     "y = maxpool2d(x, [2, 3], [1, 2], [1, 1])",
     "y = avgpool2d(x, [3, 2], [1, 1], [2, 1])",
+    "y = rsqrt(p)",
+    "y = expm1(x)",
+    "y = log1p(p)",
+    "y = tan(x)",
+    "y = sinh(x)",
+    "y = cosh(x)",
+    "h = mul(x, 0.9)\n y = asin(h)",
+    "h = mul(x, 0.9)\n y = acos(h)",
+    "y = asinh(x)",
+    "h = add(p, 1)\n y = acosh(h)",
+    "h = mul(x, 0.9)\n y = atanh(h)",
+    "y = erfc(x)",
+    "y = atan2(x, row)",
+    "y = copysign(x, row)",
+    "y = fmod(p, row)",
+    "y = gelu(x)",
+    "y = gelu(x, approximate=true)",
+    "y = silu(x)",
+    "y = softplus(x)",
+    "y = log_softmax(x, 1)",
+    "y = logsumexp(x, [0, 2])",
+    "y = rms_norm(x, row)",
+    "y = layer_norm(x, row, row)",
+    "y = attention(x, p, x)",
+    "m = shrink(p, [[0, 1], [0, 4], [0, 3], [0, 3]])\n y = attention(p, x, x, m, causal=true, "
+    "softcap=2)",
+    "k = shrink(x, [[0, 2], [0, 2], [0, 3], [0, 4]])\n y = attention(p, k, k, scale=0.3)",
+    "y = cumprod(p, 2)",
+    "y = cummax(x, 3)",
+    "y = resize(x, [2, 4, 5, 3], mode=linear)",
+    "y = resize(x, [2, 4, 2, 7], mode=cubic, coordinates=align_corners)",
+    "y = resize(x, [2, 4, 7, 2])",
+    "y = slice(x, [[0, 2], [0, 4], [0, 3], [1, 4]], [1, 2, -1, -2])",
+    "s = input(i32, [4], values=[1, 7, 0, 1])\n y = dynamic_slice(x, s, [1, 2, 3, 2])",
+    "i = input(i32, [2, 4, 3, 2], low=0, high=3)\n y = take_along_axis(x, i)",
+    "i = input(i32, [2], values=[2, 0])\n y = scatter(x, i, row, 2)",
+    "v = reshape(x, [2, 4, 12])\n w = reshape(p, [8, 4, 3])\n y = conv1d(v, w, stride=[2], "
+    "padding=[[1, 2]])",
+    "v = reshape(x, [1, 2, 4, 3, 4])\n w = reshape(p, [4, 2, 2, 2, 3])\n y = conv3d(v, w)",
+    "w = reshape(p, [4, 2, 4, 3])\n y = conv_transpose2d(x, w, stride=[2, 1], padding=[1, 1], "
+    "output_padding=[1, 0], groups=2)",
     "func f(a, b) {\n r = mul(a, b)\n return r, a\n}\n u, v = call(f, x, p)\n y = div(u, row)",
 };
 

@@ -201,7 +201,7 @@ static void a_restart_replaces_a_value_for_what_follows(void **state) {
   Meaning meaning = meaning_of(SQUARE "y = sub(p, 1)", profile_strict());
   const Enclosed *before = meaning_enclose(meaning, "y");
   float loaded = 3;
-  Tensor tensor = {{.dtype = DT_F32}, &loaded};
+  Tensor tensor = {.type = {.dtype = DT_F32}, .data = &loaded};
   reference_restart(meaning.reference, meaning_find(meaning, "p"), &tensor);
   assert_enclosures(meaning, "2.0");
   assert_true(enclosed_admits(before, 0, encoding_encode(DT_F32, 0x1p-11)));

@@ -35,8 +35,7 @@ void randomised_check(const Graph *graph, Reference *reference, const Profile *p
       randomised_evaluate(reference, seed, values.items, values.count, &arena, results, &err);
   bool admitted = true;
   // `ref` sums exactly and fuses its products.
-
-  bool allows_ref = (profile->freedoms & FREEDOMS_STRICT) == FREEDOMS_STRICT;
+  bool allows_ref = (profile->freedoms & FREEDOMS_OF_EXACT_SUMS) == FREEDOMS_OF_EXACT_SUMS;
   for (int i = 0; ran && admitted && i < values.count; i++) {
     const char *name = graph->main.values.items[values.items[i]].name;
     const Enclosed *enclosed = reference_enclose(reference, values.items[i], &err);
@@ -64,9 +63,9 @@ static Profile random_profile(uint64_t seed) {
   Profile profile = profile_strict();
   uint64_t first = draw_threefry(seed, 0), second = draw_threefry(seed, 1);
   // Each freedom differs from strict one time in four.
-  profile.freedoms ^= first & second & (2 * FREEDOM_ROUND_TOWARD_ZERO - 1);
+  profile.freedoms ^= first & second & ((1u << FREEDOM_COUNT) - 1);
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
-    if (profile.budgets[op].ulp > 0)
+    if (profile.budgets[op].ulp > 0 || (op_may_have_budget(op) && second >> 62 == 0))
       profile.budgets[op] = budgets[(first >> 32) % COUNT_OF(budgets)];
   return profile;
 }
@@ -95,7 +94,8 @@ static void roughen_inputs(Graph *graph, const Reference *reference, uint64_t se
   uint64_t counter = 2, rarity = 1 + seed / 2 % 16;
   for (int i = 0; i < graph->main.nodes.count; i++) {
     GraphNode *node = &graph->main.nodes.items[i];
-    if (node->op != GRAPH_INPUT || !is_float(node->dtype)) continue;
+    if (node->op != GRAPH_INPUT || !is_float(node->dtype) || dtype_is_storage(node->dtype))
+      continue;
     TensorType type = reference_type(reference, node->result);
     node->source = INPUT_VALUES;
     node->values.count = 0;

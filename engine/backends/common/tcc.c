@@ -23,7 +23,7 @@ struct Unit {
 static const TccSymbol library[] = {
 #define X(name) {#name, (AnyFunction *)(name)}, {#name "f", (AnyFunction *)name##f},
 #define LIBM(op, spelling, least, most, dtypes, properties, function) X(function)
-    LIBM_OPS(LIBM) X(fabs) X(sqrt) X(trunc) X(floor) X(ceil) X(rint) X(pow) X(fma)
+    LIBM_OPS(LIBM) X(fabs) X(sqrt) X(trunc) X(floor) X(ceil) X(rint) X(pow) X(atan2) X(fmod) X(fma)
 #undef LIBM
 #undef X
 };

@@ -1,6 +1,6 @@
 // Random legal optimisations, for the fuzzer and as the moves of the search.
 #include "engine/codegen/optimise/nest.h"
-#include "engine/lower/threefry.h"
+#include "engine/lower/trace/threefry.h"
 
 // More copies than this find nothing new, and slow the fuzzer down.
 enum { ATTEMPTS_EACH = 6, MOST_RANDOM_COPIES = 32 };

@@ -100,7 +100,8 @@ static const char *lane_by_lane(Writer *w, const UOp *node, const char *const *x
 }
 
 static const char *math_call(Writer *w, const UOp *node, const char *const *x) {
-  if (bytes_of(node) < 16 || bytes_of(node) > w->source->dialect.target->vector_bytes)
+  if (op_is(node->op, NO_SLEEF) || bytes_of(node) < 16 ||
+      bytes_of(node) > w->source->dialect.target->vector_bytes)
     return lane_by_lane(w, node, x);
   const char *type = vector_type(w, node->dtype, node->lanes),
              *list = node->count == 1 ? "$0" : "$0, $1";

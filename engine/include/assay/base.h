@@ -40,6 +40,13 @@ typedef enum {
   ASSAY_BF16 = 10,
   ASSAY_F32 = 11,
   ASSAY_F64 = 12,
+  // The storage dtypes take one byte each, from its lowest bit. No hand-written kernel has them.
+  ASSAY_F8E4M3 = 13,
+  ASSAY_F8E5M2 = 14,
+  ASSAY_F8E8M0 = 15,
+  ASSAY_F4E2M1 = 16,
+  ASSAY_I4 = 17,
+  ASSAY_U4 = 18,
   ASSAY_INDEX = 64, // only inside kernels: a whole number that never wraps
 } AssayDType;
 

@@ -5,7 +5,7 @@
 #include "engine/rules/rewrite.h"
 #include "oracle/reference/interface/reference.h"
 
-enum { FEATURE_COUNT = 1 << 15 };
+enum { FEATURE_COUNT = 1 << 16 };
 
 // libFuzzer reads and clears these as it does its own counters.
 extern uint8_t feature_counters[FEATURE_COUNT];

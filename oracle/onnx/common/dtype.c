@@ -5,11 +5,26 @@
 #define TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
 
 static const int32_t types[] = {
-    [DT_BOOL] = TYPE(BOOL),   [DT_I8] = TYPE(INT8),       [DT_I16] = TYPE(INT16),
-    [DT_I32] = TYPE(INT32),   [DT_I64] = TYPE(INT64),     [DT_U8] = TYPE(UINT8),
-    [DT_U16] = TYPE(UINT16),  [DT_U32] = TYPE(UINT32),    [DT_U64] = TYPE(UINT64),
-    [DT_F16] = TYPE(FLOAT16), [DT_BF16] = TYPE(BFLOAT16), [DT_F32] = TYPE(FLOAT),
+    [DT_BOOL] = TYPE(BOOL),
+    [DT_I8] = TYPE(INT8),
+    [DT_I16] = TYPE(INT16),
+    [DT_I32] = TYPE(INT32),
+    [DT_I64] = TYPE(INT64),
+    [DT_U8] = TYPE(UINT8),
+    [DT_U16] = TYPE(UINT16),
+    [DT_U32] = TYPE(UINT32),
+    [DT_U64] = TYPE(UINT64),
+    [DT_F16] = TYPE(FLOAT16),
+    [DT_BF16] = TYPE(BFLOAT16),
+    [DT_F32] = TYPE(FLOAT),
     [DT_F64] = TYPE(DOUBLE),
+    // The installed schema may be older than these.
+    [DT_F8E4M3] = 17,
+    [DT_F8E5M2] = 19,
+    [DT_F8E8M0] = 24,
+    [DT_F4E2M1] = 23,
+    [DT_I4] = 22,
+    [DT_U4] = 21,
 };
 HAS_EVERY_DTYPE(types);
 

@@ -16,6 +16,14 @@ const char *onnx_operator_of(GraphOp op) {
   case GRAPH_TANH: return "Tanh";
   case GRAPH_ERF: return "Erf";
   case GRAPH_ATAN: return "Atan";
+  case GRAPH_TAN: return "Tan";
+  case GRAPH_SINH: return "Sinh";
+  case GRAPH_COSH: return "Cosh";
+  case GRAPH_ASIN: return "Asin";
+  case GRAPH_ACOS: return "Acos";
+  case GRAPH_ASINH: return "Asinh";
+  case GRAPH_ACOSH: return "Acosh";
+  case GRAPH_ATANH: return "Atanh";
   case GRAPH_SIGMOID: return "Sigmoid";
   case GRAPH_DIV: return "Div";
   case GRAPH_POW: return "Pow";
@@ -38,6 +46,13 @@ const char *onnx_operator_of(GraphOp op) {
   case GRAPH_GE: return "GreaterOrEqual";
   case GRAPH_EQ: return "Equal";
   case GRAPH_WHERE: return "Where";
+  case GRAPH_RSQRT:
+  case GRAPH_EXPM1:
+  case GRAPH_LOG1P:
+  case GRAPH_ERFC:
+  case GRAPH_ATAN2:
+  case GRAPH_COPYSIGN:
+  case GRAPH_FMOD:
   case GRAPH_EXP2:
   case GRAPH_LOG2:
   case GRAPH_TRUNC:

@@ -83,9 +83,9 @@ static OnnxValue export_statement(Exporter *ex) {
   case ANY_OF(REDUCTION_OPS):
   case ANY_OF(SCAN_OPS):
   case ANY_OF(ORDER_OPS):
-  case ANY_OF(POOL_OPS):
-  case GRAPH_MATMUL:
-  case GRAPH_CONV2D: return export_reduction(ex);
+  case ANY_OF(WINDOW_OPS):
+  case ANY_OF(LAYER_OPS):
+  case GRAPH_MATMUL: return export_reduction(ex);
   case ANY_OF(MOVEMENT_OPS):
   case ANY_OF(JOIN_OPS):
   case ANY_OF(INDEXING_OPS):

@@ -97,8 +97,8 @@ OnnxValue add_number(Exporter *ex, DType dtype, long double value) {
 }
 
 OnnxValue add_list(Exporter *ex, const int64_t *items, int count) {
-  return add_tensor(
-      ex, &(Tensor){{DT_I64, 1, {count}}, arena_copy(&ex->arena, items, count, sizeof *items)});
+  return add_tensor(ex, &(Tensor){.type = {DT_I64, 1, {count}},
+                                  .data = arena_copy(&ex->arena, items, count, sizeof *items)});
 }
 
 OnnxValue add_cast(Exporter *ex, OnnxValue x, DType dtype) {

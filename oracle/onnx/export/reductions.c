@@ -95,7 +95,7 @@ static OnnxValue order(Exporter *ex) {
 
 static OnnxValue with_window(Exporter *ex, OnnxValue made) {
   const GraphNode *node = ex->node;
-  const int64_t *pads = node->padding;
+  const int64_t pads[] = {node->padding[0][0], node->padding[1][0]};
   with_ints(ex, made, "strides", node->stride, 2);
   with_ints(ex, made, "pads", (int64_t[]){pads[0], pads[1], pads[0], pads[1]}, 4);
   if (node->op != GRAPH_CONV2D) return with_ints(ex, made, "kernel_shape", node->kernel, 2);

@@ -7,9 +7,35 @@ enum {
 
 Rounding enclose_rounding(const Walk *walk, const FlatNode *node) {
   unsigned freedoms = walk->program->profile.freedoms | node->freedoms;
-  if (freedoms & FREEDOM_TENSOR_CORES && node->type.dtype != DT_F64 && node->op != GRAPH_PROD)
-    freedoms |= FREEDOM_TRUNCATING_ACCUMULATOR;
-  return (Rounding){&encoding_formats[node->type.dtype], freedoms, node->unrounded};
+  if (node->type.dtype == DT_F64 || node->op == GRAPH_PROD || node->op == GRAPH_CUMPROD)
+    freedoms &= ~FREEDOM_TENSOR_CORES;
+  if (freedoms & FREEDOM_TENSOR_CORES) freedoms |= FREEDOM_TRUNCATING_ACCUMULATOR;
+  // The subnormals of a storage dtype are most of its range, and no hardware flushes them.
+  if (dtype_is_storage(node->type.dtype)) freedoms &= ~FREEDOM_FLUSH_SUBNORMALS;
+  DType dtype = freedoms & FREEDOM_STEPWISE ? node->outer : node->type.dtype;
+  return (Rounding){&encoding_formats[dtype], freedoms, node->unrounded};
+}
+
+Accumulator enclose_accumulator(const Walk *walk, const FlatNode *node) {
+  Rounding rounding = enclose_rounding(walk, node);
+  Accumulator accumulator = accumulator_for(node->outer, rounding);
+  return flat_sums_fp8(node, rounding.freedoms) ? accumulator_for_fp8(accumulator) : accumulator;
+}
+
+Enclosure enclose_factor(const FlatNode *node, unsigned freedoms, int side, Enclosure x) {
+  DType dtype = node->operands[side]->type.dtype;
+  if (!is_float(dtype) || x.flags & IS_UNSPECIFIED) return x;
+  // An f32 factor may lose its last bits, by rounding or by truncation.
+  if (node->prim != PRIM_MAP && dtype == DT_F32 &&
+      freedoms & (FREEDOM_MATMUL_TF32 | FREEDOM_MATMUL_BF16)) {
+    const FloatFormat *format =
+        freedoms & FREEDOM_MATMUL_BF16 ? &encoding_formats[DT_BF16] : &encoding_tf32;
+    x = enclosure_join(
+        x, enclosure_convert(&(Rounding){format, FREEDOM_WIDE_INTERMEDIATES, false}, x));
+  }
+  bool sums_fp8 = flat_sums_fp8(node, freedoms);
+  if (!sums_fp8 && !(freedoms & FREEDOM_TENSOR_CORES)) return x;
+  return enclosure_aligned(&encoding_formats[node->factors[side]], sums_fp8 ? 0x1p-13 : 0x1p-24, x);
 }
 
 static void loosen(const Walk *walk, const FlatNode *node, Cell *cells, int count) {
@@ -34,6 +60,7 @@ static void unpack(const Walk *walk, const FlatNode *node, const uint64_t *bits,
       out[i].set = enclosure_of_bits(bits[i]);
     out[i].spread.terms = 0;
   }
+  if (node->undecided) out->set.low = 0;
   if (node->padding)
     out->set.flags |= IS_PADDING;
   else
@@ -44,6 +71,14 @@ static bool pack(DType dtype, const Cell *cell, uint64_t *bits) {
   return enclosure_single(dtype, cell->set, bits);
 }
 
+// A quotient or a square root is correctly rounded, or else within a budget.
+static Enclosure budgeted(const Rounding *rounding, GraphOp op, Budget budget, Enclosure a,
+                          Enclosure b) {
+  Enclosure out = op == GRAPH_SQRT ? enclosure_sqrt(rounding, a) : enclosure_divide(rounding, a, b);
+  if (budget.ulp == 0 && budget.absolute == 0) return out;
+  return enclosure_join(out, enclosure_with_budget(rounding, op, budget, a, b));
+}
+
 static Enclosure float_op(const Rounding *rounding, GraphOp op, Budget budget, Enclosure a,
                           Enclosure b, Enclosure c) {
   if (op == GRAPH_SUM) return with_either_zero(a);
@@ -51,24 +86,47 @@ static Enclosure float_op(const Rounding *rounding, GraphOp op, Budget budget, E
   case GRAPH_NEG: return enclosure_negate(a);
   case GRAPH_ABS: return enclosure_abs(a);
   case GRAPH_SIGN: return enclosure_sign(a);
-  case GRAPH_RECIP: return enclosure_divide(rounding, enclosure_of(1), a);
-  case GRAPH_SQRT: return enclosure_sqrt(rounding, a);
+  case GRAPH_RECIP: return budgeted(rounding, GRAPH_DIV, budget, enclosure_of(1), a);
+  case GRAPH_SQRT:
+  case GRAPH_DIV: return budgeted(rounding, op, budget, a, b);
+  case GRAPH_COPYSIGN: return enclosure_copysign(a, b);
+  case GRAPH_FMOD: return enclosure_convert(rounding, enclosure_fmod(a, b));
   case ANY_OF(ROUNDING_OPS): return enclosure_to_whole(op, a);
   case GRAPH_ADD: return enclosure_add(rounding, a, b);
   case GRAPH_SUB: return enclosure_add(rounding, a, enclosure_negate(b));
   case GRAPH_MUL: return enclosure_multiply(rounding, a, b);
-  case GRAPH_DIV: return enclosure_divide(rounding, a, b);
   case GRAPH_MULACC: return enclosure_mulacc(rounding, a, b, c);
   case GRAPH_MAXIMUM:
   case GRAPH_MINIMUM: return enclosure_extreme(op, a, b);
   case ANY_OF(MATH_OPS):
-    return op == GRAPH_POW ? enclosure_pow(rounding, budget, a, b)
-                           : enclosure_math(rounding, op, budget, a);
+    return graph_op_info[op].operands == 2 ? enclosure_binary_math(rounding, op, budget, a, b)
+                                           : enclosure_math(rounding, op, budget, a);
   case GRAPH_RELU: // which is written as a maximum
   case ANY_OF(SOURCE_OPS):
   case ANY_OF(NOT_FLOAT_ARITHMETIC_OPS): break;
   }
   UNREACHABLE("%s is not an op on floats", graph_op_info[op].name);
+}
+
+// A step of a fused op stands for any rearrangement of its formula. Whichever way the products are
+// grouped or distributed, this step rounds once and may use a rounded constant, so it errs by at
+// most 2u of its result, or of its operands' magnitudes where those may cancel.
+static Enclosure rearranged(const Rounding *rounding, GraphOp op, Enclosure a, Enclosure b,
+                            Enclosure c, Enclosure result) {
+  if (!(rounding->freedoms & FREEDOM_OF_FORMULA)) return result;
+  double u = rounding->format->unit * (rounding->freedoms & FREEDOM_ROUND_TOWARD_ZERO ? 2 : 1);
+  if (op == GRAPH_ADD || op == GRAPH_SUB)
+    return enclosure_widen(rounding, result,
+                           2 * u * finite_magnitude(a) + 2 * u * finite_magnitude(b));
+  if (op == GRAPH_MULACC)
+    return enclosure_widen(rounding, result,
+                           4 * u * finite_magnitude(a) * finite_magnitude(b) +
+                               2 * u * finite_magnitude(c));
+  bool scales = op == GRAPH_MUL || op == GRAPH_DIV || op == GRAPH_RECIP || op == GRAPH_SQRT ||
+                op == GRAPH_RSQRT;
+  if (!scales || !has_ordinary(result)) return result;
+  Enclosure factor = {.lo = 1 - 2 * u, .hi = 1 + 2 * u};
+  return enclosure_multiply(rounding, result, factor);
 }
 
 static Enclosure choose(DType dtype, Enclosure condition, Enclosure a, Enclosure b) {
@@ -83,11 +141,18 @@ static Enclosure apply(const Rounding *rounding, const FlatNode *node, Budget bu
   DType from = node->operands[0]->type.dtype, to = node->type.dtype;
   if (op == GRAPH_WHERE) return choose(to, a, b, c);
   if ((a.flags | b.flags | c.flags) & IS_UNSPECIFIED) return enclosure_of_flags(IS_UNSPECIFIED);
-  if (op == GRAPH_CAST) return enclosure_cast(rounding, from, to, a);
+  if (op == GRAPH_CAST) return enclosure_cast(rounding, from, to, node->saturates, a);
   if (op == GRAPH_BITCAST) return enclosure_bitcast(from, to, a);
   if (node->conditions) return enclosure_of_bits((conditions_of(from, a) & node->conditions) != 0);
   if (graph_op_is(op, IS_COMPARISON)) return enclosure_compare(op, from, a, b);
-  if (is_float(to)) return float_op(rounding, op, budget, a, b, c);
+  // Only a product that may reach a sum unrounded can go through a tensor core.
+  if (op == GRAPH_MUL && is_narrow_float(node->factors[0]) && is_narrow_float(node->factors[1]) &&
+      (node->unrounded || rounding->freedoms & FREEDOMS_UNROUNDED)) {
+    a = enclose_factor(node, rounding->freedoms, 0, a);
+    b = enclose_factor(node, rounding->freedoms, 1, b);
+  }
+  if (is_float(to))
+    return rearranged(rounding, op, a, b, c, float_op(rounding, op, budget, a, b, c));
   if (op != GRAPH_MULACC) return enclosure_integer_op(op, to, a, b);
   return enclosure_integer_op(GRAPH_ADD, to, enclosure_integer_op(GRAPH_MUL, to, a, b), c);
 }
@@ -126,7 +191,8 @@ static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out
   Budget budget = walk->program->profile.budgets[node->op];
   DType dtype = node->type.dtype;
   bool is_plain = is_float(dtype) && !is_narrow_float(dtype) && !node->unrounded &&
-                  !(rounding.freedoms & ~FREEDOMS_STRICT);
+                  !(rounding.freedoms & ~FREEDOMS_STRICT) && budget.ulp == 0 &&
+                  budget.absolute == 0;
   for (int i = 0; i < positions.count; i++)
     if (!is_plain || !map_numbers(node->op, dtype == DT_F32, &a[i], &b[i], &out[i]))
       out[i].set = apply(&rounding, node, budget, a[i].set, b[i].set, c[i].set);
@@ -138,7 +204,9 @@ static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out
 static bool whole(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   switch (node->prim) {
   case PRIM_REDUCE: enclose_reduce(walk, node, out); return true;
-  case PRIM_CUMSUM: enclose_cumsum(walk, node, out); return true;
+  case PRIM_SCAN: enclose_scan(walk, node, out); return true;
+  case PRIM_VARIANCE: enclose_variance(walk, node, out); return true;
+  case PRIM_ATTENTION: enclose_attention(walk, node, out); return true;
   case PRIM_SOFTMAX: enclose_softmax(walk, node, out); return true;
   case PRIM_ARG_EXTREME:
   case PRIM_HITS: enclose_extremes(walk, node, out); return true;
@@ -146,7 +214,8 @@ static bool whole(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   case PRIM_ARGSORT: enclose_sort(walk, node, out); return true;
   case PRIM_MATMUL: return enclose_matmul(walk, node, out, err);
   case PRIM_GATHER: return enclose_gather(walk, node, out, err);
-  case PRIM_SCATTER_ADD: return enclose_scatter_add(walk, node, out, err);
+  case PRIM_SCATTER:
+  case PRIM_SCATTER_ADD: return enclose_scatter(walk, node, out, err);
   default: UNREACHABLE("primitive %d does not read whole rows", node->prim);
   }
 }

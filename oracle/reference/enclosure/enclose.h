@@ -12,6 +12,9 @@ struct Enclosed {
 };
 
 Rounding enclose_rounding(const Walk *walk, const FlatNode *node);
+Accumulator enclose_accumulator(const Walk *walk, const FlatNode *node);
+// A factor of a sum of products, as the profile's matrix units may take it. `side` is 0 or 1.
+Enclosure enclose_factor(const FlatNode *node, unsigned freedoms, int side, Enclosure x);
 // Applies the freedoms that act on any value, and appends the elements.
 void enclose_write_block(Walk *walk, Stored *out, Cell *cells, int count);
 static inline void enclose_write(Walk *walk, Stored *out, Cell cell) {
@@ -19,14 +22,16 @@ static inline void enclose_write(Walk *walk, Stored *out, Cell cell) {
 }
 
 void enclose_reduce(Walk *walk, const FlatNode *node, Stored *out);
-void enclose_cumsum(Walk *walk, const FlatNode *node, Stored *out);
+void enclose_scan(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_softmax(Walk *walk, const FlatNode *node, Stored *out);
+void enclose_variance(Walk *walk, const FlatNode *node, Stored *out);
+void enclose_attention(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_extremes(Walk *walk, const FlatNode *node, Stored *out); // PRIM_ARG_EXTREME, PRIM_HITS
 void enclose_sort(Walk *walk, const FlatNode *node, Stored *out);
 bool enclose_affords_matmul(const Walk *walk, const FlatNode *node, Error *err);
 bool enclose_matmul(Walk *walk, const FlatNode *node, Stored *out, Error *err);
 bool enclose_gather(Walk *walk, const FlatNode *node, Stored *out, Error *err);
-bool enclose_scatter_add(Walk *walk, const FlatNode *node, Stored *out, Error *err);
+bool enclose_scatter(Walk *walk, const FlatNode *node, Stored *out, Error *err);
 
 // A sum in any dtype.
 typedef struct {

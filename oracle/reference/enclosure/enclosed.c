@@ -86,7 +86,7 @@ bool enclosed_is_exact(const Enclosed *enclosed, int64_t index) {
 bool enclosed_is_constant(const Enclosed *enclosed) {
   DType dtype = dtype_of(enclosed);
   int64_t count = enclosed->stored->node->elements;
-  Enclosure floats = {.lo = -INFINITY, .hi = INFINITY, .flags = MAY_BE_NOT_FINITE | MAY_BE_ZERO};
+  Enclosure floats = enclosure_of_any_float();
   Integer low = least_of(dtype), high = largest_of(dtype);
   for (int64_t i = 0; i < count; i++) {
     Enclosure x = element(enclosed, i);

@@ -1,4 +1,4 @@
-// `gather` and `scatter_add` on enclosures. An undecided index may be any in its interval.
+// `gather` and the scatters on enclosures. An undecided index may be any in its interval.
 #include "oracle/reference/enclosure/enclose.h"
 
 #define MAX_INDEXED_READS (INT64_C(1) << 28)
@@ -33,15 +33,19 @@ static Candidates *read_indices(Walk *walk, const FlatNode *node, int64_t *total
   return walk_can_afford(node, reads, MAX_INDEXED_READS, err) ? all : NULL;
 }
 
+static Cell either_cell(const Walk *walk, const FlatNode *node, const Cell *a, Cell b) {
+  if (walk->keeps_spread) b.spread = spread_either(a, &b);
+  b.set = enclosure_hull(node->type.dtype, a->set, b.set);
+  return b;
+}
+
 static Cell gather_one(Walk *walk, const FlatNode *node, int64_t row, Candidates candidates,
                        int64_t column) {
   Cell out = {.set = enclosure_of_flags(IS_UNSPECIFIED)};
   for (int64_t i = 0; i < candidates.count; i++) {
     int64_t line = row * node->length + candidate(node, candidates, i);
     Cell cell = walk_read_one(walk, node->operands[0], line * node->columns + column);
-    if (i && walk->keeps_spread) cell.spread = spread_either(&out, &cell);
-    if (i) cell.set = enclosure_hull(node->type.dtype, out.set, cell.set);
-    out = cell;
+    out = i ? either_cell(walk, node, &out, cell) : cell;
   }
   return out;
 }
@@ -98,13 +102,30 @@ static Cell scatter_one(const Scatter *scatter, const Cell *start, int64_t row, 
   return out;
 }
 
-bool enclose_scatter_add(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
+// The element is any one of the updates that may land on it, or its old value if none is sure to.
+static Cell overwrite_one(const Scatter *scatter, const Cell *start, int64_t row, int64_t index,
+                          int64_t column) {
+  const FlatNode *node = scatter->node;
+  Cell out = *start;
+  bool is_sure = false;
+  for (int32_t at = scatter->heads[index]; at; at = scatter->links[at - 1].next)
+    is_sure |= scatter->indices[scatter->links[at - 1].update].count == 1;
+  for (int32_t at = scatter->heads[index]; at; at = scatter->links[at - 1].next) {
+    int64_t line = row * node->operands[1]->elements + scatter->links[at - 1].update;
+    Cell update = walk_read_one(scatter->walk, node->operands[2], line * node->columns + column);
+    out = is_sure && at == scatter->heads[index] ? update
+                                                 : either_cell(scatter->walk, node, &out, update);
+  }
+  return out;
+}
+
+bool enclose_scatter(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   int64_t total;
   Scatter scatter = {walk, node, read_indices(walk, node, &total, err), .heads = NULL};
   if (!scatter.indices) return false;
   scatter.heads = ARENA_NEW(&walk->scratch, int32_t, node->length);
   scatter.links = ARENA_NEW(&walk->scratch, Link, total);
-  scatter.accumulator = accumulator_for(node->type.dtype, enclose_rounding(walk, node));
+  scatter.accumulator = enclose_accumulator(walk, node);
   bool in_range = true;
   for (int32_t update = (int32_t)node->operands[1]->elements, used = 0; update-- > 0;) {
     in_range &= scatter.indices[update].count > 0;
@@ -120,8 +141,8 @@ bool enclose_scatter_add(Walk *walk, const FlatNode *node, Stored *out, Error *e
     for (int64_t column = 0; column < node->columns; column++) {
       Cell cell = {.set = enclosure_of_flags(IS_UNSPECIFIED)};
       if (in_range)
-        cell = scatter_one(&scatter, cursor_next(&start), line / node->length, line % node->length,
-                           column);
+        cell = (node->prim == PRIM_SCATTER ? overwrite_one : scatter_one)(
+            &scatter, cursor_next(&start), line / node->length, line % node->length, column);
       enclose_write(walk, out, cell);
     }
   return true;

@@ -1,16 +1,21 @@
 // Matmul on enclosures. Operands are split into midpoints and radii, so that a few dgemm calls
-// bound every element. One that may meet an infinity or a NaN is summed term by term instead.
+// bound every element. Infinities and NaNs are found apart, from the signs of the factors. A short
+// sum that may overflow is summed term by term instead.
 #include "oracle/reference/enclosure/enclose.h"
+#include "oracle/reference/enclosure/sign_planes.h"
 #include "oracle/reference/numbers/blas.h"
 
 #define MAX_BLAS_TERMS (INT64_C(1) << 39)
 #define MAX_LOOP_TERMS (INT64_C(1) << 31)
+#define MAX_SCORES (INT64_C(1) << 32)
 #define MAX_MATRIX (INT64_C(1) << 27)
 enum { SHORTEST_BOUNDED = 3 }; // shorter sums are sharper term by term
+enum { SHORTEST_OVERFLOW_BOUNDED = 16 };
 
 // A row of the left operand, or a column of the right one.
 typedef struct {
-  double largest; // magnitude; infinite when a member is not finite
+  double largest; // of the finite members; infinite for one past every double
+  unsigned flags; // of all its elements
   double quantum; // divides every element; 0 when some element is not one number
   Spread spread;  // the worst of its elements
 } Line;
@@ -20,7 +25,10 @@ typedef struct {
   int64_t rows, columns;
   bool by_rows;
   Line *lines;
-  double *middle, *radius;     // no radii as long as every element is one number
+  double *middle, *radius; // no radii as long as every element is one number
+  unsigned flags;
+  unsigned char *signs;        // of each element
+  SignPlanes planes;           // of each line, once some element may not be finite
   double *magnitude, *ceiling; // of the spreads
   Cell *cells;                 // the lines one after another, once a sum needs them
   bool has_cells;
@@ -33,21 +41,15 @@ typedef struct {
   int64_t batch, loop_terms;
   Matrix a, b;
   Rounding product;
+  bool cuts; // the profile's matrix units may change a factor
   Accumulator accumulator;
   // Sums of products of middles, magnitudes and radii, and of the spreads' two measures.
   double *middle, *magnitude, *radius, *spread_magnitude, *spread_ceiling;
   double relative_error, growth, absolute_error, tiny;
 } Matmul;
 
-// An f32 operand may lose its last bits, by rounding or by truncation.
-static Enclosure cut(const Matmul *m, Enclosure x) {
-  static const FloatFormat tf32 = {11, -126, 0x1p-136, 0x1p-126, 0x1.ffcp127, 0x1p-11};
-  unsigned freedoms = m->product.freedoms;
-  if (!(freedoms & (FREEDOM_MATMUL_TF32 | FREEDOM_MATMUL_BF16))) return x;
-  if (m->node->type.dtype != DT_F32 || x.flags & IS_UNSPECIFIED) return x;
-  const FloatFormat *format = freedoms & FREEDOM_MATMUL_BF16 ? &encoding_formats[DT_BF16] : &tf32;
-  Rounding outward = {format, FREEDOM_WIDE_INTERMEDIATES, false};
-  return enclosure_join(x, enclosure_convert(&outward, x));
+static Enclosure cut(const Matmul *m, const Matrix *matrix, Enclosure x) {
+  return m->cuts ? enclose_factor(m->node, m->product.freedoms, !matrix->by_rows, x) : x;
 }
 
 static double *zeroed(Matmul *m, double *numbers, int64_t count) {
@@ -56,12 +58,12 @@ static double *zeroed(Matmul *m, double *numbers, int64_t count) {
 }
 
 static void split_element(Matmul *m, Matrix *matrix, int64_t at, Line *line, const Cell *cell) {
-  Enclosure x = cut(m, cell->set);
-  double lo = finite_lo(x), hi = finite_hi(x), magnitude = greater(-lo, hi);
-  if (x.flags & (MAY_BE_NOT_FINITE | IS_UNSPECIFIED) || isinf(magnitude)) {
-    line->largest = INFINITY;
-    lo = hi = 0;
-  }
+  Enclosure x = cut(m, matrix, cell->set);
+  double lo = finite_lo(x), hi = finite_hi(x), magnitude = finite_magnitude(x);
+  if (x.flags & IS_UNSPECIFIED || !has_finite(x) || isinf(magnitude)) lo = hi = 0;
+  line->flags |= x.flags;
+  matrix->flags |= x.flags;
+  matrix->signs[at] = factor_signs(x);
   line->largest = greater(line->largest, magnitude);
   matrix->middle[at] = lo;
   if (lo != hi) {
@@ -92,8 +94,12 @@ static bool split_plain(Matmul *m, Matrix *matrix) {
     for (int64_t column = 0; column < matrix->columns; column++) {
       Line *line = &matrix->lines[matrix->by_rows ? row : column];
       double value = *next++;
-      *middle++ = isfinite(value) ? value : 0;
-      if (!(fabs(value) <= line->largest)) line->largest = isfinite(value) ? fabs(value) : INFINITY;
+      if (!isfinite(value)) return false;
+      matrix->signs[middle - matrix->middle] = value > 0   ? MAY_BE_POSITIVE
+                                               : value < 0 ? MAY_BE_NEGATIVE
+                                                           : MAY_BE_NOUGHT;
+      *middle++ = value;
+      line->largest = greater(line->largest, fabs(value));
       if (is_ordinary(value) && quantum_of(value) < line->quantum)
         line->quantum = quantum_of(value);
     }
@@ -106,9 +112,11 @@ static void split(Matmul *m, Matrix *matrix) {
   if (!matrix->lines) {
     matrix->lines = ARENA_NEW(&m->walk->scratch, Line, line_count);
     matrix->middle = zeroed(m, NULL, elements);
+    matrix->signs = ARENA_NEW(&m->walk->scratch, unsigned char, elements);
     if (m->walk->keeps_spread) matrix->magnitude = zeroed(m, NULL, elements);
     if (m->walk->keeps_spread) matrix->ceiling = zeroed(m, NULL, elements);
   }
+  matrix->flags = 0;
   if (matrix->radius) zeroed(m, matrix->radius, elements);
   for (int64_t i = 0; i < line_count; i++) matrix->lines[i] = (Line){.quantum = INFINITY};
   if (split_plain(m, matrix)) return;
@@ -142,6 +150,10 @@ static void multiply_parts(Matmul *m) {
   Matrix *a = &m->a, *b = &m->b;
   split(m, a);
   split(m, b);
+  if ((a->flags | b->flags) & MAY_BE_NOT_FINITE) {
+    sign_planes_fill(&a->planes, a->signs, a->rows, a->columns, true, &m->walk->scratch);
+    sign_planes_fill(&b->planes, b->signs, b->rows, b->columns, false, &m->walk->scratch);
+  }
   m->middle = product_of(m, a->middle, b->middle, m->middle);
   make_absolute(a, false);
   make_absolute(b, true);
@@ -173,27 +185,80 @@ static void apply_spread(const Matmul *m, int64_t at, const Line *a, const Line 
     spread_settle(&m->accumulator.result, m->accumulator.format, spread, out);
 }
 
-// False when the element may meet an infinity or a NaN.
+// The product of two subnormal factors aligns the accumulator as that of two normal ones would.
+static Cell start_of(const Matmul *m, int64_t row, int64_t column) {
+  const FlatNode *node = m->node;
+  Cell start = walk_read_one(m->walk, node->operands[2],
+                             (m->batch * node->rows + row) * node->columns + column);
+  double least_field = encoding_formats[node->factors[0]].least_normal *
+                       encoding_formats[node->factors[1]].least_normal;
+  bool may_be_cut = m->cuts && has_ordinary(start.set) && !(start.set.flags & IS_UNSPECIFIED) &&
+                    finite_magnitude(start.set) < least_field;
+  if (may_be_cut) start.set = enclosure_join(start.set, enclosure_of(0));
+  return start;
+}
+
+static Enclosure with_special_terms(const Matmul *m, int64_t row, int64_t column,
+                                    Enclosure finite) {
+  const Line *a = &m->a.lines[row], *b = &m->b.lines[column];
+  if ((a->flags | b->flags) & MAY_BE_NOT_FINITE)
+    finite = sign_planes_apply(&m->a.planes, row, &m->b.planes, column, finite);
+  finite.flags |= (a->flags | b->flags) & MAY_BE_NAN;
+  return finite;
+}
+
+// What the terms that are finite may add up to, when some partial sum may overflow.
+static Enclosure bound_overflow(const Matmul *m, double middle, double magnitude, double error) {
+  double positive = magnitude / 2 + middle / 2 + error,
+         negative = magnitude / 2 - middle / 2 + error;
+  if (!isfinite(positive + negative)) return enclosure_of_any_float();
+  bool saturates = m->accumulator.saturates;
+  Enclosure out =
+      enclosure_of_sums(&m->accumulator.result, (Real){saturates ? -negative : middle - error, 0},
+                        (Real){saturates ? positive : middle + error, 0});
+  double largest = lesser(m->product.format->largest, m->accumulator.format->largest);
+  unsigned overflows = (positive >= largest ? MAY_BE_PLUS_INFINITY : 0) |
+                       (negative >= largest ? MAY_BE_MINUS_INFINITY : 0);
+  out.flags |= overflows | (overflows == MAY_BE_INFINITE ? MAY_BE_NAN : 0);
+  return out;
+}
+
+// False when the element is better summed term by term.
 static bool bound_element(const Matmul *m, int64_t row, int64_t column, Cell *out) {
   const Line *a = &m->a.lines[row], *b = &m->b.lines[column];
   const FloatFormat *format = m->product.format, *wide = m->accumulator.format;
   int64_t at = row * m->shape.columns + column;
   double middle = m->middle[at], magnitude = m->magnitude[at];
   double radius = m->radius ? m->radius[at] : 0, largest_term = a->largest * b->largest;
+  double quantum = a->quantum * b->quantum, start_magnitude = 0;
+  if ((a->flags | b->flags) & IS_UNSPECIFIED)
+    return *out = (Cell){.set = enclosure_of_flags(IS_UNSPECIFIED)}, true;
+  if (m->node->has_start) {
+    Enclosure start = start_of(m, row, column).set;
+    if (start.flags & (MAY_BE_NOT_FINITE | IS_UNSPECIFIED) || m->walk->keeps_spread) return false;
+    double lo = finite_lo(start), hi = finite_hi(start);
+    start_magnitude = finite_magnitude(start);
+    middle += lo / 2 + hi / 2, radius += hi / 2 - lo / 2, magnitude += start_magnitude;
+    if (start_magnitude != 0) quantum = lo == hi ? lesser(quantum, quantum_of(lo)) : 0;
+  }
   // Neither the positive terms nor the negative ones add up to more.
   double reach = (magnitude / 2 + fabs(middle) / 2 + radius / 2) * (1 + m->relative_error);
   double error =
       (radius + magnitude * m->relative_error + reach * m->growth) * (1 + m->relative_error) +
       m->absolute_error;
-  if (!(largest_term < format->largest && reach + error < wide->largest)) return false;
-
-  double quantum = a->quantum * b->quantum;
-  bool exact = quantum >= m->tiny && reach * wide->unit <= quantum &&
-               lesser(reach, largest_term) * format->unit <= quantum;
-  if (exact || (magnitude == 0 && format->precision < 53) || largest_term == 0) error = 0;
   if (largest_term == 0 && a->largest != 0 && b->largest != 0) return false;
-  out->set = enclosure_of_sums(&m->accumulator.result, (Real){middle - error, 0},
-                               (Real){middle + error, 0});
+  bool may_overflow = !(largest_term < format->largest && reach + error < wide->largest);
+  bool may_be_special = may_overflow || (a->flags | b->flags) & MAY_BE_NOT_FINITE;
+  if (may_overflow && m->shape.length < SHORTEST_OVERFLOW_BOUNDED) return false;
+  bool exact = quantum >= m->tiny && reach * m->accumulator.grain <= quantum &&
+               lesser(reach, largest_term) * format->unit <= quantum;
+  if (exact || (magnitude == 0 && format->precision < 53) || largest_term + start_magnitude == 0)
+    error = 0;
+  out->set = may_overflow
+                 ? bound_overflow(m, middle, isfinite(largest_term) ? magnitude : INFINITY, error)
+                 : enclosure_of_sums(&m->accumulator.result, (Real){middle - error, 0},
+                                     (Real){middle + error, 0});
+  if (may_be_special) out->set = with_special_terms(m, row, column, out->set);
   if (m->walk->keeps_spread) apply_spread(m, at, a, b, out);
   return true;
 }
@@ -206,7 +271,7 @@ static const Cell *line_cells(Matmul *m, Matrix *matrix, int64_t line) {
     int count = block_length(elements - start);
     walk_read_run(m->walk, matrix->node, m->batch * elements + start, count, block);
     for (int64_t i = 0, at = start; i < count; i++, at++) {
-      block[i].set = cut(m, block[i].set);
+      block[i].set = cut(m, matrix, block[i].set);
       int64_t place = matrix->by_rows ? at : at % matrix->columns * length + at / matrix->columns;
       matrix->cells[place] = block[i];
     }
@@ -244,6 +309,10 @@ static Cell sum_element(Matmul *m, int64_t row, int64_t column) {
   Cell exact;
   if (!is_float(m->node->type.dtype) && sum_integers(m, a, b, &exact)) return exact;
   Sum sum = sum_start(m->walk, m->node->type.dtype, &m->accumulator);
+  if (m->node->has_start) {
+    Cell start = start_of(m, row, column);
+    sum_add(&sum, &start);
+  }
   bool of_leaves = true;
   for (int64_t k = 0; k < m->shape.length; k++) {
     Cell term = term_of(m, &a[k], &b[k]);
@@ -251,7 +320,8 @@ static Cell sum_element(Matmul *m, int64_t row, int64_t column) {
     sum_add(&sum, &term);
     if (sum.regroups) of_leaves &= a[k].spread.terms == 0 && b[k].spread.terms == 0;
   }
-  sum.regroups = !of_leaves || (sum.regroups && may_overflow_when_factored(m, sum.spread));
+  sum.regroups = !of_leaves || (sum.regroups && m->node->has_start) ||
+                 (sum.regroups && may_overflow_when_factored(m, sum.spread));
   m->loop_terms += m->shape.length;
   return sum_result(&sum, 1);
 }
@@ -273,34 +343,57 @@ static void prepare_error_terms(Matmul *m) {
   bool truncates = m->accumulator.saturates;
   // Each product's rounding, and all that dgemm and the bound itself round.
   m->relative_error =
-      format->unit * (truncates ? 2 : 1) + (double)error_growth(0x1p-53, length + 4);
-  m->growth = (double)error_growth(m->accumulator.unit, length - 1);
+      format->unit * (truncates ? 2 : 1) + (double)error_growth(0x1p-53, length + 5);
+  m->growth = (double)error_growth(m->accumulator.unit,
+                                   length - 1 + m->node->has_start + m->accumulator.extra_steps);
   m->tiny = m->product.freedoms & FREEDOM_FLUSH_SUBNORMALS ? format->least_normal : format->least;
   m->absolute_error = length * (m->tiny + 2 * m->accumulator.tiny) * (1 + m->growth);
 }
 
 static bool is_bounded_by_blas(const Walk *walk, const FlatNode *node) {
   return is_float(node->type.dtype) && node->length >= SHORTEST_BOUNDED &&
-         !accumulator_for(node->type.dtype, enclose_rounding(walk, node)).in_order;
+         !enclose_accumulator(walk, node).in_order;
 }
 
 bool enclose_affords_matmul(const Walk *walk, const FlatNode *node, Error *err) {
+  if (node->prim == PRIM_ATTENTION)
+    return walk_can_afford(node, flat_times(flat_times(node->batches, node->rows), node->length),
+                           MAX_SCORES, err) &&
+           walk_can_afford(node, (int64_t)lesser(flat_products(node), 0x1p62), MAX_BLAS_TERMS, err);
   int64_t widest = node->rows > node->columns ? node->rows : node->columns;
   return walk_can_afford(node, flat_times(widest, node->length), MAX_MATRIX, err) &&
          walk_can_afford(node, flat_times(node->elements, node->length),
                          is_bounded_by_blas(walk, node) ? MAX_BLAS_TERMS : MAX_LOOP_TERMS, err);
 }
 
+// A product of narrow factors is exact, or is rounded to the accumulator, unless the profile lets
+// it be rounded to their own dtype.
+static Rounding product_rounding(const FlatNode *node, Rounding result,
+                                 const FloatFormat *accumulator) {
+  DType factor = node->operands[0]->type.dtype;
+  if (dtype_is_storage(factor) || factor != node->operands[1]->type.dtype)
+    factor = node->type.dtype;
+  bool are_narrow = is_narrow_float(node->operands[0]->type.dtype) &&
+                    is_narrow_float(node->operands[1]->type.dtype);
+  if (result.freedoms & FREEDOM_NARROW_PRODUCTS && is_narrow_float(factor) &&
+      node->type.dtype != DT_F64)
+    return (Rounding){&encoding_formats[factor], result.freedoms | FREEDOM_WIDE_INTERMEDIATES,
+                      true};
+  return (Rounding){accumulator, result.freedoms,
+                    are_narrow || result.freedoms & FREEDOM_FUSE_PRODUCTS};
+}
+
 bool enclose_matmul(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   Rounding rounding = enclose_rounding(walk, node);
-  Matmul m = {
-      walk,
-      node,
-      {node->rows, node->length, node->columns},
-      .a = {node->operands[0], node->rows, node->length, .by_rows = true},
-      .b = {node->operands[1], node->length, node->columns, .by_rows = false},
-      .product = {rounding.format, rounding.freedoms, rounding.freedoms & FREEDOM_FUSE_PRODUCTS},
-      .accumulator = accumulator_for(node->type.dtype, rounding)};
+  Matmul m = {walk,
+              node,
+              {node->rows, node->length, node->columns},
+              .a = {node->operands[0], node->rows, node->length, .by_rows = true},
+              .b = {node->operands[1], node->length, node->columns, .by_rows = false},
+              .cuts = rounding.freedoms & (FREEDOM_MATMUL_TF32 | FREEDOM_MATMUL_BF16 |
+                                           FREEDOM_TENSOR_CORES | FREEDOM_FP8_ACCUMULATOR),
+              .accumulator = enclose_accumulator(walk, node)};
+  m.product = product_rounding(node, rounding, m.accumulator.format);
   bool bounds = is_bounded_by_blas(walk, node);
   if (bounds) prepare_error_terms(&m);
   for (; m.batch < node->batches; m.batch++) {

@@ -8,14 +8,13 @@
 // `slack` is how much of this error an enclosure already holds, so that it is not added twice.
 #include "oracle/reference/enclosure/enclose.h"
 
-static double largest_magnitude(Enclosure x) { return greater(0, greater(-x.lo, x.hi)); }
 static double least_magnitude(Enclosure x) {
   return has_finite(x) ? greater(0, greater(finite_lo(x), -finite_hi(x))) : 0;
 }
 
 Spread spread_of(const Cell *cell) {
   if (cell->spread.terms != 0) return cell->spread;
-  double magnitude = largest_magnitude(cell->set);
+  double magnitude = finite_magnitude(cell->set);
   return (Spread){magnitude, greater(magnitude, 1), 0, .terms = 1, .narrow_terms = 1, .degree = 1};
 }
 
@@ -96,7 +95,7 @@ void spread_settle(const Rounding *rounding, const FloatFormat *accumulator, Spr
   // Infinities and NaN do not survive regrouping in any predictable form.
   bool overflows = !(spread.ceiling * (1 + growth) <= format->largest);
   if (overflows || out->set.flags & MAY_BE_NOT_FINITE) {
-    out->set = (Enclosure){.lo = -INFINITY, .hi = INFINITY, MAY_BE_NOT_FINITE | MAY_BE_ZERO};
+    out->set = enclosure_of_any_float();
     return;
   }
   out->set = with_either_zero(out->set);

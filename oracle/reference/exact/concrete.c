@@ -4,18 +4,21 @@
 #include <math.h>
 
 static uint64_t bits_of_real(DType dtype, Quad real) {
-  return encoding_encode(dtype, (double)quad_round(real, &encoding_formats[dtype], QUAD_NEAREST));
+  double rounded = (double)quad_round(real, &encoding_formats[dtype], QUAD_NEAREST);
+  return encoding_encode(dtype, dtype_is_storage(dtype) ? encoding_nearest(dtype, (long double)real)
+                                                        : rounded);
 }
 
 static Concrete of_bits(DType dtype, uint64_t bits) {
-  return is_float(dtype) ? (Concrete){.real = encoding_decode(dtype, bits)}
-                         : (Concrete){.bits = bits};
+  return is_float(dtype)
+             ? (Concrete){.real = encoding_decode(dtype, bits)}
+             : (Concrete){.bits = dtype_is_storage(dtype) ? bits & mask_of(dtype) : bits};
 }
 
 static void unpack(const Walk *walk, const FlatNode *node, const uint64_t *bits, int count,
                    Cell *out) {
-  (void)walk;
   for (int i = 0; i < count; i++) out[i].value = of_bits(node->type.dtype, bits[i]);
+  if (node->undecided) out->value.bits = !eval_pick(&(EvalContext){.rng = walk->context}, 2);
   if (node->padding) out->value.flags = IS_PADDING;
 }
 
@@ -65,6 +68,11 @@ static Concrete integer_op(const EvalContext *eval, GraphOp op, uint64_t a, uint
   if (divides && (b == 0 || overflows)) return concrete_unspecified(eval);
   if ((op == GRAPH_SHL || op == GRAPH_SHR) && b >= (uint64_t)width_of(dtype))
     return concrete_unspecified(eval);
+  if (op == GRAPH_POW) {
+    if (integer_of(dtype, b) < 0) return concrete_unspecified(eval);
+    for (c = 1; b; b >>= 1, a *= a) c *= b & 1 ? a : 1;
+    return (Concrete){.bits = c & mask_of(dtype)};
+  }
   if (op == GRAPH_MULACC) return (Concrete){.bits = (a * b + c) & mask_of(dtype)};
   return (Concrete){.bits = concrete_integer_op(op, dtype, a, b)};
 }
@@ -84,10 +92,6 @@ static Quad extreme(const EvalContext *eval, GraphOp op, Quad a, Quad b) {
   return NAN;
 }
 
-static Quad quotient(const EvalContext *eval, Quad a, Quad b) {
-  return eval_takes(eval, FREEDOM_RECIPROCAL) ? a * concrete_round(eval, 1 / b) : a / b;
-}
-
 static Quad float_op(const EvalContext *eval, GraphOp op, Quad a, Quad b, Quad c) {
 
   if (op == GRAPH_SUM) return a == 0 && eval_pick(eval, 2) ? -a : a;
@@ -101,12 +105,16 @@ static Quad float_op(const EvalContext *eval, GraphOp op, Quad a, Quad b, Quad c
   case GRAPH_ROUND: return nearbyintl((long double)a);
   case GRAPH_MAXIMUM:
   case GRAPH_MINIMUM: return extreme(eval, op, a, b);
-  case GRAPH_RECIP: return concrete_round(eval, 1 / a);
-  case GRAPH_SQRT: return concrete_round(eval, square_root(a));
+  case GRAPH_RECIP:
+  case GRAPH_SQRT:
+    if (concrete_is_budgeted(eval, op)) return concrete_math(eval, op, a, b);
+    return concrete_round(eval, op == GRAPH_RECIP ? 1 / a : square_root(a));
+  case GRAPH_COPYSIGN: return signbit((long double)b) ? -quad_abs(a) : quad_abs(a);
+  case GRAPH_FMOD: return concrete_round(eval, fmodl((long double)a, (long double)b));
   case GRAPH_ADD: return concrete_round(eval, quad_add_to_odd(a, b));
   case GRAPH_SUB: return concrete_round(eval, quad_add_to_odd(a, -b));
   case GRAPH_MUL: return concrete_result(eval, a * b);
-  case GRAPH_DIV: return concrete_result(eval, quotient(eval, a, b));
+  case GRAPH_DIV: return concrete_result(eval, concrete_quotient(eval, a, b));
   case GRAPH_MULACC: {
     bool fuses = !eval->rng || eval_takes(eval, FREEDOM_FUSE_PRODUCTS);
     return concrete_round(eval, quad_add_to_odd(fuses ? a * b : concrete_round(eval, a * b), c));
@@ -134,11 +142,28 @@ static bool compare(GraphOp op, Quad a, Quad b) {
   }
 }
 
-static Concrete cast(const EvalContext *eval, DType from, Concrete x) {
+static Concrete cast_to_float(const EvalContext *eval, bool saturates, Quad number) {
+  const FloatFormat *format = &encoding_formats[eval->dtype];
+  if (isnan((long double)number))
+    return isfinite(format->overflow) ? concrete_unspecified(eval) : (Concrete){.real = number};
+  saturates |= dtype_is_storage(eval->dtype) && eval_takes(eval, FREEDOM_SATURATING_CASTS);
+  if (is_scale_format(format) && number < format->least)
+    return (Concrete){.real = number > 0 || saturates ? format->least : NAN};
+  Quad rounded = concrete_round(eval, number);
+  if (quad_abs(rounded) <= format->largest || (!saturates && isinf(format->overflow)) ||
+      isnan((long double)rounded))
+    return (Concrete){.real = rounded};
+  return (Concrete){.real =
+                        copysign(saturates ? format->largest : format->overflow, (double)rounded)};
+}
+
+static Concrete cast(const EvalContext *eval, DType from, bool saturates, Concrete x) {
   DType to = eval->dtype;
   Quad number = number_of(from, x);
   if (to == DT_BOOL) return (Concrete){.bits = number != 0};
-  if (is_float(to)) return (Concrete){.real = concrete_round(eval, number)};
+  if (is_float(to)) return cast_to_float(eval, saturates, number);
+  if (saturates && number < (Quad)least_of(to)) number = (Quad)least_of(to);
+  if (saturates && number > (Quad)largest_of(to)) number = (Quad)largest_of(to);
   if (is_float(from) && !(number > (Quad)(least_of(to) - 1) && number < (Quad)(largest_of(to) + 1)))
     return concrete_unspecified(eval);
   return (Concrete){.bits = (uint64_t)(Integer)number & mask_of(to)};
@@ -151,11 +176,13 @@ static Concrete apply(const EvalContext *eval, const FlatNode *node, Concrete a,
   if (op == GRAPH_WHERE && !a.flags) return a.bits ? b : c;
   if ((a.flags | b.flags | c.flags) & IS_UNSPECIFIED) return concrete_unspecified(eval);
   if (eval->freedoms && is_float(from)) {
-    EvalContext reading = {eval->walk, eval->rng, from, eval->freedoms, false};
+    EvalContext reading = {
+        eval->walk, eval->rng, from,
+        eval->freedoms & ~(dtype_is_storage(from) ? FREEDOM_FLUSH_SUBNORMALS : 0), .outer = from};
     a.real = concrete_loosen(&reading, a.real);
     b.real = concrete_loosen(&reading, b.real);
   }
-  if (op == GRAPH_CAST) return cast(eval, from, a);
+  if (op == GRAPH_CAST) return cast(eval, from, node->saturates, a);
   if (op == GRAPH_BITCAST && is_float(from) && isnan((double)a.real))
     return concrete_unspecified(eval);
   if (op == GRAPH_BITCAST)
@@ -185,6 +212,7 @@ void concrete_write(const EvalContext *eval, Stored *out, Concrete value) {
 static bool whole(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   EvalContext eval = eval_of(walk, node);
   if (node->prim == PRIM_MATMUL) return concrete_matmul(&eval, node, out), true;
+  if (node->prim == PRIM_ATTENTION) return concrete_attention(&eval, node, out), true;
   if (flat_access(node) == READS_INDEXED) return concrete_indexing(&eval, node, out, err);
   return concrete_rows(&eval, node, out, err);
 }

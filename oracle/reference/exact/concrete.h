@@ -20,9 +20,13 @@ typedef struct {
   DType dtype;
   unsigned freedoms; // none without a random generator
   bool unrounded;    // the result is a product that may skip its rounding
+  bool stays_exact;  // a step inside a fused op, with no random generator
+  DType outer;       // as in FlatNode
 } EvalContext;
 
 EvalContext eval_of(Walk *walk, const FlatNode *node);
+// For the steps inside a fused op, which have some freedoms whatever the profile says.
+EvalContext eval_inside(const EvalContext *eval, bool may_be_stepwise);
 int64_t eval_pick(const EvalContext *eval, int64_t choices); // 0 without a random generator
 bool eval_takes(const EvalContext *eval, unsigned freedom);  // half of the times that it may
 
@@ -41,6 +45,11 @@ Quad concrete_result(const EvalContext *eval, Quad exact);
 // Takes the freedoms that act on any value.
 Quad concrete_loosen(const EvalContext *eval, Quad x);
 Quad concrete_math(const EvalContext *eval, GraphOp op, Quad x, Quad y);
+// Whether a division or a square root takes a budget that the profile gives it.
+static inline bool concrete_is_budgeted(const EvalContext *eval, GraphOp op) {
+  return eval->walk->program->profile.budgets[op].ulp > 0 && eval_pick(eval, 2);
+}
+Quad concrete_quotient(const EvalContext *eval, Quad a, Quad b); // not yet rounded
 Concrete concrete_unspecified(const EvalContext *eval);
 uint64_t concrete_integer_op(GraphOp op, DType dtype, uint64_t a, uint64_t b);
 // When `node` is a float sum or product, regroups it at random with those beneath it.
@@ -63,6 +72,32 @@ Quad exact_sum_value(const ExactSum *sum); // rounded to odd
 Quad concrete_combine(const EvalContext *eval, GraphOp op, Quad *terms, int64_t count);
 // Rounds the result of a reduction.
 Concrete concrete_finish(const EvalContext *eval, Quad total, unsigned flags);
+
+// A sum of products as a profile's matrix units may compute it, not yet rounded. `room` has space
+// for one more than `length`.
+Quad concrete_dot(const EvalContext *eval, const FlatNode *node, const long double *a,
+                  const long double *b, int64_t length, const Quad *start, Quad *room);
+Quad concrete_cut_factor(const EvalContext *eval, Quad x); // of an f32, to tf32 or bf16
+
+// The softmax of one row of scores, where minus infinity leaves a key out, applied to `width`
+// columns of values. With a random generator it is computed online, in blocks and parts.
+typedef struct {
+  int64_t length, width;
+  const Quad *scores;
+  const long double *values; // [length, width]
+  Quad *room;                // for one more than twice `length`
+  Quad top, total;           // the terms are exp(score - top)
+  Quad *sums;                // of the terms times the values, with space for twice the width
+} OnlineSoftmax;
+
+void concrete_online_softmax(const EvalContext *step, OnlineSoftmax *row);
+Quad concrete_softmax_term(const EvalContext *step, Quad score, Quad top);
+Quad concrete_narrow_weight(const EvalContext *eval,
+                            Quad weight); // perhaps rounded, as attention may
+void concrete_softmax_row(const EvalContext *eval, const FlatNode *node, const Concrete *row,
+                          Quad *room, Stored *out);
+Quad concrete_variance(const EvalContext *eval, const Concrete *row, int64_t length, Quad *room);
+void concrete_attention(const EvalContext *eval, const FlatNode *node, Stored *out);
 
 bool concrete_rows(const EvalContext *eval, const FlatNode *node, Stored *out, Error *err);
 bool concrete_affords_matmul(const Walk *walk, const FlatNode *node, Error *err);

@@ -7,12 +7,6 @@
 
 enum { PRECISE_BITS = 256 };
 
-static long double approximately(GraphOp op, long double x, long double y) {
-  if (op != GRAPH_POW) return math_function(op).in_long_double(x);
-  // glibc's powl(-inf, -2^63) is inf. The powers of zero, which mirror those of inf, are right.
-  return isinf(x) ? powl(1 / x, -y) : powl(x, y);
-}
-
 static Quad precisely(GraphOp op, double x, double y) {
   MPFR_DECL_INIT(value, PRECISE_BITS);
   MPFR_DECL_INIT(other, PRECISE_BITS);
@@ -20,6 +14,8 @@ static Quad precisely(GraphOp op, double x, double y) {
   mpfr_set_d(other, y, MPFR_RNDN);
   if (op == GRAPH_POW)
     mpfr_pow(value, value, other, MPFR_RNDN);
+  else if (op == GRAPH_ATAN2)
+    mpfr_atan2(value, value, other, MPFR_RNDN);
   else
     math_function(op).in_mpfr(value, value, MPFR_RNDN);
   long double leading = mpfr_get_ld(value, MPFR_RNDN);
@@ -32,10 +28,11 @@ static bool is_special(Quad x) { return x == 0 || !quad_is_finite(x); }
 
 static bool has_special_value(GraphOp op, Quad x, Quad y, long double result) {
   if (op == GRAPH_POW) return is_special(x) || is_special(y) || x == 1;
-  return is_special(x) && math_is_exact_there(result);
+  return is_special(x) && op != GRAPH_ATAN2 && math_is_exact_there(result);
 }
 
-static Quad at_the_edge(const EvalContext *eval, Budget budget, long double exact) {
+static Quad at_the_edge(const EvalContext *eval, GraphOp op, long double exact) {
+  Budget budget = eval->walk->program->profile.budgets[op];
   const FloatFormat *format = &encoding_formats[eval->dtype];
   int exponent = ilogbl(exact * (1 - 0x1p-61L));
   if (exponent < format->min_exponent) exponent = format->min_exponent;
@@ -43,19 +40,29 @@ static Quad at_the_edge(const EvalContext *eval, Budget budget, long double exac
   Quad allowed = ldexpl(budget.ulp - 0x1p-6L, exponent + 1 - format->precision) + budget.absolute;
   Quad offset = eval_pick(eval, 4) ? allowed : allowed * eval_pick(eval, 100) / 100;
   Quad target = eval_pick(eval, 2) ? exact + offset : exact - offset;
+  Span range = math_range(op, format, budget.absolute);
+  if (target < range.least || target > range.most)
+    target = target < range.least ? range.least : range.most;
   if (allowed > 0 && eval_takes(eval, FREEDOM_WIDE_INTERMEDIATES)) return target;
   Quad result =
       quad_round(target, format, (target > exact) == (target > 0) ? QUAD_TOWARD_ZERO : QUAD_AWAY);
-  return quad_abs(result - exact) <= allowed ? result : quad_round(exact, format, QUAD_NEAREST);
+  return quad_abs(result - exact) <= allowed && result >= range.least && result <= range.most
+             ? result
+             : quad_round(exact, format, QUAD_NEAREST);
 }
 
 Quad concrete_math(const EvalContext *eval, GraphOp op, Quad x, Quad y) {
   const FloatFormat *format = &encoding_formats[eval->dtype];
-  long double near = approximately(op, (long double)x, (long double)y);
+  long double near = math_in_long_double(op, (long double)x, (long double)y);
   if (has_special_value(op, x, y, near) || is_special(near)) return near;
-  if (eval->rng)
-    return concrete_loosen(eval, at_the_edge(eval, eval->walk->program->profile.budgets[op], near));
+  if (eval->rng) return concrete_loosen(eval, at_the_edge(eval, op, near));
+  if (eval->stays_exact) return near;
   Quad rounded = quad_round(near * (1 - 0x1p-60L), format, QUAD_NEAREST);
   if (rounded == quad_round(near * (1 + 0x1p-60L), format, QUAD_NEAREST)) return rounded;
   return quad_round(precisely(op, (double)x, (double)y), format, QUAD_NEAREST);
+}
+
+Quad concrete_quotient(const EvalContext *eval, Quad a, Quad b) {
+  if (eval_takes(eval, FREEDOM_RECIPROCAL)) return a * concrete_round(eval, 1 / b);
+  return concrete_is_budgeted(eval, GRAPH_DIV) ? concrete_math(eval, GRAPH_DIV, a, b) : a / b;
 }

@@ -8,7 +8,23 @@ enum { QUAD_FRACTION = 112, QUAD_BIAS = 16383 };
 
 EvalContext eval_of(Walk *walk, const FlatNode *node) {
   unsigned freedoms = walk->context ? walk->program->profile.freedoms | node->freedoms : 0;
-  return (EvalContext){walk, walk->context, node->type.dtype, freedoms, node->unrounded};
+  if (dtype_is_storage(node->type.dtype)) freedoms &= ~FREEDOM_FLUSH_SUBNORMALS;
+  EvalContext eval = {
+      walk,       walk->context,   node->type.dtype,
+      freedoms,   node->unrounded, !walk->context && node->freedoms & FREEDOM_WIDE_INTERMEDIATES,
+      node->outer};
+  if (node->op != GRAPH_BITCAST && eval_takes(&eval, FREEDOM_STEPWISE)) eval.dtype = node->outer;
+  return eval;
+}
+
+EvalContext eval_inside(const EvalContext *eval, bool may_be_stepwise) {
+  EvalContext inner = *eval;
+  inner.dtype = may_be_stepwise && eval_takes(eval, FREEDOM_STEPWISE) ? eval->outer
+                                                                      : inner_dtype(eval->outer);
+  inner.stays_exact = !eval->rng;
+  inner.unrounded = false;
+  if (eval->rng) inner.freedoms |= FREEDOM_WIDE_INTERMEDIATES | FREEDOM_RECIPROCAL;
+  return inner;
 }
 
 static uint64_t eval_bits(const EvalContext *eval) {
@@ -52,8 +68,7 @@ Quad quad_round(Quad x, const FloatFormat *format, QuadRounding how) {
     bool up = how == QUAD_AWAY ? rest != 0 : how == QUAD_NEAREST && past_half;
     magnitude = quad_of_bits(bits - rest + (up ? step : 0));
   }
-  if (exponent >= -format->min_exponent && magnitude > format->largest)
-    magnitude = how == QUAD_TOWARD_ZERO ? format->largest : INFINITY;
+  if (magnitude > format->largest) magnitude = how == QUAD_TOWARD_ZERO ? format->largest : INFINITY;
   return quad_of_bits(bits_of_quad(magnitude) | sign);
 }
 
@@ -83,6 +98,7 @@ Quad concrete_loosen(const EvalContext *eval, Quad x) {
 
 Quad concrete_round(const EvalContext *eval, Quad exact) {
   DType dtype = eval->dtype;
+  if (eval->stays_exact) return exact;
   exact = concrete_loosen(eval, exact);
   if (eval_takes(eval, FREEDOM_WIDE_INTERMEDIATES)) {
     if (dtype == DT_F64 || eval_pick(eval, 2)) return exact;
@@ -115,7 +131,9 @@ void exact_sum_add(ExactSum *sum, long double term) {
     if (rest != 0) sum->parts[kept++] = rest;
     term = total;
   }
-  CHECK(kept < COUNT_OF(sum->parts), "an exact sum has too many parts");
+  // Only the unrounded steps of a fused op span so many digits that the smallest part has to go.
+  if (kept == COUNT_OF(sum->parts))
+    memmove(sum->parts, sum->parts + 1, --kept * sizeof *sum->parts);
   sum->parts[kept] = term;
   sum->count = kept + 1;
 }
@@ -139,7 +157,7 @@ Quad exact_sum_value(const ExactSum *sum) {
 }
 
 static const FloatFormat *pick_accumulator(const EvalContext *eval) {
-  DType dtype = eval->dtype;
+  DType dtype = eval->outer;
   if (is_narrow_float(dtype) && !eval_takes(eval, FREEDOM_NARROW_ACCUMULATOR)) dtype = DT_F32;
   if (eval->freedoms & FREEDOM_REORDER && eval_pick(eval, 4) == 0) dtype = DT_F64;
   return &encoding_formats[dtype];
@@ -153,10 +171,19 @@ static Quad take_term(const EvalContext *eval, Quad *terms, int64_t *count) {
 }
 
 Quad concrete_combine(const EvalContext *eval, GraphOp op, Quad *terms, int64_t count) {
-  enum { IN_ORDER, SHUFFLED, TREE } shape = IN_ORDER;
-  if (eval->freedoms & FREEDOM_REORDER) shape = eval_pick(eval, 3);
+  enum { IN_ORDER, SHUFFLED, TREE, SPLIT } shape = IN_ORDER;
+  if (eval->freedoms & FREEDOM_REORDER) shape = eval_pick(eval, count > 3 ? 4 : 3);
+  if (shape == SPLIT) { // as split-K does: runs of terms, and then their results
+    int64_t each = 2 + eval_pick(eval, count / 2), runs = 0;
+    for (int64_t start = 0; start < count; start += each)
+      terms[runs++] =
+          concrete_combine(eval, op, terms + start, count - start < each ? count - start : each);
+    return concrete_combine(eval, op, terms, runs);
+  }
   const FloatFormat *format = pick_accumulator(eval);
-  bool truncates = eval_takes(eval, FREEDOM_TRUNCATING_ACCUMULATOR | FREEDOM_ROUND_TOWARD_ZERO);
+  bool truncates =
+      eval_takes(eval, FREEDOM_TRUNCATING_ACCUMULATOR | FREEDOM_ROUND_TOWARD_ZERO) ||
+      (op != GRAPH_PROD && eval->outer != DT_F64 && eval_takes(eval, FREEDOM_TENSOR_CORES));
   bool flushes = eval_takes(eval, FREEDOM_FLUSH_SUBNORMALS);
   Quad total = op == GRAPH_PROD;
   for (int64_t left = count; left > 0;) {

@@ -1,4 +1,4 @@
-// Reductions, scans, softmax and ordering on single values.
+// Reductions, scans and ordering on single values.
 #include <math.h>
 #include <stdlib.h>
 
@@ -33,164 +33,119 @@ static int compare_values(DType dtype, Concrete a, Concrete b) {
 static bool is_more_extreme(const FlatNode *node, Concrete a, Concrete b) {
   DType dtype = node->operands[0]->type.dtype;
   if (is_nan(dtype, a) || is_nan(dtype, b)) return !is_nan(dtype, b);
-  return compare_values(dtype, a, b) == (node->op == GRAPH_MAX ? 1 : -1);
+  return compare_values(dtype, a, b) == (node->op == GRAPH_MIN ? -1 : 1);
 }
 
-static Concrete reduce_extreme(Rows *rows) {
+static void extreme_row(Rows *rows) {
+  const FlatNode *node = rows->node;
   Concrete best = {0};
   unsigned flags = 0;
-  for (int64_t i = 0; i < rows->node->length; i++) {
+  for (int64_t i = 0; i < node->length; i++) {
     Concrete x = cursor_next(&rows->cursor)->value;
     flags |= x.flags;
-    if (i == 0 || is_more_extreme(rows->node, x, best)) best = x;
+    if (i == 0 || is_more_extreme(node, x, best)) best = x;
+    if (node->prim == PRIM_REDUCE && i < node->length - 1) continue;
+    best.flags = 0;
+    if (is_float(rows->eval->dtype) && best.real == 0 && eval_pick(rows->eval, 2))
+      best.real = -best.real;
+    concrete_write(rows->eval, rows->out,
+                   flags & IS_UNSPECIFIED ? concrete_unspecified(rows->eval) : best);
   }
-  best.flags = 0;
-  if (flags & IS_UNSPECIFIED) return concrete_unspecified(rows->eval);
-  if (is_float(rows->eval->dtype) && best.real == 0 && eval_pick(rows->eval, 2))
-    best.real = -best.real;
-  return best;
 }
 
 static void integer_row(Rows *rows) {
   const FlatNode *node = rows->node;
-  Concrete total = {.bits = node->op == GRAPH_PROD};
+  bool multiplies = node->op == GRAPH_PROD || node->op == GRAPH_CUMPROD;
+  Concrete total = {.bits = multiplies};
   for (int64_t i = 0; i < node->length; i++) {
     Concrete x = cursor_next(&rows->cursor)->value;
-    total.bits = concrete_integer_op(node->op == GRAPH_PROD ? GRAPH_MUL : GRAPH_ADD,
-                                     node->type.dtype, total.bits, x.bits);
+    total.bits = concrete_integer_op(multiplies ? GRAPH_MUL : GRAPH_ADD, node->type.dtype,
+                                     total.bits, x.bits);
     if (x.flags & IS_UNSPECIFIED || total.flags) total = concrete_unspecified(rows->eval);
-    if (node->prim == PRIM_CUMSUM) concrete_write(rows->eval, rows->out, total);
+    if (node->prim == PRIM_SCAN) concrete_write(rows->eval, rows->out, total);
   }
-  if (node->prim == PRIM_CUMSUM) return;
+  if (node->prim == PRIM_SCAN) return;
   total.bits = total.bits * node->repeat & mask_of(node->type.dtype);
   concrete_write(rows->eval, rows->out, total);
 }
 
 // The exponent is kept apart, so that no partial product overflows.
-static Quad exact_product(Rows *rows, unsigned *flags) {
-  Quad product = 1;
-  int64_t scale = 0;
-  for (int64_t i = 0; i < rows->node->length; i++) {
-    Concrete x = cursor_next(&rows->cursor)->value;
-    *flags |= x.flags;
-    product *= x.real;
-    if (product == 0 || !quad_is_finite(product)) continue;
-    int exponent = ilogbl((long double)product);
-    product *= ldexpl(1, -exponent);
-    scale += exponent;
+typedef struct {
+  Quad fraction;
+  int64_t scale;
+} ExactProduct;
+
+// Gives the product so far.
+static Quad multiply_exactly(ExactProduct *product, Quad factor) {
+  product->fraction *= factor;
+  if (product->fraction != 0 && quad_is_finite(product->fraction)) {
+    int exponent = ilogbl((long double)product->fraction);
+    product->fraction *= ldexpl(1, -exponent);
+    product->scale += exponent;
   }
-  return product * ldexpl(1, (int)(scale > 4000 ? 4000 : scale < -4000 ? -4000 : scale));
+  int64_t scale = product->scale;
+  return product->fraction * ldexpl(1, (int)(scale > 4000 ? 4000 : scale < -4000 ? -4000 : scale));
 }
 
-static Quad float_total(Rows *rows, unsigned *flags) {
+static Quad float_total(Rows *rows, const Concrete *start, unsigned *flags) {
   const FlatNode *node = rows->node;
-  if (!rows->eval->rng && node->op == GRAPH_PROD) return exact_product(rows, flags);
   ExactSum sum;
   exact_sum_start(&sum);
-  for (int64_t i = 0; i < node->length; i++) {
-    Concrete x = cursor_next(&rows->cursor)->value;
+  ExactProduct product = {1, 0};
+  Quad so_far = 1;
+  int64_t count = node->length + node->has_start;
+  for (int64_t i = 0; i < count; i++) {
+    Concrete x = start && i == 0 ? *start : cursor_next(&rows->cursor)->value;
     Quad term = node->repeat == 1 ? x.real : x.real * node->repeat;
     *flags |= x.flags;
     if (rows->eval->rng)
       rows->terms[i] = term;
+    else if (node->op == GRAPH_PROD)
+      so_far = multiply_exactly(&product, term);
     else
       exact_sum_add_quad(&sum, term);
   }
-  if (!rows->eval->rng) return exact_sum_value(&sum);
-  return concrete_combine(rows->eval, node->op, rows->terms, node->length);
-}
-
-// Mean and softmax have these freedoms inside, whatever the profile says.
-static EvalContext inside(const EvalContext *eval) {
-  EvalContext inner = *eval;
-  if (eval->rng) inner.freedoms |= FREEDOM_WIDE_INTERMEDIATES | FREEDOM_RECIPROCAL;
-  return inner;
-}
-
-static Quad divide_inside(const EvalContext *eval, Quad a, Quad b) {
-  EvalContext inner = inside(eval);
-  return eval_takes(&inner, FREEDOM_RECIPROCAL) ? a * concrete_round(&inner, 1 / b) : a / b;
+  if (rows->eval->rng) return concrete_combine(rows->eval, node->op, rows->terms, count);
+  return node->op == GRAPH_PROD ? so_far : exact_sum_value(&sum);
 }
 
 static Concrete reduce_floats(Rows *rows, int64_t row) {
   const EvalContext *eval = rows->eval;
+  const FlatNode *node = rows->node;
+  Concrete last = node->operand_count > 1 ? walk_read_one(eval->walk, node->operands[1], row).value
+                                          : (Concrete){0};
   unsigned flags = 0;
-  Quad total = float_total(rows, &flags);
-  if (rows->node->op == GRAPH_MEAN) {
-    EvalContext inner = inside(eval);
-    if (eval->rng) total = concrete_round(&inner, total);
-    total = divide_inside(eval, total,
-                          walk_read_one(eval->walk, rows->node->operands[1], row).value.bits);
+  Quad total = float_total(rows, node->has_start ? &last : NULL, &flags);
+  if (node->op == GRAPH_MEAN) {
+    EvalContext inner = eval_inside(eval, true);
+    total = concrete_quotient(&inner, concrete_round(&inner, total), last.bits);
   }
   return concrete_finish(eval, total, flags);
 }
 
 static void scan_floats(Rows *rows) {
   const EvalContext *eval = rows->eval;
+  GraphOp op = rows->node->op == GRAPH_CUMSUM ? GRAPH_SUM : GRAPH_PROD;
   unsigned flags = 0;
   ExactSum sum;
   exact_sum_start(&sum);
+  ExactProduct product = {1, 0};
   Quad total = 0;
   for (int64_t i = 0; i < rows->node->length; i++) {
     Concrete x = rows->values[i];
     flags |= x.flags;
-    if (!eval->rng) {
+    if (!eval->rng && op == GRAPH_PROD) {
+      total = multiply_exactly(&product, x.real);
+    } else if (!eval->rng) {
       exact_sum_add_quad(&sum, x.real);
       total = exact_sum_value(&sum);
     } else if (i >= LONGEST_REGROUPED_SCAN) {
-      total = concrete_combine(eval, GRAPH_SUM, (Quad[]){total, x.real}, 2);
+      total = concrete_combine(eval, op, (Quad[]){total, x.real}, 2);
     } else {
       for (int64_t j = 0; j <= i; j++) rows->terms[j] = rows->values[j].real;
-      total = concrete_combine(eval, GRAPH_SUM, rows->terms, i + 1);
+      total = concrete_combine(eval, op, rows->terms, i + 1);
     }
     concrete_write(eval, rows->out, concrete_finish(eval, total, flags));
-  }
-}
-
-static Quad exp_of_difference(const EvalContext *inner, Quad a, Quad b) {
-  if (inner->rng) return concrete_math(inner, GRAPH_EXP, concrete_round(inner, a - b), 0);
-  long double leading = (long double)(a - b);
-  return isfinite(leading) ? expl(leading) * (1 + (a - b - leading)) : expl(leading);
-}
-
-// As an online softmax has it: scaled anew for each larger element that comes later.
-static Quad rescaled_term(const EvalContext *inner, const Concrete *row, int64_t length,
-                          int64_t i) {
-  Quad top = row[i].real;
-  for (int64_t j = 0; j < i; j++)
-    if (row[j].real > top) top = row[j].real;
-  Quad term = exp_of_difference(inner, row[i].real, top);
-  for (int64_t j = i + 1; j < length; j++)
-    if (row[j].real > top) {
-      term = concrete_round(inner, term * exp_of_difference(inner, top, row[j].real));
-      top = row[j].real;
-    }
-  return term;
-}
-
-static void softmax_row(Rows *rows) {
-  const EvalContext *eval = rows->eval;
-  EvalContext inner = inside(eval);
-  int64_t length = rows->node->length;
-  Concrete *row = rows->values;
-  bool online = length <= LONGEST_REGROUPED_SCAN && eval_pick(eval, 2);
-  Quad top = -INFINITY, total = 0;
-  for (int64_t i = 0; i < length; i++) {
-    online &= quad_is_finite(row[i].real);
-    if (row[i].real > top) top = row[i].real;
-  }
-  for (int64_t i = 0; i < length; i++) {
-    rows->terms[i] = online ? rescaled_term(&inner, row, length, i)
-                            : exp_of_difference(&inner, row[i].real, top);
-    total += rows->terms[i];
-  }
-  if (eval->rng)
-    total = concrete_round(&inner, concrete_combine(eval, GRAPH_SUM, rows->terms, length));
-  for (int64_t i = 0; i < length; i++) {
-    Quad term = online && eval_pick(eval, 2) ? rescaled_term(&inner, row, length, i)
-                                             : exp_of_difference(&inner, row[i].real, top);
-    concrete_write(eval, rows->out,
-                   (Concrete){.real = concrete_result(eval, divide_inside(eval, term, total))});
   }
 }
 
@@ -232,13 +187,17 @@ static void held_row(Rows *rows) {
     rows->values[i] = cursor_next(&rows->cursor)->value;
     flags |= rows->values[i].flags;
   }
-  if (node->prim == PRIM_CUMSUM)
+  if (node->prim == PRIM_SCAN)
     scan_floats(rows);
   else if (flags & IS_UNSPECIFIED)
     for (int64_t i = 0; i < node->elements / node->rows; i++)
       concrete_write(rows->eval, rows->out, concrete_unspecified(rows->eval));
   else if (node->prim == PRIM_SOFTMAX)
-    softmax_row(rows);
+    concrete_softmax_row(rows->eval, node, rows->values, rows->terms, rows->out);
+  else if (node->prim == PRIM_VARIANCE)
+    concrete_write(
+        rows->eval, rows->out,
+        (Concrete){.real = concrete_variance(rows->eval, rows->values, node->length, rows->terms)});
   else if (node->prim == PRIM_SORT || node->prim == PRIM_ARGSORT)
     sort_row(rows);
   else
@@ -251,13 +210,14 @@ bool concrete_rows(const EvalContext *eval, const FlatNode *node, Stored *out, E
   if (eval->rng || node->prim != PRIM_REDUCE) {
     if (!walk_can_afford(node, node->length, MAX_RANDOMISED_ROW, err)) return false;
     rows.values = ARENA_NEW(&eval->walk->scratch, Concrete, node->length);
-    rows.terms = ARENA_NEW(&eval->walk->scratch, Quad, node->length);
+    rows.terms = ARENA_NEW(&eval->walk->scratch, Quad,
+                           (node->prim == PRIM_SOFTMAX ? 3 : 1) * node->length + 1);
     rows.order = ARENA_NEW(&eval->walk->scratch, int64_t, node->length);
   }
-  bool is_extreme = node->op == GRAPH_MAX || node->op == GRAPH_MIN;
+  bool is_extreme = node->op == GRAPH_MAX || node->op == GRAPH_MIN || node->op == GRAPH_CUMMAX;
   for (int64_t row = 0; row < node->rows; row++) {
-    if (node->prim == PRIM_REDUCE && is_extreme)
-      concrete_write(eval, out, reduce_extreme(&rows));
+    if (flat_access(node) == READS_STREAM && is_extreme)
+      extreme_row(&rows);
     else if (flat_access(node) == READS_STREAM && !is_float(eval->dtype))
       integer_row(&rows);
     else if (node->prim == PRIM_REDUCE)

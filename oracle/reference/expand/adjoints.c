@@ -25,8 +25,12 @@ static FlatNode *except_where(FlatProgram *p, FlatNode *condition, FlatNode *x) 
   return compose_where(p, condition, compose_number(p, x->type.dtype, 0), x);
 }
 
+static FlatNode *zeros_like(FlatProgram *p, FlatNode *x) {
+  return compose_constant(p, &x->type, 0);
+}
+
 // Sums `g` over the axes along which `operand` was broadcast to it.
-static FlatNode *unbroadcast(FlatProgram *p, FlatNode *g, const TensorType *operand) {
+FlatNode *compose_unbroadcast(FlatProgram *p, FlatNode *g, const TensorType *operand) {
   int added = g->type.rank - operand->rank;
   unsigned axes = 0;
   bool sums_one_term = added > 0;
@@ -44,7 +48,7 @@ static FlatNode *unbroadcast(FlatProgram *p, FlatNode *g, const TensorType *oper
 }
 
 FlatNode *compose_divide_by_count(FlatProgram *p, FlatNode *g, FlatNode *count) {
-  DType dtype = g->type.dtype, wide = is_narrow_float(dtype) ? DT_F32 : dtype;
+  DType dtype = g->type.dtype, wide = inner_dtype(dtype);
   FlatNode *divisor = compose_cast(p, GRAPH_CAST, count, wide);
   FlatNode *quotient = divide(p, compose_cast(p, GRAPH_CAST, g, wide), divisor);
   return compose_cast(p, GRAPH_CAST, quotient, dtype);
@@ -100,10 +104,32 @@ static FlatNode *elementwise_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, i
   case GRAPH_TANH: return mul(p, g, one_minus(p, mul(p, y, y)));
   case GRAPH_SIGMOID: return mul(p, g, mul(p, y, one_minus(p, y)));
   case GRAPH_ATAN: return divide(p, g, compose_with(p, GRAPH_ADD, mul(p, x, x), 1));
-  case GRAPH_ERF: {
+  case GRAPH_ERF:
+  case GRAPH_ERFC: {
     FlatNode *bell = compose_unary(p, GRAPH_EXP, neg(p, mul(p, x, x)));
-    return mul(p, g, compose_with(p, GRAPH_MUL, bell, M_2_SQRTPIl));
+    return mul(
+        p, g,
+        compose_with(p, GRAPH_MUL, bell, y->origin.op == GRAPH_ERF ? M_2_SQRTPIl : -M_2_SQRTPIl));
   }
+  case GRAPH_RSQRT: return WITH(MUL, divide(p, mul(p, g, y), x), -0.5);
+  case GRAPH_EXPM1: return mul(p, g, UNARY(EXP, x));
+  case GRAPH_LOG1P: return divide(p, g, WITH(ADD, x, 1));
+  case GRAPH_TAN: return mul(p, g, WITH(ADD, mul(p, y, y), 1));
+  case GRAPH_SINH: return mul(p, g, UNARY(COSH, x));
+  case GRAPH_COSH: return mul(p, g, UNARY(SINH, x));
+  case GRAPH_ASIN: return mul(p, g, UNARY(RSQRT, one_minus(p, mul(p, x, x))));
+  case GRAPH_ACOS: return neg(p, mul(p, g, UNARY(RSQRT, one_minus(p, mul(p, x, x)))));
+  case GRAPH_ASINH: return mul(p, g, UNARY(RSQRT, WITH(ADD, mul(p, x, x), 1)));
+  case GRAPH_ACOSH: return mul(p, g, UNARY(RSQRT, WITH(SUB, mul(p, x, x), 1)));
+  case GRAPH_ATANH: return divide(p, g, one_minus(p, mul(p, x, x)));
+  case GRAPH_ATAN2: {
+    FlatNode *square = mul(p, x, x), *radius = BINARY(ADD, square, mul(p, in[1], in[1]));
+    return mul(p, g, divide(p, input ? neg(p, x) : in[1], radius));
+  }
+  case GRAPH_COPYSIGN:
+    return input ? zeros_like(p, g) : mul(p, mul(p, g, UNARY(SIGN, x)), UNARY(SIGN, y));
+  case GRAPH_FMOD:
+    return input ? neg(p, mul(p, g, UNARY(ROUND, divide(p, BINARY(SUB, x, y), in[1])))) : g;
   case GRAPH_POW: return pow_adjoint(p, y, g, input);
   case GRAPH_ABS: return mul(p, g, compose_unary(p, GRAPH_SIGN, x));
   case GRAPH_RELU: return only_where(p, compose_with(p, GRAPH_GT, x, 0), g);
@@ -155,7 +181,7 @@ static FlatNode *matmul_adjoint(FlatProgram *p, const Origin *origin, FlatNode *
   g = compose_reshape(p, g, &shape);
   FlatNode *product =
       input ? compose_matmul(p, transposed(p, a), g) : compose_matmul(p, g, transposed(p, b));
-  return compose_reshape(p, unbroadcast(p, product, &(input ? b : a)->type),
+  return compose_reshape(p, compose_unbroadcast(p, product, &(input ? b : a)->type),
                          &origin->inputs[input]->type);
 }
 
@@ -194,10 +220,12 @@ FlatNode *compose_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
                          type->shape[axis]);
   case ANY_OF(REDUCTION_OPS): return reduction_adjoint(p, origin, g);
   case GRAPH_MATMUL: return matmul_adjoint(p, origin, g, input);
-  case GRAPH_SOFTMAX: {
-    FlatNode *expected = compose_reduce(p, GRAPH_SUM, mul(p, g, y), 1U << axis, true);
-    return mul(p, y, compose_binary(p, GRAPH_SUB, g, expected));
-  }
+  case ANY_OF(SOFTMAX_OPS): return compose_softmax_adjoint(p, y, g);
+  case GRAPH_SOFTPLUS: return mul(p, g, UNARY(SIGMOID, origin->inputs[0]));
+  case GRAPH_ATTENTION: return compose_attention_adjoint(p, y, g, input);
+  case GRAPH_CUMPROD:
+  case GRAPH_CUMMAX: return compose_scan_adjoint(p, origin, g);
+  case GRAPH_SCATTER: return compose_scatter_adjoint(p, origin, g, input);
   case GRAPH_CUMSUM:
     return compose_flip(p, compose_scan(p, GRAPH_CUMSUM, compose_flip(p, g, 1U << axis), axis),
                         1U << axis);
@@ -206,16 +234,24 @@ FlatNode *compose_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
     if (origin->window) return compose_fold(p, g, origin->window, type);
     return compose_scatter_add(p, compose_constant(p, type, 0), origin->inputs[1], g, axis);
   case GRAPH_SCATTER_ADD:
-    return input ? unbroadcast(p, compose_gather(p, g, origin->inputs[1], axis), type) : g;
-  case GRAPH_CONV2D:
-  case ANY_OF(POOL_OPS): return compose_window_adjoint(p, y, g, input);
-  case GRAPH_EXPAND: return unbroadcast(p, g, type);
+    return input ? compose_unbroadcast(p, compose_gather(p, g, origin->inputs[1], axis), type) : g;
+  case ANY_OF(WINDOW_OPS): return compose_window_adjoint(p, y, g, input);
+  case GRAPH_EXPAND: return compose_unbroadcast(p, g, type);
   case ANY_OF(ELEMENTWISE_OPS):
-  case ANY_OF(CONVERSION_OPS): return unbroadcast(p, elementwise_adjoint(p, y, g, input), type);
+  case ANY_OF(CONVERSION_OPS):
+    return compose_unbroadcast(p, elementwise_adjoint(p, y, g, input), type);
   // These pass no gradient, or are written in terms of other ops.
   case ANY_OF(SOURCE_OPS):
   case ANY_OF(RANDOM_OPS):
   case ANY_OF(IDENTITY_OPS):
+  case ANY_OF(NORM_OPS):
+  case ANY_OF(QUANTISATION_OPS):
+  case GRAPH_GELU:
+  case GRAPH_SILU:
+  case GRAPH_RESIZE:
+  case GRAPH_SLICE:
+  case GRAPH_TAKE_ALONG_AXIS:
+  case GRAPH_DYNAMIC_SLICE:
   case GRAPH_STACK:
   case GRAPH_ARGMAX:
   case GRAPH_ARGMIN:

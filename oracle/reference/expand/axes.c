@@ -1,4 +1,6 @@
 // Reductions, scans, sorts, matmul and indexing, spelled out in primitives.
+#include <math.h>
+
 #include "oracle/reference/expand/compose.h"
 
 // A value with some axes moved to the end, so that it is a list of rows.
@@ -38,6 +40,15 @@ static TensorType reduced_type(const TensorType *type, unsigned axes, bool keepd
     if (keepdims || !has_axis(axes, axis))
       out.shape[out.rank++] = has_axis(axes, axis) ? 1 : type->shape[axis];
   return out;
+}
+
+FlatNode *compose_on_rows(FlatProgram *p, FlatNode node, FlatNode *x, unsigned axes, bool reduces) {
+  Rows rows = rows_along(p, x, axes);
+  if (!reduces) return each_row(p, node, &rows, x->type.dtype);
+  node.type = reduced_type(&x->type, axes, true);
+  node.rows = rows.rows;
+  node.length = rows.length;
+  return flat_append(p, &node, &rows.moved, 1);
 }
 
 static FlatNode *first_of(FlatProgram *p, FlatNode *x, unsigned axes) {
@@ -120,11 +131,34 @@ FlatNode *compose_product_of_others(FlatProgram *p, FlatNode *x, unsigned axes) 
 }
 
 FlatNode *compose_scan(FlatProgram *p, GraphOp op, FlatNode *x, int axis) {
-  Rows rows = rows_along(p, x, 1U << axis);
-  FlatNode node = {.prim = op == GRAPH_CUMSUM ? PRIM_CUMSUM : PRIM_SOFTMAX, .op = op};
-  FlatNode *y = flat_derive(p, each_row(p, node, &rows, x->type.dtype), op, &x, 1);
-  y->origin.axis = axis;
+  FlatNode *y = compose_on_rows(p, (FlatNode){.prim = PRIM_SCAN, .op = op}, x, 1U << axis, false);
+  flat_derive(p, y, op, &x, 1)->origin.axis = axis;
   return y;
+}
+
+// Of cumprod and cummax, over squares whose rows are the operand's elements and whose columns are
+// the result's.
+FlatNode *compose_scan_adjoint(FlatProgram *p, const Origin *origin, FlatNode *g) {
+  Rows rows = rows_along(p, origin->inputs[0], 1U << origin->axis);
+  DType dtype = g->type.dtype;
+  const TensorType *across = SHAPE(rows.rows, 1, rows.length);
+  FlatNode *own = compose_iota(p, SHAPE(rows.length, 1)),
+           *result = compose_iota(p, SHAPE(rows.length));
+  FlatNode *counts = BINARY(LE, own, result), *shares;
+  g = compose_reshape(p, rows_along(p, g, 1U << origin->axis).moved, across);
+  if (origin->op == GRAPH_CUMPROD) {
+    FlatNode *others = compose_where(p, BINARY(EQ, own, result), compose_number(p, dtype, 1),
+                                     compose_reshape(p, rows.moved, across));
+    shares = compose_where(p, counts, BINARY(MUL, g, compose_scan(p, GRAPH_CUMPROD, others, 2)),
+                           compose_number(p, dtype, 0));
+  } else {
+    FlatNode *down = compose_reshape(p, rows.moved, SHAPE(rows.rows, rows.length, 1));
+    FlatNode *seen = compose_where(p, counts, down, compose_number(p, dtype, -INFINITY));
+    shares =
+        compose_share(p, g, BINARY(AND, compose_hits(p, GRAPH_MAX, seen, 1 << 1), counts), 1 << 1);
+  }
+  FlatNode *sums = compose_reduce(p, GRAPH_SUM, shares, 1 << 2, true);
+  return compose_permute(p, compose_reshape(p, sums, &rows.moved->type), rows.way_back);
 }
 
 FlatNode *compose_arg_extreme(FlatProgram *p, GraphOp op, FlatNode *x, int axis) {
@@ -149,15 +183,16 @@ FlatNode *compose_sort(FlatProgram *p, FlatNode *x, int axis, bool descending, i
 static FlatNode *over_batches(FlatProgram *p, FlatNode *x, TensorType shape, int64_t rows,
                               int64_t columns) {
   if (x->type.rank == 1) x = compose_reshape(p, x, SHAPE(rows, columns));
+  shape.dtype = x->type.dtype;
   shape.shape[shape.rank++] = rows;
   shape.shape[shape.rank++] = columns;
   return tensor_type_equal(&x->type, &shape) ? x : compose_expand(p, x, &shape);
 }
 
-FlatNode *compose_matmul(FlatProgram *p, FlatNode *a, FlatNode *b) {
+static FlatNode *matmul_primitive(FlatProgram *p, FlatNode *a, FlatNode *b, DType dtype) {
   const TensorType *left = &a->type, *right = &b->type;
   int rank = left->rank > right->rank ? left->rank : right->rank;
-  TensorType batch = {.dtype = left->dtype};
+  TensorType batch = {.dtype = dtype};
   for (int back = rank; back > 2; back--) {
     int64_t size = back <= left->rank ? left->shape[left->rank - back] : 1;
     if (size == 1 && back <= right->rank) size = right->shape[right->rank - back];
@@ -172,34 +207,30 @@ FlatNode *compose_matmul(FlatProgram *p, FlatNode *a, FlatNode *b) {
   FlatNode *operands[2];
   operands[0] = over_batches(p, a, batch, node.rows, node.length);
   operands[1] = over_batches(p, b, batch, node.length, node.columns);
-  return flat_derive(p, flat_append(p, &node, operands, 2), GRAPH_MATMUL, NODES(a, b), 2);
+  return flat_append(p, &node, operands, 2);
 }
 
-// Has the type of the gather.
-static FlatNode indexing(Prim prim, const TensorType *x, const TensorType *indices, int axis) {
-  FlatNode node = {.prim = prim, .type = {.dtype = x->dtype}, .length = x->shape[axis]};
-  node.rows = flat_span(x, 0, axis);
-  node.columns = flat_span(x, axis + 1, x->rank);
-  TensorType *type = &node.type;
-  for (int i = 0; i < axis; i++) type->shape[type->rank++] = x->shape[i];
-  for (int i = 0; i < indices->rank; i++) type->shape[type->rank++] = indices->shape[i];
-  for (int i = axis + 1; i < x->rank; i++) type->shape[type->rank++] = x->shape[i];
-  return node;
+FlatNode *compose_matmul(FlatProgram *p, FlatNode *a, FlatNode *b) {
+  return flat_derive(p, matmul_primitive(p, a, b, a->type.dtype), GRAPH_MATMUL, NODES(a, b), 2);
 }
 
-FlatNode *compose_gather(FlatProgram *p, FlatNode *x, FlatNode *indices, int axis) {
-  FlatNode node = indexing(PRIM_GATHER, &x->type, &indices->type, axis);
-  FlatNode *y = flat_append(p, &node, NODES(x, indices), 2);
-  flat_derive(p, y, GRAPH_GATHER, NODES(x, indices), 2)->origin.axis = axis;
-  return y;
+FlatNode *compose_matmul_to(FlatProgram *p, FlatNode *a, FlatNode *b, DType dtype) {
+  if (a->type.dtype == dtype && b->type.dtype == dtype && !dtype_is_storage(dtype))
+    return compose_matmul(p, a, b);
+  DType wide = dtype_is_storage(dtype) && !is_float(dtype) ? DT_I32 : inner_dtype(dtype);
+  FlatNode *left = CAST(a, wide), *formula = CAST(compose_matmul(p, left, CAST(b, wide)), dtype);
+  if (!is_float(dtype) || dtype_is_storage(dtype)) return formula;
+  // The products are those of the narrow operands, which a profile may treat apart.
+  return compose_standing_for(p, matmul_primitive(p, a, b, dtype), formula);
 }
 
-FlatNode *compose_scatter_add(FlatProgram *p, FlatNode *x, FlatNode *indices, FlatNode *values,
-                              int axis) {
-  FlatNode node = indexing(PRIM_SCATTER_ADD, &x->type, &indices->type, axis);
-  FlatNode *expanded = compose_expand(p, values, &node.type);
-  node.type = x->type;
-  FlatNode *y = flat_append(p, &node, NODES(x, indices, expanded), 3);
-  flat_derive(p, y, GRAPH_SCATTER_ADD, NODES(x, indices, values), 3)->origin.axis = axis;
-  return y;
+FlatNode *compose_sum_from(FlatProgram *p, const FlatNode *sum, FlatNode *addend) {
+  while (sum->prim == PRIM_VIEW && !sum->view && sum->elements == sum->operands[0]->elements)
+    sum = sum->operands[0];
+  bool is_plain_sum = sum->prim == PRIM_REDUCE && sum->op == GRAPH_SUM && sum->repeat == 1;
+  if (sum->has_start || (sum->prim != PRIM_MATMUL && !is_plain_sum)) return NULL;
+  FlatNode node = *sum, *operands[] = {sum->operands[0], addend, addend};
+  if (sum->prim == PRIM_MATMUL) operands[1] = sum->operands[1];
+  node.has_start = true;
+  return compose_reshape(p, flat_append(p, &node, operands, sum->operand_count + 1), &addend->type);
 }

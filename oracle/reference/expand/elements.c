@@ -52,11 +52,27 @@ static FlatNode *map_to(FlatProgram *p, GraphOp op, FlatNode *const *operands, i
   return flat_derive(p, flat_append(p, &node, expanded, count), op, operands, count);
 }
 
+// A tensor core, or a fused op, may start a sum's accumulator from what is added to the sum.
+static FlatNode *accumulated_sum(FlatProgram *p, const FlatNode *add, FlatNode *const *operands) {
+  bool may_start = flat_is_fused_step(add) ||
+                   (p->profile.freedoms & FREEDOM_TENSOR_CORES && add->type.dtype == DT_F32);
+  for (int i = 0; may_start && is_float(add->type.dtype) && i < 2; i++) {
+    if (operands[i]->elements != add->elements) continue;
+    FlatNode *sum = compose_sum_from(p, operands[i], add->operands[1 - i]);
+    if (sum) return sum;
+  }
+  return NULL;
+}
+
 FlatNode *compose_map(FlatProgram *p, GraphOp op, FlatNode *const *operands, int count) {
   if (op == GRAPH_RELU)
     return flat_derive(p, compose_with(p, GRAPH_MAXIMUM, operands[0], 0), op, operands, 1);
   bool compares = graph_op_is(op, IS_COMPARISON);
-  return map_to(p, op, operands, count, compares ? DT_BOOL : operands[count - 1]->type.dtype);
+  FlatNode *y =
+      map_to(p, op, operands, count, compares ? DT_BOOL : operands[count - 1]->type.dtype);
+  FlatNode *other =
+      op == GRAPH_ADD ? accumulated_sum(p, y, operands) : compose_textbook_form(p, op, operands[0]);
+  return other ? flat_derive(p, compose_either(p, y, other), op, operands, count) : y;
 }
 
 FlatNode *compose_unary(FlatProgram *p, GraphOp op, FlatNode *x) {
@@ -76,8 +92,20 @@ FlatNode *compose_where(FlatProgram *p, FlatNode *condition, FlatNode *a, FlatNo
 }
 
 FlatNode *compose_cast(FlatProgram *p, GraphOp op, FlatNode *x, DType dtype) {
-  if (op == GRAPH_CAST && dtype == x->type.dtype) return compose_identity(p, x);
+  // A step of a fused op may be unrounded, until a cast outside that op rounds it.
+  bool leaves_fused_op = flat_is_fused_step(x) && !p->scope.freedoms && is_float(dtype);
+  if (op == GRAPH_CAST && dtype == x->type.dtype && !leaves_fused_op) return compose_identity(p, x);
   return map_to(p, op, &x, 1, dtype);
+}
+
+FlatNode *compose_saturating_cast(FlatProgram *p, FlatNode *x, DType dtype) {
+  FlatNode *y = map_to(p, GRAPH_CAST, &x, 1, dtype);
+  y->saturates = true;
+  return y;
+}
+
+FlatNode *compose_only_if(FlatProgram *p, FlatNode *condition, FlatNode *x) {
+  return compose_where(p, condition, x, CAST(compose_unspecified(p), x->type.dtype));
 }
 
 FlatNode *compose_draw(FlatProgram *p, const TensorType *type, Draw draw) {

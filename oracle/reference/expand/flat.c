@@ -30,9 +30,9 @@ static void decide_storage(FlatNode *node) {
 }
 
 static bool is_product(const FlatProgram *program, const FlatNode *node) {
-  // A mean or a softmax may end by multiplying with a reciprocal.
+  // A mean may end by multiplying with a reciprocal.
   if (node->prim == PRIM_REDUCE) return node->op == GRAPH_PROD || node->op == GRAPH_MEAN;
-  if (node->prim != PRIM_MAP) return node->prim == PRIM_SOFTMAX;
+  if (node->prim != PRIM_MAP) return node->op == GRAPH_CUMPROD;
   return node->op == GRAPH_MUL ||
          (node->op == GRAPH_DIV && program->profile.freedoms & FREEDOM_RECIPROCAL);
 }
@@ -48,7 +48,34 @@ static bool adds_operand(const FlatNode *node, int operand) {
     return node->op == GRAPH_ADD || node->op == GRAPH_SUB ||
            (node->op == GRAPH_MULACC && operand == 2);
   if (node->prim == PRIM_REDUCE) return node->op == GRAPH_SUM || node->op == GRAPH_MEAN;
-  return node->prim == PRIM_CUMSUM || node->prim == PRIM_SCATTER_ADD;
+  return node->op == GRAPH_CUMSUM || node->prim == PRIM_SCATTER_ADD;
+}
+
+// The node that `node` only moves about. Of a join, that is its first part.
+static const FlatNode *unmoved(const FlatNode *node) {
+  enum { DEEPEST = 16 };
+  for (int depth = 0;
+       depth < DEEPEST && flat_access(node) == READS_ELEMENTS && node->prim != PRIM_MAP; depth++)
+    node = node->operands[0];
+  return node;
+}
+
+// Compilers find the narrow factors under a widening cast, and give those to a tensor core.
+static DType widened_from(const FlatNode *factor) {
+  factor = unmoved(factor);
+  bool widens = factor->prim == PRIM_MAP && factor->op == GRAPH_CAST &&
+                is_float(factor->operands[0]->type.dtype) &&
+                width_of(factor->operands[0]->type.dtype) < width_of(factor->type.dtype);
+  return widens ? widened_from(factor->operands[0]) : factor->type.dtype;
+}
+
+static void find_factors(FlatNode *node) {
+  const FlatNode *product =
+      node->prim == PRIM_REDUCE && node->op == GRAPH_SUM ? unmoved(node->operands[0]) : node;
+  bool multiplies =
+      product->prim == PRIM_MATMUL || (product->prim == PRIM_MAP && product->op == GRAPH_MUL);
+  for (int i = 0; i < 2; i++)
+    node->factors[i] = multiplies ? widened_from(product->operands[i]) : node->outer;
 }
 
 static FlatNode *append(FlatProgram *program, const FlatNode *model, FlatNode *const *operands,
@@ -62,6 +89,12 @@ static FlatNode *append(FlatProgram *program, const FlatNode *model, FlatNode *c
   for (int i = 0; i < count; i++)
     node->operands[i] =
         loose_operands || adds_operand(node, i) ? operands[i]->contractible : operands[i];
+  node->freedoms |= program->scope.freedoms;
+  bool is_widened = program->scope.freedoms && node->type.dtype == DT_F32 &&
+                    is_narrow_float(program->scope.outer);
+  node->outer = is_widened ? program->scope.outer : node->type.dtype;
+  if (program->profile.freedoms & (FREEDOM_TENSOR_CORES | FREEDOM_FP8_ACCUMULATOR))
+    find_factors(node);
   node->contractible = node;
   node->origin = (Origin){0};
   decide_storage(node);
@@ -75,7 +108,8 @@ FlatNode *flat_append(FlatProgram *program, const FlatNode *model, FlatNode *con
   // Where every rounding is open anyway, a product needs no second form.
   unsigned relevant = FREEDOM_FUSE_PRODUCTS | FREEDOM_WIDE_INTERMEDIATES | FREEDOM_REASSOCIATE;
   if (!is_float(node->type.dtype)) return node;
-  if ((program->profile.freedoms & relevant) != FREEDOM_FUSE_PRODUCTS) return node;
+  if (((program->profile.freedoms | node->freedoms) & relevant) != FREEDOM_FUSE_PRODUCTS)
+    return node;
 
   if (is_product(program, node)) {
     node->contractible = append(program, model, operands, count, false);
@@ -93,4 +127,12 @@ FlatNode *flat_derive(FlatProgram *program, FlatNode *node, GraphOp op, FlatNode
   node->origin = (Origin){.op = op, .input_count = count};
   node->origin.inputs = arena_copy(&program->arena, inputs, count, sizeof *inputs);
   return node;
+}
+
+double flat_products(const FlatNode *node) {
+  if (node->prim == PRIM_MATMUL) return (double)node->elements * (double)node->length;
+  if (node->prim != PRIM_ATTENTION) return 0;
+  double pairs = (double)node->batches * (double)node->rows * (double)node->length;
+  return pairs * (double)(node->operands[QUERIES]->type.shape[2] + node->columns) *
+         (node->attention->is_gradient ? 3 : 1);
 }

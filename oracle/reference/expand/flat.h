@@ -18,18 +18,22 @@ typedef enum {
   // `op` on operands of the result's shape. GRAPH_SUM is a sum of one term.
   PRIM_MAP,
   // These read operand 0 as `rows` runs of `length` elements.
-  PRIM_REDUCE, // `op` is sum, prod, max, min, or mean with the counts as operand 1
-  PRIM_CUMSUM,
+  PRIM_REDUCE,      // `op` is sum, prod, max, min, or mean with the counts as operand 1
+  PRIM_SCAN,        // `op` is cumsum, cumprod or cummax
   PRIM_ARG_EXTREME, // `op` is max or min
   PRIM_HITS,        // marks every extreme; `op` is max or min
   PRIM_SORT,
   PRIM_ARGSORT,
-  PRIM_SOFTMAX,
+  PRIM_SOFTMAX, // `op` is softmax, log_softmax or logsumexp
+  PRIM_VARIANCE,
   // Operands are [batches, rows, length] and [batches, length, columns].
   PRIM_MATMUL,
+  // Its operands are those of AttentionOperand, each with one axis of batches.
+  PRIM_ATTENTION,
   // Operand 0 is [rows, length, columns], and operand 1 indexes its middle axis.
   PRIM_GATHER,
   PRIM_SCATTER_ADD,
+  PRIM_SCATTER,
   // Operand 0, with operand 2 written at the flat positions in operand 1.
   PRIM_OVERWRITE,
 } Prim;
@@ -40,8 +44,20 @@ typedef struct {
 } StridedView;
 
 typedef struct {
-  int64_t kernel[2], stride[2], padding[2], dilation[2], groups;
+  int rank;
+  int64_t kernel[MAX_WINDOW_RANK], stride[MAX_WINDOW_RANK], dilation[MAX_WINDOW_RANK], groups;
+  int64_t before[MAX_WINDOW_RANK], after[MAX_WINDOW_RANK]; // the padding
 } Window;
+
+// A mask is always there, and only a gradient has the last one, which is that of the result.
+typedef enum { QUERIES, KEYS, VALUES_OF_KEYS, MASK, RESULT_GRADIENT } AttentionOperand;
+
+typedef struct {
+  double scale, softcap; // a softcap of 0 is none
+  bool causal, has_mask;
+  bool is_gradient;
+  AttentionOperand by; // of a gradient
+} Attention;
 
 typedef struct FlatNode FlatNode;
 
@@ -72,6 +88,11 @@ struct FlatNode {
   FlatNode *contractible;
   bool unrounded;      // a product that is another node's `contractible`
   bool padding;        // a constant that a window may leave out
+  bool undecided;      // a bool constant that may be either, and is true in an exact result
+  bool saturates;      // a cast
+  bool has_start;      // a sum or a matmul, whose last operand is what its accumulator starts from
+  DType outer;         // the dtype of the fused op that this is a step of, or else its own
+  DType factors[2];    // of a sum of products: the dtypes that they were widened from
   bool descending;     // a sort
   unsigned freedoms;   // beyond the profile's
   unsigned conditions; // a comparison that is enclosed as whether its operand may meet one of these
@@ -85,6 +106,7 @@ struct FlatNode {
     const void *data;
     uint64_t bits;
     const Draw *draw;
+    const Attention *attention;
     const StridedView *view; // NULL keeps the order
     const int64_t *starts;   // pad: of the operand, on each axis; concat: of each one, in a row
     int64_t repeat;          // a reduction counts each term this many times
@@ -92,7 +114,14 @@ struct FlatNode {
   Origin origin;
 };
 
+// What the nodes that are being appended are steps of.
 typedef struct {
+  unsigned freedoms; // none outside a fused op
+  DType outer;
+} FusedScope;
+
+typedef struct {
+  FusedScope scope;
   Arena arena;
   Profile profile;
   LIST(FlatNode *) nodes;
@@ -109,7 +138,8 @@ FlatNode *flat_append(FlatProgram *program, const FlatNode *model, FlatNode *con
 FlatNode *flat_derive(FlatProgram *program, FlatNode *node, GraphOp op, FlatNode *const *inputs,
                       int count);
 
-int64_t flat_times(int64_t a, int64_t b);                       // of counts; stops at INT64_MAX
+double flat_products(const FlatNode *node); // the multiply-adds of a matmul or of attention
+int64_t flat_times(int64_t a, int64_t b);   // of counts; stops at INT64_MAX
 int64_t flat_span(const TensorType *type, int from, int until); // elements in those axes
 
 typedef enum {
@@ -131,15 +161,18 @@ static inline PrimAccess flat_access(const FlatNode *node) {
   case PRIM_CONCAT:
   case PRIM_MAP: return READS_ELEMENTS;
   case PRIM_REDUCE:
-  case PRIM_CUMSUM: return READS_STREAM;
+  case PRIM_SCAN: return READS_STREAM;
   case PRIM_ARG_EXTREME:
   case PRIM_HITS:
   case PRIM_SORT:
   case PRIM_ARGSORT:
   case PRIM_SOFTMAX:
+  case PRIM_VARIANCE:
+  case PRIM_ATTENTION:
   case PRIM_MATMUL: return READS_WHOLE_ROW;
   case PRIM_GATHER:
   case PRIM_SCATTER_ADD:
+  case PRIM_SCATTER:
   case PRIM_OVERWRITE: break;
   }
   return READS_INDEXED;
@@ -150,6 +183,14 @@ static inline bool flat_is_source(const FlatNode *node) {
 }
 static inline bool flat_is_pointwise(const FlatNode *node) {
   return flat_is_source(node) || flat_access(node) == READS_ELEMENTS;
+}
+static inline bool flat_is_fused_step(const FlatNode *node) {
+  return node->freedoms & FREEDOM_OF_FORMULA;
+}
+// Whether the profile's tensor cores keep fewer bits of this sum.
+static inline bool flat_sums_fp8(const FlatNode *node, unsigned freedoms) {
+  return freedoms & FREEDOM_FP8_ACCUMULATOR && node->type.dtype != DT_F64 &&
+         dtype_is_storage(node->factors[0]) && dtype_is_storage(node->factors[1]);
 }
 static inline bool has_axis(unsigned axes, int axis) { return axes >> axis & 1; }
 

@@ -6,14 +6,18 @@ typedef struct {
   LIST(FlatNode *) contributions;
 } Swept;
 
+static bool is_differentiable(const FlatNode *node) {
+  return is_float(node->type.dtype) && !dtype_is_storage(node->type.dtype);
+}
+
 static bool has_adjoint(const FlatNode *node) {
   GraphOp op = node->origin.op;
-  return is_float(node->type.dtype) && !graph_op_is(op, IS_STEP_FUNCTION) && op != GRAPH_BITCAST;
+  return is_differentiable(node) && !graph_op_is(op, IS_STEP_FUNCTION) && op != GRAPH_BITCAST;
 }
 
 // `swept` starts at x.
 static bool is_active(const Swept *swept, const FlatNode *x, const FlatNode *node) {
-  return is_float(node->type.dtype) && node->id >= x->id && swept[node->id - x->id].active;
+  return is_differentiable(node) && node->id >= x->id && swept[node->id - x->id].active;
 }
 
 static bool keeps_order(const int64_t *order, int rank) {
@@ -50,9 +54,10 @@ static void contribute(FlatProgram *p, Swept *swept, const FlatNode *x, FlatNode
   for (int id = first; id < p->nodes.count; id++) p->nodes.items[id]->origin.is_adjoint = true;
 }
 
-FlatNode *compose_gradient(FlatProgram *p, FlatNode *loss, FlatNode *x) {
+static FlatNode *sweep(FlatProgram *p, FlatNode *loss, FlatNode *x) {
   if (loss->id < x->id) return compose_constant(p, &x->type, 0);
   int last = loss->id - x->id;
+  FusedScope around = p->scope;
   Swept *swept = ARENA_NEW(&p->arena, Swept, last + 1);
   swept[0].active = true;
   for (int i = 1; i <= last; i++) {
@@ -66,6 +71,8 @@ FlatNode *compose_gradient(FlatProgram *p, FlatNode *loss, FlatNode *x) {
   for (int i = last; i >= 0; i--) {
     if (!swept[i].contributions.count) continue;
     FlatNode *y = p->nodes.items[x->id + i];
+    // The adjoint of a fused op's step is such a step too.
+    p->scope = flat_is_fused_step(y) ? (FusedScope){FREEDOMS_FUSED, y->outer} : around;
     if (y != x && is_idle_adjoint(y)) {
       LIST_EACH (FlatNode *const, part, swept[i].contributions) contribute(p, swept, x, y, *part);
       continue;
@@ -76,4 +83,11 @@ FlatNode *compose_gradient(FlatProgram *p, FlatNode *loss, FlatNode *x) {
     contribute(p, swept, x, y, g);
   }
   return compose_constant(p, &x->type, 0);
+}
+
+FlatNode *compose_gradient(FlatProgram *p, FlatNode *loss, FlatNode *x) {
+  FusedScope around = p->scope;
+  FlatNode *gradient = sweep(p, loss, x);
+  p->scope = around;
+  return gradient;
 }

@@ -137,6 +137,21 @@ FlatNode *compose_pad(FlatProgram *p, FlatNode *x, const int64_t *before, const 
   return y;
 }
 
+// Every `step`th element is the first of a row, once the axis is padded to whole rows.
+FlatNode *compose_strided(FlatProgram *p, FlatNode *x, int axis, int64_t step) {
+  if (step < 0) x = compose_flip(p, x, 1U << axis), step = -step;
+  TensorType result = x->type;
+  int64_t length = result.shape[axis], count = result.shape[axis] = (length + step - 1) / step;
+  if (count <= 1 || step == 1) return compose_slice(p, x, axis, 0, count);
+  TensorType padded = x->type;
+  padded.shape[axis] = count * step;
+  x = compose_pad(p, x, (int64_t[MAX_RANK]){0}, &padded, compose_number(p, result.dtype, 0));
+  x = compose_reshape(
+      p, x,
+      SHAPE(flat_span(&result, 0, axis + 1), step, flat_span(&result, axis + 1, result.rank)));
+  return compose_reshape(p, compose_slice(p, x, 1, 0, 1), &result);
+}
+
 FlatNode *compose_concat(FlatProgram *p, FlatNode *const *parts, int count, int axis) {
   CHECK(axis >= 0, "axes count from 0");
   FlatNode node = {.prim = PRIM_CONCAT, .type = parts[0]->type, .uniform_axes = ~(1U << axis)};

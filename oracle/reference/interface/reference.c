@@ -47,6 +47,8 @@ void reference_retract(Reference *reference) {
   typer->statements = before.statements;
   typer->lack = before.lack;
   typer->convention_tests.count = before.convention_tests;
+  typer->trap_tests.count = before.trap_tests;
+  typer->program.scope = (FusedScope){0};
   typer->program.nodes.count = before.nodes;
   typer->program.has_symbolic_one = before.has_symbolic_one;
   if (reference->enclosures.slots.count > before.nodes) walk_resize(&reference->enclosures);
@@ -57,9 +59,13 @@ static bool accept_statement(void *context, Error *err) {
   Reference *reference = context;
   Typer *typer = &reference->typer;
   const GraphNode *node = &typer->graph->main.nodes.items[reference->snapshots.count];
-  TyperSnapshot before = {typer->values.count, typer->program.nodes.count,
-                          typer->statements,   typer->program.has_symbolic_one,
-                          typer->lack,         typer->convention_tests.count};
+  TyperSnapshot before = {typer->values.count,
+                          typer->program.nodes.count,
+                          typer->statements,
+                          typer->program.has_symbolic_one,
+                          typer->lack,
+                          typer->convention_tests.count,
+                          typer->trap_tests.count};
   LIST_PUSH(&typer->program.arena, &reference->snapshots, before);
   if (!typing_next(typer, node, err)) return false;
   walk_resize(&reference->enclosures); // so that a restart needs no memory
@@ -115,10 +121,15 @@ const Enclosed *reference_enclose(Reference *reference, ValueId value, Error *er
   return enclose_node(reference, reference_node(reference, value), err);
 }
 
-bool reference_meets_lack(const Reference *reference, GraphOp *op, DType *dtype) {
-  *op = reference->typer.lack.op;
-  *dtype = reference->typer.lack.dtype;
-  return reference->typer.lack.is_met;
+const char *reference_lack(const Reference *reference) { return reference->typer.lack; }
+
+bool reference_may_trap(Reference *reference) {
+  LIST_EACH (FlatNode *const, test, reference->typer.trap_tests) {
+    const Enclosed *traps = enclose_node(reference, *test, &(Error){0});
+    for (int64_t at = 0; at < (*test)->elements; at++)
+      if (!traps || enclosed_admits(traps, at, true)) return true;
+  }
+  return false;
 }
 
 bool reference_last_meets_convention(Reference *reference) {
@@ -191,7 +202,7 @@ ReferenceCost reference_cost(const Reference *reference, Arena *scratch) {
     if (node->lazy || !is_needed[node->id]) continue;
     double elements = (double)node->elements;
     cost.steps += walk_steps(node);
-    if (node->prim == PRIM_MATMUL) cost.products += elements * (double)node->length;
+    cost.products += flat_products(node);
     cost.bytes +=
         elements * (double)(flat_is_source(node) ? (size_t)dtype_info[node->type.dtype].bytes
                                                  : walk_cell_bytes(&reference->enclosures));
@@ -209,7 +220,8 @@ static bool convert_expected(void *context, Error *err) {
   TensorType type = reference_type(request->reference, request->expect->value);
   Tensor *tensor = ARENA_NEW(arena, Tensor, 1);
   *tensor = (Tensor){
-      type, arena_alloc(arena, request->expect->values.count, dtype_info[type.dtype].bytes)};
+      .type = type,
+      .data = arena_alloc(arena, request->expect->values.count, dtype_info[type.dtype].bytes)};
   request->result = tensor;
   return typing_entries(&request->expect->values, &type, tensor, err);
 }

@@ -49,8 +49,10 @@ typedef struct {
 
 ReferenceCost reference_cost(const Reference *reference, Arena *scratch);
 
-// Whether some statement so far uses an op on a dtype that the profile lacks it for, and which.
-bool reference_meets_lack(const Reference *reference, GraphOp *op, DType *dtype);
+// The first use of an op that the profile lacks, as in "conv2d on i32"; or NULL.
+const char *reference_lack(const Reference *reference);
+// Whether some integer division so far may end the process, where the profile says that one can.
+bool reference_may_trap(Reference *reference);
 // Whether the profile's conventions may leave an element of the last statement unspecified.
 bool reference_last_meets_convention(Reference *reference);
 

@@ -10,8 +10,8 @@ typedef struct {
   int values, nodes;
   int64_t statements;
   bool has_symbolic_one;
-  Lack lack;
-  int convention_tests;
+  const char *lack;
+  int convention_tests, trap_tests;
 } TyperSnapshot;
 
 struct Reference {

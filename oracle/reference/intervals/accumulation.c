@@ -5,19 +5,41 @@ Accumulator accumulator_for(DType dtype, Rounding result) {
   bool narrow = freedoms & FREEDOM_NARROW_ACCUMULATOR;
   bool truncates = freedoms & (FREEDOM_TRUNCATING_ACCUMULATOR | FREEDOM_ROUND_TOWARD_ZERO);
   const FloatFormat *format = &encoding_formats[is_narrow_float(dtype) && !narrow ? DT_F32 : dtype];
+  bool aligns = truncates && freedoms & FREEDOM_TENSOR_CORES;
   if (truncates) result.freedoms |= FREEDOM_ROUND_TOWARD_ZERO;
   // The excess covers a step that rounds first to a wider format, and the tally's own rounding.
   return (Accumulator){
       .format = format,
       .unit = format->unit * (truncates ? 2 : 1) * (1 + 0x1p-9),
       .tiny = freedoms & FREEDOM_FLUSH_SUBNORMALS ? format->least_normal : format->least,
+      .grain = freedoms & FREEDOM_INEXACT_SUMS ? INFINITY : format->unit * (aligns ? 2 : 1),
+      // A tensor core cuts the accumulator, and then the sum. A fused op's terms round as they
+      // enter.
+      .extra_steps = aligns || freedoms & FREEDOM_OF_FORMULA ? 2 : 0,
       .saturates = truncates,
-      .in_order =
-          !(freedoms & (FREEDOM_REORDER | FREEDOM_REASSOCIATE | FREEDOM_TRUNCATING_ACCUMULATOR)) &&
-          !(narrow && is_narrow_float(dtype)),
+      .in_order = !(freedoms & (FREEDOM_REORDER | FREEDOM_REASSOCIATE |
+                                FREEDOM_TRUNCATING_ACCUMULATOR | FREEDOM_INEXACT_SUMS)) &&
+                  !(narrow && is_narrow_float(dtype)),
       .step = {format, result.freedoms, result.optional},
       .result = result,
   };
+}
+
+// A block of 32 products and the accumulator are each cut to 13 fraction bits, and so is their sum.
+Accumulator accumulator_for_fp8(Accumulator usual) {
+  const double cut = 0x1p-13;
+  usual.unit = greater(usual.unit, cut * 34 / 32);
+  usual.grain = greater(usual.grain, cut);
+  usual.extra_steps = 3;
+  usual.in_order = false;
+  return usual;
+}
+
+Enclosure enclosure_aligned(const FloatFormat *format, double cut, Enclosure factor) {
+  enum { MOST_ALIGNED = 33 }; // a block of products, and the accumulator
+  if (factor.lo >= format->least_normal || factor.hi <= -format->least_normal) return factor;
+  Rounding outward = {&encoding_formats[DT_F64], FREEDOM_WIDE_INTERMEDIATES, false};
+  return enclosure_widen(&outward, factor, MOST_ALIGNED * cut * format->least_normal);
 }
 
 long double error_growth(double unit, double steps) {
@@ -54,12 +76,13 @@ void sum_tally_add(SumTally *tally, Enclosure term) {
 // No partial sum is larger than `reach`, so no step errs by more than a unit of that.
 static long double sum_error(const SumTally *tally, int64_t repeat, long double reach) {
   const Accumulator *accumulator = tally->accumulator;
-  bool fits = reach <= (long double)tally->quantum / accumulator->format->unit;
+  bool fits = reach == 0 || reach * accumulator->grain <= tally->quantum;
   if (fits && tally->quantum >= accumulator->tiny) return 0;
   double steps = (double)tally->terms * (double)repeat - 1;
-  if (steps <= 0 && accumulator->format == accumulator->result.format) return 0;
+  if (steps <= 0 && !accumulator->extra_steps && accumulator->format == accumulator->result.format)
+    return 0;
   // A term that is not one number may be a product, which rounds as it enters the accumulator.
-  if (tally->quantum == 0) steps += 2;
+  steps += accumulator->extra_steps ? accumulator->extra_steps : tally->quantum == 0 ? 2 : 0;
   long double growth = error_growth(accumulator->unit, steps);
   bool underflows = tally->quantum < accumulator->tiny;
   return reach * growth + (underflows ? 2 * steps * (1 + growth) * accumulator->tiny : 0);

@@ -8,6 +8,8 @@ typedef struct {
   const FloatFormat *format;
   double unit;     // the relative error of one step, should it round twice or truncate
   double tiny;     // the absolute error of one step that underflows
+  double grain;    // a sum is exact if this much of its reach divides every term
+  int extra_steps; // roundings beyond one for each add
   bool saturates;  // an overflow may give the largest number
   bool in_order;   // terms combine from first to last, in exactly this format
   Rounding step;   // of such an accumulator
@@ -15,6 +17,13 @@ typedef struct {
 } Accumulator;
 
 Accumulator accumulator_for(DType dtype, Rounding result);
+// The same for the products of two 8-bit floats, where a profile's tensor cores keep fewer bits.
+Accumulator accumulator_for_fp8(Accumulator usual);
+
+// A tensor core aligns its terms by their exponent fields, so a subnormal factor cuts the other
+// terms as the least normal number would. This widens the factor by all that they can lose.
+Enclosure enclosure_aligned(const FloatFormat *format, double cut, Enclosure factor);
+
 // (1 + unit)^steps - 1, or a little more.
 long double error_growth(double unit, double steps);
 

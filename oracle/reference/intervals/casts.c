@@ -64,24 +64,69 @@ static Enclosure float_to_integer(DType to, Enclosure x) {
   return enclosure_of_integers(to, (Integer)low, (Integer)high);
 }
 
+static Integer clamped_to(DType dtype, Integer x) {
+  return x < least_of(dtype) ? least_of(dtype) : x > largest_of(dtype) ? largest_of(dtype) : x;
+}
+
+static Enclosure saturate_to_integer(DType from, DType to, Enclosure x) {
+  if (x.flags & MAY_BE_NAN) return enclosure_of_flags(IS_UNSPECIFIED);
+  Integer low = is_float(from) ? (Integer)lesser(greater(lowest(x), -0x1p64), 0x1p64)
+                               : integer_of(from, x.low);
+  Integer high = is_float(from) ? (Integer)lesser(greater(highest(x), -0x1p64), 0x1p64)
+                                : integer_of(from, x.high);
+  return enclosure_of_integers(to, clamped_to(to, low), clamped_to(to, high));
+}
+
+// `x` is rounded as if the format had infinities, a sign and a zero. This gives it what it has
+// instead.
+static Enclosure within_format(const FloatFormat *format, bool saturates, Enclosure x) {
+  if (!saturates && isinf(format->overflow)) return x;
+  if (x.flags & MAY_BE_NAN && isfinite(format->overflow)) return enclosure_of_flags(IS_UNSPECIFIED);
+  saturates |= isfinite(format->overflow);
+  double least = is_scale_format(format) ? format->least : -format->largest;
+  bool is_above = highest(x) > format->largest;
+  bool is_below =
+      is_scale_format(format) ? lowest(x) < 0 || x.flags & MAY_BE_ZERO : lowest(x) < least;
+  x.flags &= MAY_BE_NAN | (is_scale_format(format) ? 0 : MAY_BE_ZERO);
+  x.lo = greater(x.lo, least);
+  x.hi = lesser(x.hi, format->largest);
+  if (!has_ordinary(x)) x = enclosure_of_flags(x.flags);
+  if (is_above) x = enclosure_join(x, enclosure_of(saturates ? format->largest : NAN));
+  return is_below ? enclosure_join(x, enclosure_of(saturates ? least : NAN)) : x;
+}
+
 static Real real_of_integer(DType dtype, uint64_t bits) {
   if (!is_signed(dtype)) return real_of(bits);
   return real_of((int64_t)integer_of(dtype, bits));
 }
 
-Enclosure enclosure_cast(const Rounding *rounding, DType from, DType to, Enclosure x) {
-  if (to == DT_BOOL)
-    return enclosure_compare(GRAPH_NE, from, x,
-                             is_float(from) ? enclosure_of(0) : enclosure_of_bits(0));
-  if (is_float(from))
-    return is_float(to) ? enclosure_convert(rounding, x) : float_to_integer(to, x);
-  if (!is_float(to))
-    return enclosure_of_integers(to, integer_of(from, x.low), integer_of(from, x.high));
+static Enclosure round_number(const Rounding *rounding, DType from, Enclosure x) {
+  if (is_float(from) && is_scale_format(rounding->format) && x.hi > 0) { // nothing rounds to zero
+    x.hi = greater(x.hi, rounding->format->least);
+    if (x.lo >= 0) x.lo = greater(x.lo, rounding->format->least);
+  }
+  if (is_float(from)) return enclosure_convert(rounding, x);
   Real lo = real_of_integer(from, x.low), hi = real_of_integer(from, x.high);
   Enclosure out = enclosure_round(rounding, lo, hi);
   out.flags &= ~MAY_BE_ZERO;
   if (lo.nearest <= 0 && hi.nearest >= 0) out.flags |= MAY_BE_PLUS_ZERO;
   return out;
+}
+
+Enclosure enclosure_cast(const Rounding *rounding, DType from, DType to, bool saturates,
+                         Enclosure x) {
+  if (to == DT_BOOL)
+    return enclosure_compare(GRAPH_NE, from, x,
+                             is_float(from) ? enclosure_of(0) : enclosure_of_bits(0));
+  if (!is_float(to) && saturates) return saturate_to_integer(from, to, x);
+  if (!is_float(to))
+    return is_float(from)
+               ? float_to_integer(to, x)
+               : enclosure_of_integers(to, integer_of(from, x.low), integer_of(from, x.high));
+  Enclosure rounded = round_number(rounding, from, x);
+  Enclosure out = within_format(rounding->format, saturates, rounded);
+  if (!dtype_is_storage(to) || !(rounding->freedoms & FREEDOM_SATURATING_CASTS)) return out;
+  return enclosure_hull(to, out, within_format(rounding->format, true, rounded));
 }
 
 // Patterns of one sign are in the order of their magnitudes.
@@ -93,6 +138,10 @@ static Enclosure patterns_of_floats(DType from, DType to, Enclosure x) {
   for (int i = 0; i < count; i++) {
     Enclosure ends = enclosure_hull(to, enclosure_of_bits(encoding_encode(from, pieces[i].lo)),
                                     enclosure_of_bits(encoding_encode(from, pieces[i].hi)));
+    // The patterns of a scale have no sign, and may cross that of an integer.
+    if (from == DT_F8E8M0)
+      ends = enclosure_of_integers(to, encoding_encode(from, pieces[i].lo),
+                                   encoding_encode(from, pieces[i].hi));
     out = i ? enclosure_hull(to, out, ends) : ends;
   }
   return out;
@@ -114,6 +163,9 @@ static Enclosure floats_of_patterns(DType from, DType to, Enclosure x) {
   uint64_t sign = mask_of(to) / 2 + 1;
   Integer low = integer_of(from, x.low), high = integer_of(from, x.high);
   Enclosure out = enclosure_of_flags(0);
+  // A storage dtype has few patterns, and special values in places of its own.
+  for (; dtype_is_storage(to) && low <= high; low++)
+    out = enclosure_join(out, enclosure_of(encoding_decode(to, (uint64_t)low & mask_of(to))));
   while (low <= high) {
     uint64_t pattern = (uint64_t)low & mask_of(to), first = pattern & (sign - 1);
     uint64_t last = high - low < sign - first ? first + (uint64_t)(high - low) : sign - 1;
@@ -127,7 +179,7 @@ static Enclosure floats_of_patterns(DType from, DType to, Enclosure x) {
 Enclosure enclosure_bitcast(DType from, DType to, Enclosure x) {
   if (is_float(from)) {
     if (from == to && !(x.flags & MAY_BE_NAN)) return x;
-    DType carrier = !is_float(to) ? to : DT_I16;
+    DType carrier = !is_float(to) ? to : width_of(to) == 8 ? DT_I8 : DT_I16;
     x = patterns_of_floats(from, carrier, x);
     if (!is_float(to) || x.flags & IS_UNSPECIFIED) return x;
     from = carrier;

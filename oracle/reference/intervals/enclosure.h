@@ -63,6 +63,13 @@ static inline double finite_lo(Enclosure x) {
 static inline double finite_hi(Enclosure x) {
   return x.flags & MAY_BE_ZERO ? greater(x.hi, 0) : x.hi;
 }
+static inline double finite_magnitude(Enclosure x) { return greater(0, greater(-x.lo, x.hi)); }
+
+// Every float, which is all that is known where the algorithm decides between them.
+static inline Enclosure enclosure_of_any_float(void) {
+  return (Enclosure){.lo = -INFINITY, .hi = INFINITY, .flags = MAY_BE_NOT_FINITE | MAY_BE_ZERO};
+}
+
 // Bounds on all members but NaN.
 static inline double lowest(Enclosure x) {
   return x.flags & MAY_BE_MINUS_INFINITY ? -INFINITY : finite_lo(x);
@@ -133,8 +140,15 @@ Enclosure enclosure_sqrt(const Rounding *rounding, Enclosure x);
 Enclosure enclosure_to_whole(GraphOp op, Enclosure x);             // trunc, floor, ceil or round
 Enclosure enclosure_extreme(GraphOp op, Enclosure a, Enclosure b); // maximum or minimum
 Enclosure enclosure_math(const Rounding *rounding, GraphOp op, Budget budget, Enclosure x);
-Enclosure enclosure_pow(const Rounding *rounding, Budget budget, Enclosure base,
-                        Enclosure exponent);
+Enclosure enclosure_binary_math(const Rounding *rounding, GraphOp op, Budget budget, Enclosure a,
+                                Enclosure b); // pow or atan2
+// What is within the budget of a quotient, or of the square root of `a`.
+Enclosure enclosure_with_budget(const Rounding *rounding, GraphOp op, Budget budget, Enclosure a,
+                                Enclosure b);
+Enclosure enclosure_copysign(Enclosure magnitude, Enclosure sign);
+Enclosure enclosure_fmod(Enclosure a, Enclosure b);
+// Adds the numbers within `error` of the finite members, as `rounding` leaves them.
+Enclosure enclosure_widen(const Rounding *rounding, Enclosure x, double error);
 
 // Integers and bool.
 static inline Enclosure enclosure_of_bits(uint64_t bits) {
@@ -146,7 +160,8 @@ Enclosure enclosure_integer_op(GraphOp op, DType dtype, Enclosure a, Enclosure b
 // Any dtype.
 Enclosure enclosure_hull(DType dtype, Enclosure a, Enclosure b); // may be unspecified
 Enclosure enclosure_compare(GraphOp op, DType dtype, Enclosure a, Enclosure b);
-Enclosure enclosure_cast(const Rounding *rounding, DType from, DType to, Enclosure x);
+Enclosure enclosure_cast(const Rounding *rounding, DType from, DType to, bool saturates,
+                         Enclosure x);
 Enclosure enclosure_bitcast(DType from, DType to, Enclosure x);
 bool enclosure_single(DType dtype, Enclosure x, uint64_t *bits); // whether it has one member
 

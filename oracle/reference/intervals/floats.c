@@ -194,3 +194,48 @@ Enclosure enclosure_to_whole(GraphOp op, Enclosure x) {
   if (hi == 0) hi = -1;
   return lo <= hi ? (Enclosure){.lo = lo, .hi = hi, .flags = out.flags} : out;
 }
+
+// A NaN has either sign.
+Enclosure enclosure_copysign(Enclosure magnitude, Enclosure sign) {
+  Enclosure positive = enclosure_abs(magnitude), out = enclosure_of_flags(0);
+  if (highest(sign) > 0 || sign.flags & (MAY_BE_NAN | MAY_BE_PLUS_ZERO)) out = positive;
+  if (lowest(sign) < 0 || sign.flags & (MAY_BE_NAN | MAY_BE_MINUS_ZERO))
+    out = enclosure_join(out, enclosure_negate(positive));
+  return out;
+}
+
+// Of ordinary magnitudes. The remainder rises with the dividend until the next multiple.
+static Enclosure positive_remainder(Piece a, Piece b) {
+  if (a.hi < b.lo) return (Enclosure){.lo = a.lo, .hi = a.hi};
+  double first = fmod(a.lo, b.lo), last = fmod(a.hi, b.lo);
+  if (b.lo != b.hi || !(a.hi - a.lo < b.lo / 2 && first <= last))
+    first = 0, last = lesser(a.hi, b.hi);
+  Enclosure out = enclosure_of_flags(first == 0 ? MAY_BE_PLUS_ZERO : 0);
+  return last == 0 ? out : (Enclosure){.lo = first, .hi = last, .flags = out.flags};
+}
+
+Enclosure enclosure_fmod(Enclosure a, Enclosure b) {
+  b = enclosure_abs(b);
+  bool may_be_nan = a.flags & MAY_BE_NOT_FINITE || b.flags & (MAY_BE_NAN | MAY_BE_ZERO);
+  Enclosure out = enclosure_of_flags(may_be_nan ? MAY_BE_NAN : 0);
+  a.flags &= MAY_BE_ZERO;
+  if (b.flags & MAY_BE_INFINITE) out = enclosure_join(out, a);
+  if (!has_ordinary(b)) return out;
+  out.flags |= a.flags;
+  Piece divisor = {b.lo, b.hi, false};
+  if (a.hi > 0)
+    out = enclosure_join(out, positive_remainder((Piece){greater(a.lo, 0), a.hi, false}, divisor));
+  if (a.lo < 0)
+    out = enclosure_join(out, enclosure_negate(positive_remainder(
+                                  (Piece){greater(-a.hi, 0), -a.lo, false}, divisor)));
+  return out;
+}
+
+Enclosure enclosure_widen(const Rounding *rounding, Enclosure x, double error) {
+  if (!has_finite(x) || error == 0) return x;
+  if (!isfinite(error)) return enclosure_join(x, enclosure_of_any_float());
+  Real lo = real_sum(finite_lo(x), -error), hi = real_sum(finite_hi(x), error);
+  x = enclosure_join(x, enclosure_round(rounding, lo, hi));
+  if (lo.nearest <= 0 && hi.nearest >= 0) x.flags |= MAY_BE_ZERO;
+  return x;
+}

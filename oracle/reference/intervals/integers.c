@@ -68,12 +68,20 @@ static Bounds bitwise_bounds(GraphOp op, DType dtype, Bounds a, Bounds b) {
 
 static bool is_unspecified(GraphOp op, DType dtype, Bounds a, Bounds b) {
   if (op == GRAPH_SHL || op == GRAPH_SHR) return b.low < 0 || b.high >= width_of(dtype);
-  if (!graph_op_is(op, IS_INTEGER_DIVISION)) return false;
+  if (!graph_op_is(op, IS_INTEGER_DIVISION)) return op == GRAPH_POW && b.low < 0;
   return (b.low <= 0 && b.high >= 0) || (b.high == -1 && a.low == least_of(dtype));
+}
+
+static Bounds power_bounds(DType dtype, Bounds a, Bounds b) {
+  if (!is_single(a) || !is_single(b)) return everything(dtype);
+  uint64_t power = 1;
+  for (int bit = 63; bit >= 0; bit--) power *= power * (b.low >> bit & 1 ? (uint64_t)a.low : 1);
+  return (Bounds){power, power};
 }
 
 static Bounds apply(GraphOp op, DType dtype, Bounds a, Bounds b) {
   Bounds out;
+  if (op == GRAPH_POW) return power_bounds(dtype, a, b);
   switch (op) {
   case GRAPH_NEG: return (Bounds){-a.high, -a.low};
   case GRAPH_NOT: return (Bounds){~a.high, ~a.low};

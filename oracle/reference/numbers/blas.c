@@ -1,6 +1,7 @@
 #include "oracle/reference/numbers/blas.h"
 
 #include <cblas.h>
+#include <stdbool.h>
 
 enum { MOST_TERMS_IN_LOOPS = 512 }; // a call costs more than this many
 
@@ -8,18 +9,26 @@ static void use_one_thread(void) {
   if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
 }
 
-void blas_add_product(ProductShape shape, const double *a, const double *b, double *out) {
+void blas_add_product_of(ProductShape shape, unsigned transposed, const double *a, const double *b,
+                         double *out) {
   int rows = (int)shape.rows, length = (int)shape.length, columns = (int)shape.columns;
+  bool turns_a = transposed & TRANSPOSED_A, turns_b = transposed & TRANSPOSED_B;
   if (shape.rows * shape.length * shape.columns <= MOST_TERMS_IN_LOOPS) {
     for (int i = 0; i < rows; i++)
       for (int k = 0; k < length; k++)
         for (int j = 0; j < columns; j++)
-          out[i * columns + j] += a[i * length + k] * b[k * columns + j];
+          out[i * columns + j] += a[turns_a ? k * rows + i : i * length + k] *
+                                  b[turns_b ? j * length + k : k * columns + j];
     return;
   }
   use_one_thread();
-  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, length, 1, a, length, b,
-              columns, 1, out, columns);
+  cblas_dgemm(CblasRowMajor, turns_a ? CblasTrans : CblasNoTrans,
+              turns_b ? CblasTrans : CblasNoTrans, rows, columns, length, 1, a,
+              turns_a ? rows : length, b, turns_b ? length : columns, 1, out, columns);
+}
+
+void blas_add_product(ProductShape shape, const double *a, const double *b, double *out) {
+  blas_add_product_of(shape, 0, a, b, out);
 }
 
 void blas_single_product(ProductShape shape, const float *a, const float *b, float *out) {

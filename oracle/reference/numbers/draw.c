@@ -1,5 +1,7 @@
 #include "oracle/reference/numbers/draw.h"
 
+#include <math.h>
+
 uint64_t draw_threefry(uint64_t key, uint64_t counter) {
   static const int rotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
   uint32_t keys[3] = {(uint32_t)key, (uint32_t)(key >> 32)};
@@ -25,6 +27,9 @@ uint64_t draw_element(const Draw *draw, DType dtype, int64_t index) {
     word = draw->low + (draw->span ? word % draw->span : word);
   if (!is_float(dtype)) return word & mask_of(dtype);
   const FloatFormat *format = &encoding_formats[dtype];
+  // A scale is never negative, so it is one of the eight powers of two around 1.
+  if (is_scale_format(format) && draw->kind == DRAW_INPUT)
+    return encoding_encode(dtype, ldexp(1, (int)(word >> 61) - 4));
   double fraction = (double)(int64_t)(word >> (64 - format->precision)) * format->unit;
   if (draw->kind == DRAW_RANGE)
     return encoding_encode(

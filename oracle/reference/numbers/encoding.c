@@ -7,12 +7,19 @@
 #include <stdlib.h>
 
 const FloatFormat encoding_formats[] = {
-    [DT_F16] = {11, -14, 0x1p-24, 0x1p-14, 0x1.ffcp15, 0x1p-11},
-    [DT_BF16] = {8, -126, 0x1p-133, 0x1p-126, 0x1.fep127, 0x1p-8},
-    [DT_F32] = {24, -126, 0x1p-149, 0x1p-126, FLT_MAX, 0x1p-24},
-    [DT_F64] = {53, -1022, 0x1p-1074, 0x1p-1022, DBL_MAX, 0x1p-53},
+    [DT_F16] = {11, -14, 0x1p-24, 0x1p-14, 0x1.ffcp15, 0x1p-11, INFINITY},
+    [DT_BF16] = {8, -126, 0x1p-133, 0x1p-126, 0x1.fep127, 0x1p-8, INFINITY},
+    [DT_F32] = {24, -126, 0x1p-149, 0x1p-126, FLT_MAX, 0x1p-24, INFINITY},
+    [DT_F64] = {53, -1022, 0x1p-1074, 0x1p-1022, DBL_MAX, 0x1p-53, INFINITY},
+    [DT_F8E4M3] = {4, -6, 0x1p-9, 0x1p-6, 448, 0x1p-4, NAN},
+    [DT_F8E5M2] = {3, -14, 0x1p-16, 0x1p-14, 57344, 0x1p-3, INFINITY},
+    [DT_F8E8M0] = {1, -127, 0x1p-127, 0x1p-127, 0x1p127, 0x1p-1, NAN},
+    [DT_F4E2M1] = {2, 0, 0.5, 1, 6, 0x1p-2, 6},
+    [DT_U4] = {0},
 };
 HAS_EVERY_DTYPE(encoding_formats);
+
+const FloatFormat encoding_tf32 = {11, -126, 0x1p-136, 0x1p-126, 0x1.ffcp127, 0x1p-11, INFINITY};
 
 enum { DOUBLE_PRECISION = 53, DOUBLE_MIN_EXPONENT = -1022 };
 
@@ -35,11 +42,13 @@ double encoding_decode(DType dtype, uint64_t bits) {
     return value;
   }
   const FloatFormat *format = &encoding_formats[dtype];
+  if (is_scale_format(format))
+    return bits == mask_of(dtype) ? NAN : ldexp(format->least, (int)bits);
   uint64_t rest = bits & mask_of(dtype) >> 1;
   double magnitude =
       double_of_bits((rest << (DOUBLE_PRECISION - format->precision)) + rebias(format));
   if (!(rest >> (format->precision - 1))) magnitude = (double)rest * format->least;
-  if (rest >= infinity_bits(dtype)) magnitude = rest > infinity_bits(dtype) ? NAN : INFINITY;
+  if (magnitude > format->largest) magnitude = rest == infinity_bits(dtype) ? INFINITY : NAN;
   return bits >> (width_of(dtype) - 1) & 1 ? -magnitude : magnitude;
 }
 
@@ -54,6 +63,8 @@ uint64_t encoding_encode(DType dtype, double value) {
   const FloatFormat *format = &encoding_formats[dtype];
   uint64_t sign = signbit(value) ? UINT64_C(1) << (width_of(dtype) - 1) : 0;
   double magnitude = fabs(value);
+  if (isnan(value) && !isinf(format->overflow)) return mask_of(dtype) >> !is_scale_format(format);
+  if (is_scale_format(format)) return ilogb(value) - format->min_exponent;
   if (isnan(value)) return infinity_bits(dtype) | UINT64_C(1) << (format->precision - 2);
   if (isinf(value)) return sign | infinity_bits(dtype);
   if (magnitude < format->least_normal) return sign | (uint64_t)(magnitude / format->least);
@@ -62,14 +73,19 @@ uint64_t encoding_encode(DType dtype, double value) {
 }
 
 double encoding_nearest(DType dtype, long double value) {
-  if (dtype == DT_F64 || value == 0 || !isfinite(value)) return (double)value;
+  if (dtype == DT_F64 || isnan(value)) return (double)value;
   if (dtype == DT_F32) return (float)value;
   const FloatFormat *format = &encoding_formats[dtype];
-  int exponent = ilogbl(value);
-  if (exponent < format->min_exponent) exponent = format->min_exponent;
-  int last_place = exponent - format->precision + 1;
-  long double rounded = ldexpl(rintl(ldexpl(value, -last_place)), last_place);
-  return fabsl(rounded) > format->largest ? copysign(INFINITY, (double)value) : (double)rounded;
+  if (is_scale_format(format) && value < format->least) return value > 0 ? format->least : NAN;
+  long double rounded = value;
+  if (value != 0 && isfinite(value)) {
+    int exponent = ilogbl(value);
+    if (exponent < format->min_exponent) exponent = format->min_exponent;
+    int last_place = exponent - format->precision + 1;
+    rounded = ldexpl(rintl(ldexpl(value, -last_place)), last_place);
+  }
+  return fabsl(rounded) > format->largest ? copysign(format->overflow, (double)value)
+                                          : (double)rounded;
 }
 
 double encoding_below(DType dtype, double value) {
@@ -81,6 +97,7 @@ double encoding_below(DType dtype, double value) {
 bool encoding_of_literal(DType dtype, Literal literal, uint64_t *bits) {
   long double value = literal.value;
   if (is_float(dtype)) {
+    if (isnan(value) && isfinite(encoding_formats[dtype].overflow)) return false;
     *bits = encoding_encode(dtype, encoding_nearest(dtype, value));
     return true;
   }
@@ -96,7 +113,8 @@ double element_to_double(DType dtype, uint64_t bits) {
 
 static bool reads_back(DType dtype, const char *text, double value) {
   if (dtype == DT_F64) return strtod(text, NULL) == value;
-  if (dtype == DT_F32) return strtof(text, NULL) == value;
+  // So few digits name a storage value that the shortest text would mislead: 400 for 416.
+  if (dtype == DT_F32 || dtype_is_storage(dtype)) return strtof(text, NULL) == value;
   return encoding_nearest(dtype, strtold(text, NULL)) == value;
 }
 
@@ -123,7 +141,7 @@ ElementText element_text(DType dtype, uint64_t bits) {
   } else if (is_signed(dtype)) {
     snprintf(out.text, sizeof out.text, "%" PRId64, (int64_t)integer_of(dtype, bits));
   } else {
-    snprintf(out.text, sizeof out.text, "%" PRIu64, bits);
+    snprintf(out.text, sizeof out.text, "%" PRIu64, dtype == DT_U4 ? bits & mask_of(dtype) : bits);
   }
   return out;
 }

@@ -12,16 +12,25 @@ typedef struct {
   int min_exponent; // of a normal number
   double least, least_normal, largest;
   double unit; // 2^-precision, the relative error of rounding to nearest
+  // What stands for a result past `largest`: an infinity, a NaN, or `largest` itself.
+  double overflow;
 } FloatFormat;
 
 extern const FloatFormat encoding_formats[]; // by dtype
+extern const FloatFormat encoding_tf32;
+
+// Its values are the powers of two: it has no sign and no zero, and a tie rounds up.
+static inline bool is_scale_format(const FloatFormat *format) { return format->precision == 1; }
 
 static inline bool is_float(DType dtype) { return dtype_info[dtype].kind == KIND_FLOAT; }
 static inline bool is_narrow_float(DType dtype) {
   return is_float(dtype) && dtype_info[dtype].bytes < 4;
 }
+// The narrowest dtype that a sum or a fused op may compute in.
+static inline DType inner_dtype(DType dtype) { return is_narrow_float(dtype) ? DT_F32 : dtype; }
 static inline bool is_signed(DType dtype) { return dtype_info[dtype].kind == KIND_SIGNED; }
 static inline int width_of(DType dtype) {
+  if (dtype_is_storage(dtype)) return dtype_info[dtype].storage_bits;
   return dtype == DT_BOOL ? 1 : 8 * dtype_info[dtype].bytes;
 }
 static inline uint64_t mask_of(DType dtype) { return UINT64_MAX >> (64 - width_of(dtype)); }
@@ -55,7 +64,7 @@ uint64_t encoding_encode(DType dtype, double value); // which the dtype must hol
 double encoding_nearest(DType dtype, long double value);
 double encoding_below(DType dtype, double value); // the next float down from a finite one
 
-// False when an integer or bool dtype cannot take the literal.
+// False when the dtype cannot take the literal.
 bool encoding_of_literal(DType dtype, Literal literal, uint64_t *bits);
 
 typedef struct {

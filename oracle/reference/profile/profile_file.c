@@ -1,4 +1,5 @@
 // Reads and writes profile files, as docs/numerics.md describes them.
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,19 +16,24 @@ enum { FILE_VERSION = 1, MAX_FILE_BYTES = 1 << 16 };
 
 static const char *const freedom_names[] = {FREEDOMS(SPELLING_BY_BIT)};
 
+static const char *const form_names[] = {FORMS(SPELLING_BY_BIT)};
+
+const char *form_name(unsigned form) { return form_names[__builtin_ctz(form)]; }
 const char *freedom_name(unsigned freedom) { return freedom_names[__builtin_ctz(freedom)]; }
 
 static bool is_word(const char *word, const char *name) { return word && !strcasecmp(word, name); }
 
 static bool is_op(const char *word, int op) { return is_word(word, graph_op_info[op].name); }
 static bool is_freedom(const char *word, int bit) { return is_word(word, freedom_names[bit]); }
+static bool is_form(const char *word, int bit) { return is_word(word, form_names[bit]); }
 static bool is_dtype(const char *word, int dtype) {
   return is_word(word, dtype_info[dtype].name) || is_word(word, dtype_info[dtype].numpy_name);
 }
 
-// A list of plain names replaces the set; `+name` and `-name` change it.
+// A list of plain names replaces the set; `+name` and `-name` change it. Where `all` is not NULL,
+// it is what that word stands for.
 static bool read_set(char **words, const char *what, bool (*names)(const char *, int), bool *set,
-                     int size, Error *err) {
+                     const bool *all, int size, Error *err) {
   const char *word = strtok_r(NULL, SEPARATORS, words);
   if (!word) return error_set(err, ERROR_INVALID, "no %s is listed; write `none` if so", what);
   if (*word != '+' && *word != '-') memset(set, false, size);
@@ -35,7 +41,7 @@ static bool read_set(char **words, const char *what, bool (*names)(const char *,
     const char *name = word + (*word == '+' || *word == '-');
     bool known = is_word(name, "none");
     for (int i = 0; i < size; i++)
-      if (is_word(name, "all") || names(name, i)) {
+      if (is_word(name, "all") ? *word == '-' || !all || all[i] : names(name, i)) {
         set[i] = *word != '-';
         known = true;
       }
@@ -44,13 +50,21 @@ static bool read_set(char **words, const char *what, bool (*names)(const char *,
   return true;
 }
 
-static bool read_freedoms(char **words, Profile *profile, Error *err) {
-  bool set[COUNT_OF(freedom_names)];
-  for (int bit = 0; bit < COUNT_OF(set); bit++) set[bit] = profile->freedoms >> bit & 1;
-  if (!read_set(words, "freedom", is_freedom, set, COUNT_OF(set), err)) return false;
-  profile->freedoms = 0;
-  for (int bit = 0; bit < COUNT_OF(set); bit++) profile->freedoms |= (unsigned)set[bit] << bit;
+static bool read_bits(char **words, const char *what, bool (*names)(const char *, int),
+                      unsigned *bits, int size, Error *err) {
+  bool set[CHAR_BIT * sizeof *bits];
+  for (int bit = 0; bit < size; bit++) set[bit] = *bits >> bit & 1;
+  if (!read_set(words, what, names, set, NULL, size, err)) return false;
+  *bits = 0;
+  for (int bit = 0; bit < size; bit++) *bits |= (unsigned)set[bit] << bit;
   return true;
+}
+
+static bool read_forms(char **words, Profile *profile, Error *err) {
+  unsigned all = (1U << COUNT_OF(form_names)) - 1, forms = all & ~profile->missing_forms;
+  bool is_read = read_bits(words, "form", is_form, &forms, COUNT_OF(form_names), err);
+  profile->missing_forms = all & ~forms;
+  return is_read;
 }
 
 static bool read_amount(const char *word, double *out, Error *err) {
@@ -69,7 +83,8 @@ static bool read_budget(char **words, Profile *profile, Error *err) {
   if (absolute && !read_amount(absolute, &budget.absolute, err)) return false;
   bool known = false;
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
-    if (graph_op_is(op, IS_MATH_FUNCTION) && (is_word(name, "all") || is_op(name, op))) {
+    if (is_word(name, "all") ? graph_op_is(op, IS_MATH_FUNCTION)
+                             : op_may_have_budget(op) && is_op(name, op)) {
       profile->budgets[op] = budget;
       known = true;
     }
@@ -104,7 +119,7 @@ static bool read_selection(char **words, bool (*is_eligible)(GraphOp op), Select
 static bool has_one_dtype(GraphOp op) { return op != GRAPH_CALL; }
 
 static bool computes(GraphOp op) {
-  return graph_op_is(op, IS_ELEMENTWISE | READS_ROWS) || op == GRAPH_CAST;
+  return graph_op_is(op, IS_ELEMENTWISE | READS_ROWS | IS_FUSED) || op == GRAPH_CAST;
 }
 
 static bool read_lacks(char **words, Profile *profile, Error *err) {
@@ -147,20 +162,28 @@ static bool read_elements(char **words, Profile *profile, Error *err) {
          error_set(err, ERROR_INVALID, "`elements` takes a whole number above 0");
 }
 
-static bool read_setting(const char *key, char **words, Profile *profile, Error *err) {
+static bool read_setting(const char *key, char **words, const Profile *base, Profile *profile,
+                         Error *err) {
   if (is_word(key, "dtypes"))
-    return read_set(words, "dtype", is_dtype, profile->dtypes, DTYPE_COUNT, err);
-  if (is_word(key, "ops")) return read_set(words, "op", is_op, profile->ops, GRAPH_OP_COUNT, err);
-  if (is_word(key, "freedoms")) return read_freedoms(words, profile, err);
+    return read_set(words, "dtype", is_dtype, profile->dtypes, base->dtypes, DTYPE_COUNT, err);
+  if (is_word(key, "ops"))
+    return read_set(words, "op", is_op, profile->ops, base->ops, GRAPH_OP_COUNT, err);
+  if (is_word(key, "freedoms"))
+    return read_bits(words, "freedom", is_freedom, &profile->freedoms, FREEDOM_COUNT, err);
+  if (is_word(key, "forms")) return read_forms(words, profile, err);
+  if (is_word(key, "traps")) {
+    profile->division_traps = is_word(strtok_r(NULL, SEPARATORS, words), "division");
+    return profile->division_traps || error_set(err, ERROR_INVALID, "write `traps division`");
+  }
   if (is_word(key, "budget")) return read_budget(words, profile, err);
   if (is_word(key, "elements")) return read_elements(words, profile, err);
   if (is_word(key, "lacks")) return read_lacks(words, profile, err);
   if (is_word(key, "unspecified")) return read_unspecified(words, profile, err);
   if (!is_word(key, "math"))
-    return error_set(
-        err, ERROR_INVALID,
-        "'%s' is not one of math, freedoms, budget, dtypes, ops, elements, lacks and unspecified",
-        key);
+    return error_set(err, ERROR_INVALID,
+                     "'%s' is not one of math, freedoms, budget, dtypes, ops, forms, elements, "
+                     "lacks, traps and unspecified",
+                     key);
   const char *mode = strtok_r(NULL, SEPARATORS, words);
   if (!is_word(mode, "strict") && !is_word(mode, "fast"))
     return error_set(err, ERROR_INVALID, "write `math strict` or `math fast`");
@@ -168,7 +191,8 @@ static bool read_setting(const char *key, char **words, Profile *profile, Error 
   return true;
 }
 
-static bool parse(char *text, const char *path, Profile profile, Profile *out, Error *err) {
+static bool parse(char *text, const char *path, Profile base, Profile *out, Error *err) {
+  Profile profile = base;
   if (strncmp(text, "\xEF\xBB\xBF", 3) == 0) text += 3;
   bool has_version = false;
   for (int number = 1; text; number++) {
@@ -176,8 +200,8 @@ static bool parse(char *text, const char *path, Profile profile, Profile *out, E
     line[strcspn(line, "#")] = '\0';
     const char *key = strtok_r(line, SEPARATORS, &words);
     if (!key) continue;
-    bool ok =
-        has_version ? read_setting(key, &words, &profile, err) : read_version(key, &words, err);
+    bool ok = has_version ? read_setting(key, &words, &base, &profile, err)
+                          : read_version(key, &words, err);
     const char *extra = ok ? strtok_r(NULL, SEPARATORS, &words) : NULL;
     if (extra) error_set(err, ERROR_INVALID, "unexpected '%s'", extra);
     if (!ok || extra) return error_prefix(err, "%s:%d", path, number);
@@ -199,7 +223,7 @@ bool profile_parse(const char *text, const char *name, Profile *out, Error *err)
 
 bool profile_of_port(const char *text, Profile *out, Error *err) {
   static const char first_version[] =
-      "assay-profile 1\ndtypes bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64\n"
+      "assay-profile 1\nforms none\ndtypes bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64\n"
       "ops input const arange var recip sqrt exp2 log2 sin trunc floor ceil round exp log cos "
       "tanh erf sigmoid div pow neg abs relu sign add sub mul maximum minimum mulacc cdiv cmod "
       "floordiv floormod shl shr and or xor not lt le gt ge eq ne where cast bitcast reshape "
@@ -211,18 +235,27 @@ bool profile_of_port(const char *text, Profile *out, Error *err) {
          (!*text || parse_onto(*out, text, "its profile", out, err));
 }
 
-bool profile_is_built_in(const char *name) {
-  return is_word(name, "strict") || is_word(name, "fast");
+// The text of a built-in profile, or NULL.
+static const char *built_in_text(const char *name) {
+  static const char *const profiles[][2] = {
+      {"strict", "assay-profile 1"},
+      {"fast", "assay-profile 1\nmath fast"},
+      {"tf32", "assay-profile 1\nfreedoms +matmul-tf32"},
+      {"a100", "assay-profile 1\nfreedoms +matmul-tf32 +tensor-cores"},
+      {"h100", "assay-profile 1\nfreedoms +matmul-tf32 +tensor-cores +fp8-accumulator"}};
+  for (int i = 0; i < COUNT_OF(profiles); i++)
+    if (is_word(name, profiles[i][0])) return profiles[i][1];
+  return NULL;
 }
 
+bool profile_is_built_in(const char *name) { return built_in_text(name); }
+
 bool profile_load(const char *name, Profile *out, Error *err) {
-  if (profile_is_built_in(name)) {
-    *out = is_word(name, "fast") ? profile_fast() : profile_strict();
-    return true;
-  }
+  if (profile_is_built_in(name)) return profile_parse(built_in_text(name), name, out, err);
   SCOPED(FileContents) file = {0};
   if (!file_read_whole(name, MAX_FILE_BYTES, &file, err))
-    return error_prefix(err, "the profile '%s' is not strict, fast or a readable file", name);
+    return error_prefix(
+        err, "the profile '%s' is not strict, fast, tf32, a100, h100 or a readable file", name);
   SCOPED(Arena) arena = {0};
   return memchr(file.bytes, '\0', file.length)
              ? error_set(err, ERROR_INVALID, "%s: a profile is a text file", name)
@@ -282,14 +315,17 @@ const char *profile_text(const Profile *profile, Arena *arena) {
     if (!profile->ops[op]) text_printf(&text, " -%s", graph_op_info[op].name);
   text_puts(&text, "\n");
   for (int op = 0; op < GRAPH_OP_COUNT; op++) {
-    if (!graph_op_is(op, IS_MATH_FUNCTION)) continue;
     Budget budget = profile->budgets[op];
+    if (!graph_op_is(op, IS_MATH_FUNCTION) && budget.ulp == 0 && budget.absolute == 0) continue;
     text_printf(&text, "budget %s %s", graph_op_info[op].name, amount_text(budget.ulp).text);
     if (budget.absolute > 0) text_printf(&text, " %s", amount_text(budget.absolute).text);
     text_puts(&text, "\n");
   }
   if (profile->most_elements != MAX_ELEMENTS)
     text_printf(&text, "elements %lld\n", (long long)profile->most_elements);
+  for (int bit = 0; bit < COUNT_OF(form_names); bit++)
+    if (profile->missing_forms >> bit & 1) text_printf(&text, "forms -%s\n", form_names[bit]);
+  if (profile->division_traps) text_puts(&text, "traps division\n");
   write_conventions(&text, profile);
   return text.chars;
 }

@@ -52,8 +52,9 @@ bool typing_define(const TypingStep *s, const SymbolicShape *shape, FlatNode *no
 
 static bool explain_misfit(Literal literal, DType dtype, Error *err) {
   return error_set(err, ERROR_INVALID, "%.20Lg %s %s", literal.value,
-                   dtype == DT_BOOL ? "is not 0 or 1, so it does not fit"
-                                    : "is not a whole number that fits",
+                   dtype == DT_BOOL  ? "is not 0 or 1, so it does not fit"
+                   : is_float(dtype) ? "is not a value of"
+                                     : "is not a whole number that fits",
                    dtype_info[dtype].name);
 }
 
@@ -69,7 +70,7 @@ bool typing_entries(const LiteralList *entries, const TensorType *type, Tensor *
   if (entries->count != elements)
     return error_set(err, ERROR_INVALID, "%d values are given, but %s has %" PRId64 " elements",
                      entries->count, tensor_type_text(type).text, elements);
-  if (!out && is_float(type->dtype)) return true;
+  if (!out && is_float(type->dtype) && !dtype_is_storage(type->dtype)) return true;
   for (int i = 0; i < entries->count; i++) {
     uint64_t bits;
     if (!encoding_of_literal(type->dtype, entries->items[i], &bits))
@@ -150,10 +151,11 @@ bool typing_broadcasts_to(const SymbolicShape *from, const SymbolicShape *to) {
   return true;
 }
 
-static bool is_typed_alone(GraphOp op, int operand) {
+bool typing_is_alone(GraphOp op, int operand) {
   if (op == GRAPH_WHERE) return operand == 0;
-  if (op == GRAPH_GATHER || op == GRAPH_SCATTER_ADD) return operand == 1;
-  return op == GRAPH_CALL;
+  if (op == GRAPH_ATTENTION) return operand == MASK;
+  if (op == GRAPH_QUANTIZE || op == GRAPH_DEQUANTIZE) return operand > 0;
+  return graph_op_is(op, IS_INDEXED) ? operand == 1 : op == GRAPH_CALL;
 }
 
 static DType dtype_of_literals(LiteralKind widest) {
@@ -164,7 +166,7 @@ static DType value_dtype(const TypingStep *s) {
   LiteralKind widest = LITERAL_BOOL;
   for (int i = 0; i < s->node->operands.count; i++) {
     const Operand *operand = &s->node->operands.items[i];
-    if (is_typed_alone(s->node->op, i)) continue;
+    if (typing_is_alone(s->node->op, i)) continue;
     if (operand->value != NO_VALUE) return s->scope[operand->value].node->type.dtype;
     if (operand->literal.kind > widest) widest = operand->literal.kind;
   }
@@ -172,39 +174,51 @@ static DType value_dtype(const TypingStep *s) {
 }
 
 // What the op takes, when that is not `dtype`.
-static const char *unmet_dtype_rule(GraphOp op, DType dtype) {
-  switch (op) {
-  case ANY_OF(FLOAT_OPS):
+static const char *unmet_dtype_rule(const GraphNode *node, DType dtype) {
+  bool computes = !dtype_is_storage(dtype), is_number = dtype != DT_BOOL;
+  const char *floats = computes && is_float(dtype) ? NULL : "floats";
+  const char *numbers = computes && is_number ? NULL : "floats or integers";
+  switch (node->op) {
+  case ANY_OF(FLOAT_OPS): return node->op == GRAPH_POW ? numbers : floats;
+  case ANY_OF(ACTIVATION_OPS):
+  case ANY_OF(SOFTMAX_OPS):
+  case ANY_OF(NORM_OPS):
+  case ANY_OF(AVGPOOL_OPS):
+  case GRAPH_ATTENTION:
+  case GRAPH_QUANTIZE:
   case GRAPH_MEAN:
-  case GRAPH_SOFTMAX:
-  case GRAPH_AVGPOOL2D:
-  case GRAPH_MULTINOMIAL: return is_float(dtype) ? NULL : "floats";
+  case GRAPH_GRAD:
+  case GRAPH_MULTINOMIAL: return floats;
+  case GRAPH_RESIZE: return node->mode == RESIZE_NEAREST ? NULL : floats;
   case ANY_OF(NUMBER_OPS):
-  case GRAPH_BITCAST:
+  case ANY_OF(SCAN_OPS):
+  case ANY_OF(CONVOLUTION_OPS):
+  case ANY_OF(MAXPOOL_OPS):
   case GRAPH_SUM:
   case GRAPH_PROD:
   case GRAPH_MAX:
   case GRAPH_MIN:
-  case GRAPH_MATMUL:
-  case GRAPH_CUMSUM:
-  case GRAPH_SCATTER_ADD:
-  case GRAPH_CONV2D:
-  case GRAPH_MAXPOOL2D: return dtype != DT_BOOL ? NULL : "floats or integers";
-  case ANY_OF(INTEGER_OPS): return dtype != DT_BOOL && !is_float(dtype) ? NULL : "integers";
-  case ANY_OF(BITWISE_OPS): return !is_float(dtype) ? NULL : "integers or bool";
-  case ANY_OF(SOURCE_OPS):
+  case GRAPH_SCATTER_ADD: return numbers;
+  case GRAPH_BITCAST:
+  case GRAPH_DEQUANTIZE:
+  case GRAPH_MATMUL: return is_number ? NULL : numbers;
+  case ANY_OF(INTEGER_OPS): return !numbers && floats ? NULL : "integers";
+  case ANY_OF(BITWISE_OPS): return computes && floats ? NULL : "integers or bool";
   case ANY_OF(COMPARISON_OPS):
+  case ANY_OF(ORDER_OPS): return computes ? NULL : "floats, integers or bool";
+  case ANY_OF(SOURCE_OPS):
   case ANY_OF(SELECTION_OPS):
   case ANY_OF(MOVEMENT_OPS):
   case ANY_OF(JOIN_OPS):
-  case ANY_OF(ORDER_OPS):
   case ANY_OF(RANDOM_OPS):
   case ANY_OF(IDENTITY_OPS):
   case GRAPH_CAST:
   case GRAPH_GATHER:
+  case GRAPH_SCATTER:
+  case GRAPH_TAKE_ALONG_AXIS:
+  case GRAPH_DYNAMIC_SLICE:
   case GRAPH_ASSIGN:
-  case GRAPH_CALL:
-  case GRAPH_GRAD: break;
+  case GRAPH_CALL: break;
   }
   return NULL;
 }
@@ -228,18 +242,21 @@ bool typing_operands(TypingStep *s) {
   s->in = ARENA_NEW(&s->p->arena, const Typed *, count);
   for (int i = 0; i < count; i++) {
     const Operand *operand = &s->node->operands.items[i];
-    DType own = is_typed_alone(op, i) ? dtype_of_literals(operand->literal.kind) : dtype;
+    DType own = typing_is_alone(op, i) ? dtype_of_literals(operand->literal.kind) : dtype;
     if (operand->value != NO_VALUE)
       s->in[s->typed_operands++] = &s->scope[operand->value];
     else if (!type_literal(s, operand->literal, own))
       return false;
   }
-  for (int i = 0; i < count && op != GRAPH_GRAD; i++) {
+  for (int i = 0; i < count && op != GRAPH_GRAD && !(op == GRAPH_MATMUL && s->node->has_dtype);
+       i++) {
     DType own = s->in[i]->node->type.dtype;
-    if (!is_typed_alone(op, i) && own != dtype)
+    if (!typing_is_alone(op, i) && own != dtype)
       return typing_reject(s, "the dtypes %s and %s differ, and there is no implicit promotion",
                            dtype_info[dtype].name, dtype_info[own].name);
   }
-  const char *wanted = unmet_dtype_rule(op, dtype);
-  return !wanted || typing_reject(s, "it takes %s, not %s", wanted, dtype_info[dtype].name);
+  const char *wanted = unmet_dtype_rule(s->node, dtype);
+  return !wanted ||
+         typing_reject(s, "it takes %s, not %s%s", wanted, dtype_info[dtype].name,
+                       dtype_is_storage(dtype) ? ", which is only for storage: cast it first" : "");
 }

@@ -1,13 +1,12 @@
-// The rules for reductions, scans, sorts, matmul, indexing and windows.
+// The rules for reductions, scans, sorts, and matmul.
 #include <inttypes.h>
 
 #include "oracle/reference/typing/typing.h"
 
-#define MAX_WINDOW_ARGUMENT (INT64_C(1) << 31)
-
 static bool reduce_shape(const TypingStep *s, unsigned axes, bool keepdims, SymbolicShape *out) {
   GraphOp op = s->node->op;
-  bool needs_terms = op != GRAPH_SUM && op != GRAPH_PROD && op != GRAPH_MEAN;
+  bool needs_terms =
+      op != GRAPH_SUM && op != GRAPH_PROD && op != GRAPH_MEAN && op != GRAPH_LOGSUMEXP;
   const SymbolicShape *shape = &s->in[0]->shape;
   *out = (SymbolicShape){0};
   for (int axis = 0; axis < shape->rank; axis++) {
@@ -21,15 +20,24 @@ static bool reduce_shape(const TypingStep *s, unsigned axes, bool keepdims, Symb
   return true;
 }
 
-static bool type_reduction(const TypingStep *s) {
-  const GraphNode *node = s->node;
+bool typing_reduced_shape(const TypingStep *s, unsigned *axes, SymbolicShape *out) {
   int rank = s->in[0]->shape.rank;
-  unsigned axes = (1U << rank) - 1;
+  *axes = (1U << rank) - 1;
+  return (s->node->all_axes || typing_axis_set(s, rank, axes)) &&
+         reduce_shape(s, *axes, s->node->keepdims, out);
+}
+
+static bool type_reduction(const TypingStep *s) {
+  unsigned axes;
   SymbolicShape shape;
-  if (!node->all_axes && !typing_axis_set(s, rank, &axes)) return false;
-  return reduce_shape(s, axes, node->keepdims, &shape) &&
+  return typing_reduced_shape(s, &axes, &shape) &&
          typing_define(s, &shape,
-                       compose_reduce(s->p, node->op, s->in[0]->node, axes, node->keepdims));
+                       compose_reduce(s->p, s->node->op, s->in[0]->node, axes, s->node->keepdims));
+}
+
+static bool widens_to(DType factor, DType result) {
+  if (factor == DT_BOOL || is_float(factor) != is_float(result)) return false;
+  return factor == result || (width_of(result) > width_of(factor) && !dtype_is_storage(result));
 }
 
 static bool type_matmul(const TypingStep *s) {
@@ -43,7 +51,12 @@ static bool type_matmul(const TypingStep *s) {
   if (!typing_broadcast(&shape, &other)) return typing_reject(s, "the batches do not broadcast");
   if (a->rank > 1) shape.sizes[shape.rank++] = a->sizes[a->rank - 2];
   if (b->rank > 1) shape.sizes[shape.rank++] = b->sizes[b->rank - 1];
-  return typing_define(s, &shape, compose_matmul(s->p, s->in[0]->node, s->in[1]->node));
+  DType dtype = s->node->has_dtype ? s->node->dtype : typed_dtype(s->in[0]);
+  for (int i = 0; i < 2; i++)
+    if (!widens_to(typed_dtype(s->in[i]), dtype))
+      return typing_reject(s, "%s is not %s or a wider dtype of its kind that has arithmetic",
+                           dtype_info[dtype].name, dtype_info[typed_dtype(s->in[i])].name);
+  return typing_define(s, &shape, compose_matmul_to(s->p, s->in[0]->node, s->in[1]->node, dtype));
 }
 
 static bool type_topk(const TypingStep *s, int axis) {
@@ -60,26 +73,6 @@ static bool type_topk(const TypingStep *s, int axis) {
   return true;
 }
 
-static bool type_indexing(const TypingStep *s, int axis) {
-  const Typed *x = s->in[0], *indices = s->in[1];
-  DType index_dtype = indices->node->type.dtype;
-  if (is_float(index_dtype) || index_dtype == DT_BOOL)
-    return typing_reject(s, "the indices must be integers, not %s", dtype_info[index_dtype].name);
-  if (x->shape.rank - 1 + indices->shape.rank > MAX_RANK)
-    return typing_reject(s, "the gathered rank is past the limit of %d", MAX_RANK);
-  SymbolicShape shape = x->shape;
-  shape.rank = axis;
-  for (int i = 0; i < indices->shape.rank; i++) shape.sizes[shape.rank++] = indices->shape.sizes[i];
-  for (int i = axis + 1; i < x->shape.rank; i++) shape.sizes[shape.rank++] = x->shape.sizes[i];
-  if (s->node->op == GRAPH_GATHER)
-    return typing_define(s, &shape, compose_gather(s->p, x->node, indices->node, axis));
-  if (!typing_broadcasts_to(&s->in[2]->shape, &shape))
-    return typing_reject(s, "the values do not broadcast to %s",
-                         typing_text(&shape, x->node->type.dtype).text);
-  return typing_define(s, &x->shape,
-                       compose_scatter_add(s->p, x->node, indices->node, s->in[2]->node, axis));
-}
-
 bool typing_along_axes(const TypingStep *s) {
   GraphOp op = s->node->op;
   if (graph_op_is(op, IS_REDUCTION)) return type_reduction(s);
@@ -89,8 +82,7 @@ bool typing_along_axes(const TypingStep *s) {
   int axis;
   if (!typing_axis(s, s->node->axis, shape.rank, &axis)) return false;
   switch (op) {
-  case GRAPH_SOFTMAX:
-  case GRAPH_CUMSUM: return typing_define(s, &shape, compose_scan(s->p, op, x, axis));
+  case ANY_OF(SCAN_OPS): return typing_define(s, &shape, compose_scan(s->p, op, x, axis));
   case GRAPH_ARGMAX:
   case GRAPH_ARGMIN: {
     GraphOp extreme = op == GRAPH_ARGMAX ? GRAPH_MAX : GRAPH_MIN;
@@ -100,72 +92,6 @@ bool typing_along_axes(const TypingStep *s) {
   case GRAPH_SORT:
     return typing_define(s, &shape,
                          compose_sort(s->p, x, axis, s->node->descending, x->type.shape[axis]));
-  case GRAPH_TOPK: return type_topk(s, axis);
-  default: return type_indexing(s, axis);
+  default: return type_topk(s, axis);
   }
-}
-
-static bool check_window_argument(const TypingStep *s, const char *name, int64_t value,
-                                  int64_t least) {
-  return (value >= least && value <= MAX_WINDOW_ARGUMENT) ||
-         typing_reject(s, "%s is %" PRId64 ", but must be %" PRId64 " to 2^31", name, value, least);
-}
-
-// Turns the image's size along one of its two axes into the number of windows.
-static bool count_windows(const TypingStep *s, const Window *window, int i, Extent *size) {
-  if (!check_window_argument(s, "kernel", window->kernel[i], 1) ||
-      !check_window_argument(s, "stride", window->stride[i], 1) ||
-      !check_window_argument(s, "dilation", window->dilation[i], 1) ||
-      !check_window_argument(s, "padding", window->padding[i], 0))
-    return false;
-  if (s->node->op != GRAPH_CONV2D && window->padding[i] >= window->kernel[i])
-    return typing_reject(s, "padding %" PRId64 " is not less than the kernel", window->padding[i]);
-  if (s->node->op != GRAPH_CONV2D && size->value == 0)
-    return typing_reject(s, "axis %d is empty", 2 + i);
-  int64_t reach = window->dilation[i] * (window->kernel[i] - 1) + 1;
-  int64_t gain = 2 * window->padding[i] - reach;
-  if (size->value + gain < 0)
-    return typing_reject(s, "a window of %" PRId64 " does not fit axis %d", reach, 2 + i);
-  if (!size->polynomial) {
-    size->value = (size->value + gain) / window->stride[i] + 1;
-    return true;
-  }
-  if (window->stride[i] != 1) return typing_reject(s, "symbolic axis %d needs stride 1", 2 + i);
-  return typing_combine(s, GRAPH_ADD, *size, extent_literal(gain + 1), size);
-}
-
-static bool describe_convolution(const TypingStep *s, Window *window) {
-  const SymbolicShape *x = &s->in[0]->shape, *w = &s->in[1]->shape;
-  int64_t groups = window->groups = s->node->groups;
-  if (w->rank != 4) return typing_reject(s, "the weights need rank 4: [O, C / groups, KH, KW]");
-  if (groups < 1) return typing_reject(s, "groups is %" PRId64 ", but must be at least 1", groups);
-  if (groups > 1 && (w->sizes[0].polynomial || w->sizes[0].value % groups))
-    return typing_reject(s, "O must be a literal multiple of %" PRId64 " groups", groups);
-  Extent channels;
-  if (!extent_combine(&s->p->arena, GRAPH_MUL, w->sizes[1], extent_literal(groups), &channels) ||
-      !extent_equal(channels, x->sizes[1]))
-    return typing_reject(s, "the channels do not match, in %" PRId64 " groups", groups);
-  for (int i = 0; i < 2; i++) {
-    if (w->sizes[2 + i].polynomial) return typing_reject(s, "the kernel's size must be a literal");
-    window->kernel[i] = w->sizes[2 + i].value;
-    window->dilation[i] = s->node->dilation[i];
-  }
-  return true;
-}
-
-bool typing_window(const TypingStep *s) {
-  const GraphNode *node = s->node;
-  SymbolicShape shape = s->in[0]->shape;
-  if (shape.rank != 4) return typing_reject(s, "the image needs rank 4: [N, C, H, W]");
-  Window window = {.kernel = {node->kernel[0], node->kernel[1]},
-                   .stride = {node->stride[0], node->stride[1]},
-                   .padding = {node->padding[0], node->padding[1]},
-                   .dilation = {1, 1}};
-  if (node->op == GRAPH_CONV2D && !describe_convolution(s, &window)) return false;
-  for (int i = 0; i < 2; i++)
-    if (!count_windows(s, &window, i, &shape.sizes[2 + i])) return false;
-  if (node->op != GRAPH_CONV2D)
-    return typing_define(s, &shape, compose_pool(s->p, node->op, s->in[0]->node, &window));
-  shape.sizes[1] = s->in[1]->shape.sizes[0];
-  return typing_define(s, &shape, compose_conv(s->p, s->in[0]->node, s->in[1]->node, &window));
 }

@@ -1,18 +1,42 @@
 // What a profile says of one statement: that the subject lacks it, or leaves some of its results
 // unspecified. Such elements are replaced before or after the op, and the usual rules carry them
 // on.
+#include <math.h>
+
 #include "oracle/reference/profile/condition.h"
 #include "oracle/reference/typing/typing.h"
 
-static DType dtype_at(const Typed *value) { return value->node->type.dtype; }
+static unsigned form_of(const TypingStep *s) {
+  const GraphNode *node = s->node;
+  if (node->op == GRAPH_CAST) return node->saturate ? OP_FORM_SATURATE : 0;
+  if (node->op == GRAPH_MATMUL) return node->has_dtype ? OP_FORM_MATMUL_DTYPE : 0;
+  if (node->op == GRAPH_POW) return is_float(typed_dtype(s->out)) ? 0 : OP_FORM_INTEGER_POW;
+  return graph_op_is(node->op, IS_CONVOLUTION | IS_POOL) && !window_pads_evenly(node)
+             ? OP_FORM_UNEVEN_PADDING
+             : 0;
+}
 
 void typing_note_lack(const TypingStep *s) {
   GraphOp op = s->node->op;
-  unsigned lacks = s->p->profile.lacks[op];
-  if (!lacks || s->typer->lack.is_met) return;
-  DType dtype = dtype_at(s->typed_operands && op != GRAPH_WHERE ? s->in[0] : s->out);
+  unsigned lacks = s->p->profile.lacks[op], form = form_of(s) & s->p->profile.missing_forms;
+  if (form && !s->typer->lack)
+    s->typer->lack = arena_printf(&s->p->arena, "form %s", form_name(form));
+  if (!lacks || s->typer->lack) return;
+  DType dtype = typed_dtype(s->typed_operands && op != GRAPH_WHERE ? s->in[0] : s->out);
   if ((op == GRAPH_CAST || op == GRAPH_BITCAST) && !(lacks >> dtype & 1)) dtype = s->node->dtype;
-  if (lacks >> dtype & 1) s->typer->lack = (Lack){true, op, dtype};
+  if (lacks >> dtype & 1)
+    s->typer->lack =
+        arena_printf(&s->p->arena, "%s on %s", graph_op_info[op].name, dtype_info[dtype].name);
+}
+
+static void note_traps(const TypingStep *s) {
+  FlatProgram *p = s->p;
+  FlatNode *a = s->in[0]->node, *b = s->in[1]->node, *traps = WITH(EQ, b, 0);
+  DType dtype = a->type.dtype;
+  if (is_signed(dtype))
+    traps =
+        BINARY(OR, traps, BINARY(AND, WITH(EQ, a, (long double)least_of(dtype)), WITH(EQ, b, -1)));
+  LIST_PUSH(&p->arena, &s->typer->trap_tests, traps);
 }
 
 static FlatNode *may_meet(FlatProgram *p, FlatNode *x, unsigned conditions) {
@@ -31,7 +55,7 @@ static FlatNode *unspecified_where(const TypingStep *s, FlatNode *test, FlatNode
 static void guard_operands(TypingStep *s) {
   for (int i = 0; i < s->typed_operands; i++) {
     unsigned conditions =
-        s->p->profile.unspecified[s->node->op][dtype_at(s->in[i])] & ~CONDITION_OVERFLOW;
+        s->p->profile.unspecified[s->node->op][typed_dtype(s->in[i])] & ~CONDITION_OVERFLOW;
     if (!conditions) continue;
     Typed *guarded = arena_copy(&s->p->arena, s->in[i], 1, sizeof *guarded);
     guarded->node = unspecified_where(s, may_meet(s->p, guarded->node, conditions), guarded->node);
@@ -40,8 +64,8 @@ static void guard_operands(TypingStep *s) {
 }
 
 static bool accumulates(GraphOp op) {
-  return op == GRAPH_SUM || op == GRAPH_PROD || op == GRAPH_CUMSUM || op == GRAPH_MATMUL ||
-         op == GRAPH_CONV2D || op == GRAPH_SCATTER_ADD;
+  return op == GRAPH_SUM || op == GRAPH_PROD || op == GRAPH_CUMSUM || op == GRAPH_CUMPROD ||
+         op == GRAPH_MATMUL || graph_op_is(op, IS_CONVOLUTION) || op == GRAPH_SCATTER_ADD;
 }
 
 // The statement again in f64, where nothing wraps. Terms go in as magnitudes, so that the result
@@ -57,7 +81,7 @@ static FlatNode *unwrapped(const TypingStep *s, bool (*type)(const TypingStep *s
     return compose_binary(p, GRAPH_MUL, first, compose_cast(p, GRAPH_CAST, power, DT_F64));
   }
   bool is_arithmetic = op == GRAPH_NEG || op == GRAPH_ABS || op == GRAPH_ADD || op == GRAPH_SUB ||
-                       op == GRAPH_MUL || op == GRAPH_MULACC;
+                       op == GRAPH_MUL || op == GRAPH_MULACC || op == GRAPH_POW;
   if (!is_arithmetic && !accumulates(op)) return NULL;
 
   Typed operands[3], result;
@@ -70,6 +94,9 @@ static FlatNode *unwrapped(const TypingStep *s, bool (*type)(const TypingStep *s
     if (accumulates(op)) operands[i].node = compose_unary(p, GRAPH_ABS, operands[i].node);
   }
   TypingStep wide = *s;
+  GraphNode in_doubles = *s->node;
+  in_doubles.has_dtype = false;
+  wide.node = &in_doubles;
   wide.in = in;
   wide.out = &result;
   CHECK(type(&wide), "%s is valid on integers but not on floats", graph_op_info[op].name);
@@ -78,7 +105,10 @@ static FlatNode *unwrapped(const TypingStep *s, bool (*type)(const TypingStep *s
 
 static FlatNode *may_overflow(const TypingStep *s, bool (*type)(const TypingStep *s)) {
   FlatProgram *p = s->p;
-  DType dtype = dtype_at(s->out);
+  DType dtype = typed_dtype(s->out);
+  if (s->node->op == GRAPH_CAST && s->node->saturate) return NULL;
+  if (s->node->op == GRAPH_CAST && is_float(dtype) && !isinf(encoding_formats[dtype].overflow))
+    return WITH(GT, UNARY(ABS, CAST(s->in[0]->node, DT_F64)), encoding_formats[dtype].largest);
   if (is_float(dtype)) return may_meet(p, s->out->node, CONDITION_INFINITY);
   FlatNode *exact = dtype == DT_BOOL ? NULL : unwrapped(s, type);
   if (!exact) return NULL;
@@ -91,7 +121,9 @@ static FlatNode *may_overflow(const TypingStep *s, bool (*type)(const TypingStep
 bool typing_under_conventions(TypingStep *s, bool (*type)(const TypingStep *s)) {
   guard_operands(s);
   if (!type(s)) return false;
-  if (!(s->p->profile.unspecified[s->node->op][dtype_at(s->out)] & CONDITION_OVERFLOW)) return true;
+  if (s->p->profile.division_traps && graph_op_is(s->node->op, IS_INTEGER_DIVISION)) note_traps(s);
+  if (!(s->p->profile.unspecified[s->node->op][typed_dtype(s->out)] & CONDITION_OVERFLOW))
+    return true;
   FlatNode *test = may_overflow(s, type);
   if (test) s->out->node = unspecified_where(s, test, s->out->node);
   return true;

@@ -76,6 +76,22 @@ static bool resize_axis(const TypingStep *s, int axis, Extent *size, int64_t *st
   return typing_combine(s, GRAPH_SUB, second, first, size);
 }
 
+static bool type_steps(const TypingStep *s, SymbolicShape *shape, FlatNode *x) {
+  const IntList *steps = &s->node->axes;
+  if (steps->count && steps->count != shape->rank)
+    return typing_reject(s, "%d steps are given, but the rank is %d", steps->count, shape->rank);
+  for (int axis = 0; axis < steps->count; axis++) {
+    int64_t step = steps->items[axis];
+    if (step == 0 || step < -MAX_STEP || step > MAX_STEP)
+      return typing_reject(s, "a step is %" PRId64 ", but must be 1 to 2^31 either way", step);
+    if (shape->sizes[axis].polynomial && step != 1 && step != -1)
+      return typing_reject(s, "symbolic axis %d needs a step of 1 or -1", axis);
+    x = compose_strided(s->p, x, axis, step);
+    shape->sizes[axis].value = x->type.shape[axis];
+  }
+  return typing_define(s, shape, x);
+}
+
 static bool type_pad_or_shrink(const TypingStep *s) {
   FlatNode *x = s->in[0]->node;
   SymbolicShape shape = s->in[0]->shape;
@@ -88,6 +104,8 @@ static bool type_pad_or_shrink(const TypingStep *s) {
   TensorType type = typing_concrete(&shape, x->type.dtype);
   if (s->node->op == GRAPH_SHRINK)
     return typing_define(s, &shape, compose_shrink(s->p, x, starts, &type));
+  if (s->node->op == GRAPH_SLICE)
+    return type_steps(s, &shape, compose_shrink(s->p, x, starts, &type));
   uint64_t bits;
   if (!typing_literal(s, s->node->value, type.dtype, &bits)) return false;
   FlatNode *fill = compose_constant(s->p, &(TensorType){.dtype = type.dtype}, bits);
@@ -133,6 +151,7 @@ bool typing_movement(const TypingStep *s) {
   case GRAPH_PERMUTE:
   case GRAPH_FLIP: return type_permute_or_flip(s);
   case GRAPH_PAD:
+  case GRAPH_SLICE:
   case GRAPH_SHRINK: return type_pad_or_shrink(s);
   default: return type_stack_or_concat(s);
   }

@@ -56,8 +56,9 @@ static FlatNode *input_contents(const TypingStep *s, const TensorType *type) {
   case INPUT_VALUES: break;
   }
   Error cause;
-  Tensor values = {*type,
-                   arena_alloc(&s->p->arena, node->values.count, dtype_info[type->dtype].bytes)};
+  Tensor values = {
+      .type = *type,
+      .data = arena_alloc(&s->p->arena, node->values.count, dtype_info[type->dtype].bytes)};
   if (typing_entries(&node->values, type, &values, &cause))
     return compose_data(s->p, type, values.data);
   typing_reject(s, "%s", cause.message);
@@ -89,7 +90,7 @@ static bool type_var(const TypingStep *s) {
 
 static bool type_randint(const TypingStep *s, const SymbolicShape *shape, const TensorType *type,
                          uint64_t seed) {
-  if (is_float(type->dtype) || type->dtype == DT_BOOL)
+  if (is_float(type->dtype) || type->dtype == DT_BOOL || dtype_is_storage(type->dtype))
     return typing_reject(s, "it takes an integer dtype, not %s", dtype_info[type->dtype].name);
   Draw draw = {DRAW_RANGE, seed, .step = 1};
   return type_range(s, type->dtype, &draw) &&
@@ -101,7 +102,8 @@ static bool type_random_floats(const TypingStep *s, const SymbolicShape *shape,
   const GraphNode *node = s->node;
   DType dtype = type->dtype;
   const char *name = dtype_info[dtype].name;
-  if (!is_float(dtype)) return typing_reject(s, "it takes a float dtype, not %s", name);
+  if (!is_float(dtype) || dtype_is_storage(dtype))
+    return typing_reject(s, "it takes a float dtype, not %s", name);
   if (node->op == GRAPH_RAND)
     return typing_define(s, shape, compose_draw(s->p, type, (Draw){DRAW_RAND, seed, .step = 1}));
   if (node->op == GRAPH_NORMAL) {

@@ -41,6 +41,8 @@ static bool type_cast(const TypingStep *s) {
     return typing_reject(s, "there is no bitcast to bool");
   if (s->node->op == GRAPH_BITCAST && width_of(to) != width_of(x->type.dtype))
     return typing_reject(s, "%s has another width", dtype_info[to].name);
+  if (s->node->op == GRAPH_CAST && s->node->saturate && to != DT_BOOL)
+    return typing_define(s, &s->in[0]->shape, compose_saturating_cast(s->p, x, to));
   return typing_define(s, &s->in[0]->shape, compose_cast(s->p, s->node->op, x, to));
 }
 
@@ -66,6 +68,8 @@ static bool type_gradient(const TypingStep *s) {
     return typing_reject(s, "the loss must be a scalar float");
   if (s->node->operands.items[1].value == NO_VALUE)
     return typing_reject(s, "x must be a name, not a literal");
+  if (dtype_is_storage(typed_dtype(s->in[1])))
+    return typing_reject(s, "no gradient reaches a storage dtype: take it by a cast of x");
   FlatNode *gradient = compose_gradient(s->p, loss, s->in[1]->node);
   if (!gradient) return typing_reject(s, "it would differentiate through an assign");
   return typing_define(s, &s->in[1]->shape, gradient);
@@ -88,7 +92,13 @@ static bool type_call(const TypingStep *s) {
     return typing_reject(s, "%s returns %d results, but %d are named", body->name,
                          body->outputs.count, s->node->result_count);
   Typed *scope = ARENA_NEW(&s->p->arena, Typed, body->values.count);
-  for (int i = 0; i < body->parameter_count; i++) scope[i] = renamed(s->p, s->in[i]);
+  DType narrowest = DT_F64;
+  for (int i = 0; i < body->parameter_count; i++) {
+    scope[i] = renamed(s->p, s->in[i]);
+    DType dtype = typed_dtype(s->in[i]);
+    if (is_narrow_float(dtype) && !dtype_is_storage(dtype)) narrowest = dtype;
+  }
+  FusedScope around = s->node->fused ? compose_enter(s->p, narrowest) : s->p->scope;
   for (int i = 0; i < body->nodes.count; i++) {
     TypingStep inner = {s->typer, s->p, body, scope, &body->nodes.items[i], .err = s->err};
     if (type_statement(&inner)) continue;
@@ -99,8 +109,13 @@ static bool type_call(const TypingStep *s) {
     return error_at(s->err, cause.pos, "%s, in the call of %s on line %d", cause.message,
                     body->name, s->node->pos.line);
   }
-  for (int i = 0; i < body->outputs.count; i++)
-    s->out[i] = renamed(s->p, &scope[body->outputs.items[i]]);
+  s->p->scope = around;
+  for (int i = 0; i < body->outputs.count; i++) {
+    s->out[i] = scope[body->outputs.items[i]];
+    if (s->node->fused)
+      s->out[i].node = compose_cast(s->p, GRAPH_CAST, s->out[i].node, typed_dtype(&s->out[i]));
+    s->out[i] = renamed(s->p, &s->out[i]);
+  }
   return true;
 }
 
@@ -117,10 +132,10 @@ static bool type_op(const TypingStep *s) {
   case ANY_OF(REDUCTION_OPS):
   case ANY_OF(SCAN_OPS):
   case ANY_OF(ORDER_OPS):
-  case ANY_OF(INDEXING_OPS):
   case GRAPH_MATMUL: return typing_along_axes(s);
-  case ANY_OF(POOL_OPS):
-  case GRAPH_CONV2D: return typing_window(s);
+  case ANY_OF(INDEXING_OPS): return typing_indexing(s);
+  case ANY_OF(LAYER_OPS): return typing_layer(s);
+  case ANY_OF(WINDOW_OPS): return typing_window(s);
   case GRAPH_ASSIGN: return typing_assign(s);
   case GRAPH_CALL: return type_call(s);
   case GRAPH_GRAD: return type_gradient(s);

@@ -25,13 +25,6 @@ typedef struct {
   int measured_for; // the statement of the main program, counted from 1, that this is valid for
 } FunctionWeight;
 
-// The first op that is used on a dtype for which the profile lacks it.
-typedef struct {
-  bool is_met;
-  GraphOp op;
-  DType dtype;
-} Lack;
-
 typedef struct {
   const Graph *graph;
   FlatProgram program;
@@ -39,7 +32,8 @@ typedef struct {
   LIST(FunctionWeight) weights;
   int attempts;
   int64_t statements;
-  Lack lack;
+  const char *lack;            // the first use of an op that the profile lacks, in words; or NULL
+  LIST(FlatNode *) trap_tests; // true where the profile says that a division ends the process
   LIST(FlatNode *) convention_tests; // true where the profile alone leaves an element unspecified
 } Typer;
 
@@ -48,6 +42,9 @@ bool typing_next(Typer *typer, const GraphNode *node, Error *err);
 bool typing_check_outputs(const Typer *typer, Error *err);
 // Converts the entries of `values` or of an `expect`. With no `out`, only checks them.
 bool typing_entries(const LiteralList *entries, const TensorType *type, Tensor *out, Error *err);
+
+// Whether an operand has a dtype of its own, and not that of the others: a condition or an index.
+bool typing_is_alone(GraphOp op, int operand);
 
 // What follows is shared by the files that hold the rules.
 
@@ -85,7 +82,13 @@ bool typing_multinomial(const TypingStep *s);
 bool typing_movement(const TypingStep *s);
 bool typing_assign(const TypingStep *s);
 bool typing_along_axes(const TypingStep *s);
+bool typing_indexing(const TypingStep *s);
 bool typing_window(const TypingStep *s);
+bool typing_layer(const TypingStep *s);
+bool typing_reduced_shape(const TypingStep *s, unsigned *axes,
+                          SymbolicShape *out); // of `axes` and `keepdims`
 // Types the statement with `type`, under what the profile leaves unspecified.
 bool typing_under_conventions(TypingStep *s, bool (*type)(const TypingStep *s));
 void typing_note_lack(const TypingStep *s);
+
+static inline DType typed_dtype(const Typed *value) { return value->node->type.dtype; }

@@ -53,7 +53,8 @@ static void unpack_written(Walk *walk, Stored *stored) {
 
 Stored *stored_new(Walk *walk, const FlatNode *node, const void *bits) {
   Stored *stored = ARENA_NEW(&walk->arena, Stored, 1);
-  *stored = (Stored){node, {node->type, (void *)bits}, .written = bits ? node->elements : 0};
+  *stored = (Stored){
+      node, {.type = node->type, .data = (void *)bits}, .written = bits ? node->elements : 0};
   if (node->elements <= MAX_UNPACKED)
     unpack_written(walk, stored);
   else if (!bits)
@@ -79,7 +80,8 @@ void walk_write(Walk *walk, Stored *stored, const Cell *cells, int64_t count) {
 
 uint64_t walk_source_bits(const FlatNode *node, int64_t position) {
   switch (node->prim) {
-  case PRIM_DATA: return tensor_bits(&(Tensor){node->type, (void *)node->data}, position);
+  case PRIM_DATA:
+    return tensor_bits(&(Tensor){.type = node->type, .data = (void *)node->data}, position);
   case PRIM_CONSTANT: return node->bits;
   case PRIM_IOTA: return (uint64_t)position;
   default: return draw_element(node->draw, node->type.dtype, position);

@@ -98,8 +98,7 @@ static bool check_plan(const Walk *walk, const NodeList *order, const FlatNode *
     if (!gets_stored(walk, node, root) || walk->slots.items[node->id].loaded) continue;
     if (!walk_can_afford(node, node->elements, MAX_STORED_ELEMENTS, err)) return false;
     if (!check_reads(node, err)) return false;
-    if (node->prim == PRIM_MATMUL && node->elements &&
-        !walk->domain->affords_matmul(walk, node, err))
+    if (flat_products(node) > 0 && node->elements && !walk->domain->affords_matmul(walk, node, err))
       return false;
     steps += (int64_t)walk_steps(node);
     held += node->elements;

@@ -18,6 +18,19 @@ enum {
   CUDA_ULP_TANH = 2,
   CUDA_ULP_ERF = 2,
   CUDA_ULP_ATAN = 2,
+  CUDA_ULP_EXPM1 = 1,
+  CUDA_ULP_LOG1P = 1,
+  CUDA_ULP_TAN = 4,
+  CUDA_ULP_SINH = 3,
+  CUDA_ULP_COSH = 2,
+  CUDA_ULP_ASIN = 2,
+  CUDA_ULP_ACOS = 2,
+  CUDA_ULP_ASINH = 3,
+  CUDA_ULP_ACOSH = 4,
+  CUDA_ULP_ATANH = 3,
+  CUDA_ULP_ERFC = 5, // in f64, which is the larger here
+  CUDA_ULP_ATAN2 = 3,
+  CUDA_ULP_RSQRT = 0,   // the engine divides by a square root
   CUDA_ULP_SIGMOID = 0, // CUDA has none, so it is derived below
 };
 
@@ -38,6 +51,7 @@ static Profile engine_profile(const Subject *subject, MathMode math) {
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
     if (graph_op_is(op, IS_MATH_FUNCTION)) profile.budgets[op].ulp = 3;
   profile.budgets[GRAPH_SIGMOID].ulp = 5; // an exponential, a sum and a division
+  profile.budgets[GRAPH_ERFC].ulp = 6;    // glibc documents 5 for f64, from the rounded result
   if (strncmp(subject->name, "cuda", 4) == 0) use_cuda_budgets(&profile);
   return profile;
 }

@@ -22,8 +22,8 @@ static bool evaluate_into(Reference *reference, ValueId value, Arena *arena, Ten
                           Error *err) {
   const Tensor *tensor = reference_evaluate(reference, value, err);
   if (!tensor) return false;
-  *out =
-      (Tensor){tensor->type, arena_copy(arena, tensor->data, tensor_type_bytes(&tensor->type), 1)};
+  *out = (Tensor){.type = tensor->type,
+                  .data = arena_copy(arena, tensor->data, tensor_type_bytes(&tensor->type), 1)};
   return true;
 }
 

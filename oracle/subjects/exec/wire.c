@@ -1,5 +1,6 @@
 #include "oracle/subjects/exec/wire.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "engine/graph/signature.h"
@@ -43,13 +44,40 @@ static json_t *json_of_axes(const GraphNode *node, int rank) {
   return list;
 }
 
+// An axis has a pair only when some axis is padded unevenly.
+static json_t *json_of_padding(const GraphNode *node) {
+  json_t *list = json_array();
+  for (int axis = 0; axis < graph_window_rank(node->op); axis++)
+    json_array_append_new(list, window_pads_evenly(node)
+                                    ? json_integer(node->padding[axis][0])
+                                    : json_of_integers(node->padding[axis], 2));
+  return list;
+}
+
+// The numbers of a fused op are in its inner dtype, with the defaults filled in.
+static json_t *json_of_inner_number(const PlainGraph *plain, const GraphNode *node,
+                                    const Literal *number) {
+  TensorType x = plain_operand_type(plain, node, 0);
+  long double value = number->value;
+  if (node->op == GRAPH_ATTENTION && number == &node->scale && !literal_is_given(*number))
+    value = 1 / sqrtl((long double)x.shape[x.rank - 1]);
+  return json_of_scalar(plain_scalar(inner_dtype(x.dtype), (Literal){.value = value}));
+}
+
+// Version 1 of the protocol has these ops without these arguments, which go only where they are
+// used.
+static bool is_unused_form(const GraphNode *node, const Argument *argument) {
+  return (node->op == GRAPH_MATMUL && !node->has_dtype) ||
+         (argument_field(argument, node) == &node->saturate && !node->saturate);
+}
+
 static json_t *json_of_argument(const PlainGraph *plain, const GraphNode *node,
                                 const Argument *argument) {
   const void *field = argument_field(argument, node);
   TensorType result = reference_type(plain->reference, node->result);
   int rank = node->operands.count ? plain_operand_type(plain, node, 0).rank : 0;
   switch (argument->kind) {
-  case ARGUMENT_DTYPE: return json_string(dtype_info[node->dtype].name);
+  case ARGUMENT_DTYPE: return json_string(dtype_info[result.dtype].name);
   case ARGUMENT_INTEGER: {
     int64_t number = *(const int64_t *)field;
     bool counts_back = field == &node->axis && number < 0;
@@ -57,13 +85,20 @@ static json_t *json_of_argument(const PlainGraph *plain, const GraphNode *node,
   }
   case ARGUMENT_FLAG: return json_boolean(*(const bool *)field);
   case ARGUMENT_LITERAL: {
+    if (graph_op_is(node->op, IS_FUSED)) return json_of_inner_number(plain, node, field);
     // The upper bound of randint may lie one past its dtype.
     if (node->op != GRAPH_RANDINT)
       return json_of_scalar(plain_scalar(result.dtype, *(const Literal *)field));
     return json_pack("{ss so}", "dtype", dtype_info[result.dtype].name, "literal",
                      json_sprintf("%.0Lf", ((const Literal *)field)->value));
   }
-  case ARGUMENT_PAIR: return json_of_integers(field, 2);
+  case ARGUMENT_WORD: return json_string(argument->words[*(const int *)field]);
+  case ARGUMENT_SPATIAL: return json_of_integers(field, graph_window_rank(node->op));
+  case ARGUMENT_PADDING: return json_of_padding(node);
+  case ARGUMENT_STEPS: {
+    static const int64_t ones[MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+    return json_of_integers(node->axes.count ? node->axes.items : ones, rank);
+  }
   case ARGUMENT_SHAPE: return json_of_integers(result.shape, result.rank);
   case ARGUMENT_LENGTH: return json_integer(result.shape[0]);
   case ARGUMENT_WIDTHS:
@@ -91,8 +126,9 @@ static json_t *json_of_statement(const PlainGraph *plain, const GraphNode *node)
                           json_of_type(reference_type(plain->reference, node->result + i)));
   Signature signature = signature_of(node->op);
   for (int i = 0; node->op != GRAPH_INPUT && i < signature.count; i++)
-    json_object_set_new(arguments, signature.items[i].name,
-                        json_of_argument(plain, node, &signature.items[i]));
+    if (!is_unused_form(node, &signature.items[i]))
+      json_object_set_new(arguments, signature.items[i].name,
+                          json_of_argument(plain, node, &signature.items[i]));
   return json_pack("{ss so so so}", "op", graph_op_info[node->op].name, "operands", operands,
                    "arguments", arguments, "results", results);
 }

@@ -17,7 +17,8 @@ static const char shim[] =
     "#define MATH(name, ...) double name(__VA_ARGS__); float name##f\n"
     "#define UNARY(name) MATH(name, double)(float);\n"
     "UNARY(fabs) UNARY(sqrt) UNARY(trunc) UNARY(floor) UNARY(ceil) UNARY(rint)\n" LIBM_OPS(
-        DECLARE_UNARY) "MATH(pow, double, double)(float, float);\n"
+        DECLARE_UNARY) "#define BINARY(name) MATH(name, double, double)(float, float);\n"
+                       "BINARY(pow) BINARY(atan2) BINARY(fmod)\n"
                        "MATH(fma, double, double, double)(float, float, float);\n"
                        "struct dim { unsigned x, y; };\n"
                        "struct place { struct dim thread, block, grid; } *emu_place(void);\n"

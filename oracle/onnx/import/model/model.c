@@ -120,8 +120,8 @@ static bool find_contents(Model *m, const Onnx__ValueInfoProto *info, int positi
   const char *set = im->options->data_set;
   bool is_read = true;
   if (given) {
-    *out = (Tensor){given->contents.type, arena_copy(arena, given->contents.data,
-                                                     tensor_type_bytes(&given->contents.type), 1)};
+    *out = given->contents;
+    out->data = arena_copy(arena, out->data, tensor_type_bytes(&out->type), 1);
   } else if (default_of(m, info->name) != NAME_ABSENT) {
     is_read = onnx_tensor_decode(m->proto->initializer[default_of(m, info->name)], im->folder,
                                  arena, out, im->err);

@@ -71,7 +71,7 @@ static GraphNode window_node(GraphOp op, const OnnxWindow *w) {
   GraphNode node = graph_node_defaults(op);
   for (int axis = 2; axis < w->rank; axis++) {
     node.stride[axis - 2] = w->stride[axis];
-    node.padding[axis - 2] = w->pads[axis][0];
+    memcpy(node.padding[axis - 2], w->pads[axis], sizeof node.padding[0]);
     (op == GRAPH_CONV2D ? node.dilation : node.kernel)[axis - 2] =
         (op == GRAPH_CONV2D ? w->dilation : w->kernel)[axis];
   }

@@ -1,0 +1,118 @@
+// Attention and its gradients. Each is one primitive, with a bound of its own. The formula beside
+// it is computed only for a second gradient.
+#include <math.h>
+
+#include "oracle/reference/expand/compose.h"
+
+// `x` over all the batches and heads of the result, as [batches, rows, columns].
+static FlatNode *batched(FlatProgram *p, FlatNode *x, const TensorType *result, int64_t rows,
+                         int64_t columns) {
+  TensorType whole = *result;
+  whole.shape[whole.rank - 2] = rows;
+  whole.shape[whole.rank - 1] = columns;
+  return compose_reshape(p, compose_expand(p, x, &whole),
+                         SHAPE(flat_span(&whole, 0, whole.rank - 2), rows, columns));
+}
+
+// Each head of keys or values serves a run of neighbouring heads of queries.
+static FlatNode *with_every_head(FlatProgram *p, FlatNode *x, const TensorType *result) {
+  int axis = x->type.rank - 3;
+  if (axis < 0 || x->type.shape[axis] == result->shape[axis] || x->type.shape[axis] == 1) return x;
+  TensorType whole = x->type;
+  whole.shape[axis] = result->shape[axis];
+  int64_t heads = flat_span(&x->type, 0, axis + 1),
+          each = flat_span(&x->type, axis + 1, whole.rank);
+  FlatNode *repeated = compose_expand(p, compose_reshape(p, x, SHAPE(heads, 1, each)),
+                                      SHAPE(heads, whole.shape[axis] / x->type.shape[axis], each));
+  return compose_reshape(p, repeated, &whole);
+}
+
+// The nodes that the formula of a gradient reads.
+typedef struct {
+  FlatNode *capped, *probabilities; // the first is the tanh under a softcap
+} Steps;
+
+static Steps probabilities_of(FlatProgram *p, FlatNode *const *in, const Attention *attention) {
+  DType inner = in[QUERIES]->type.dtype;
+  Steps steps = {0};
+  FlatNode *scores = WITH(MUL, compose_matmul(p, in[QUERIES], compose_swap_axes(p, in[KEYS], 1, 2)),
+                          attention->scale);
+  if (attention->softcap != 0) {
+    steps.capped = UNARY(TANH, WITH(DIV, scores, attention->softcap));
+    scores = WITH(MUL, steps.capped, attention->softcap);
+  }
+  FlatNode *hidden = compose_number(p, inner, -INFINITY);
+  if (attention->has_mask)
+    scores = is_float(in[MASK]->type.dtype) ? BINARY(ADD, scores, in[MASK])
+                                            : compose_where(p, in[MASK], scores, hidden);
+  if (attention->causal) {
+    FlatNode *query = compose_iota(p, SHAPE(scores->type.shape[1], 1));
+    scores = compose_where(p, BINARY(GE, query, compose_iota(p, SHAPE(scores->type.shape[2]))),
+                           scores, hidden);
+  }
+  steps.probabilities = compose_softmax(p, GRAPH_SOFTMAX, scores, 1 << 2);
+  return steps;
+}
+
+static FlatNode *gradient_formula(FlatProgram *p, FlatNode *const *in, const Attention *attention) {
+  Steps steps = probabilities_of(p, in, attention);
+  FlatNode *shares = steps.probabilities, *g = in[RESULT_GRADIENT];
+  if (attention->by == VALUES_OF_KEYS)
+    return compose_matmul(p, compose_swap_axes(p, shares, 1, 2), g);
+  FlatNode *slopes = compose_matmul(p, g, compose_swap_axes(p, in[VALUES_OF_KEYS], 1, 2));
+  slopes = BINARY(
+      MUL, shares,
+      BINARY(SUB, slopes, compose_reduce(p, GRAPH_SUM, BINARY(MUL, slopes, shares), 1 << 2, true)));
+  if (attention->by == MASK) return slopes;
+  if (steps.capped)
+    slopes = BINARY(MUL, slopes, WITH(ADD, UNARY(NEG, BINARY(MUL, steps.capped, steps.capped)), 1));
+  slopes = WITH(MUL, slopes, attention->scale);
+  return attention->by == QUERIES
+             ? compose_matmul(p, slopes, in[KEYS])
+             : compose_matmul(p, compose_swap_axes(p, slopes, 1, 2), in[QUERIES]);
+}
+
+static FlatNode *primitive(FlatProgram *p, FlatNode *const *in, const TensorType *type,
+                           const Attention *attention) {
+  FlatNode node = {.prim = PRIM_ATTENTION, .op = GRAPH_ATTENTION, .type = *type};
+  node.attention = arena_copy(&p->arena, attention, 1, sizeof *attention);
+  node.batches = in[QUERIES]->type.shape[0];
+  node.rows = in[QUERIES]->type.shape[1];
+  node.length = in[KEYS]->type.shape[1];
+  node.columns = in[VALUES_OF_KEYS]->type.shape[2];
+  return flat_append(p, &node, in, attention->is_gradient ? RESULT_GRADIENT + 1 : MASK + 1);
+}
+
+FlatNode *compose_attention(FlatProgram *p, FlatNode *const *operands, const TensorType *result,
+                            Attention attention) {
+  DType dtype = result->dtype, inner = inner_dtype(dtype);
+  int last = result->rank - 1;
+  FlatNode *in[MASK + 1];
+  attention.has_mask = operands[MASK];
+  for (int i = QUERIES; i <= MASK; i++) {
+    in[i] = operands[i] ? operands[i] : compose_number(p, DT_BOOL, 1);
+    if (is_float(in[i]->type.dtype)) in[i] = compose_widen(p, in[i], inner);
+  }
+  FusedScope around = compose_enter(p, dtype);
+  for (int i = QUERIES; i < MASK; i++)
+    in[i] = batched(p, with_every_head(p, in[i], result), result, in[i]->type.shape[last - 1],
+                    in[i]->type.shape[last]);
+  in[MASK] = batched(p, in[MASK], result, result->shape[last - 1], in[KEYS]->type.shape[1]);
+  TensorType type = retyped(result, inner);
+  FlatNode *y = flat_derive(p, primitive(p, in, &type, &attention), GRAPH_ATTENTION, in, MASK + 1);
+  return compose_leave(p, around, y, dtype);
+}
+
+FlatNode *compose_attention_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
+  Attention attention = *y->attention;
+  attention.is_gradient = true;
+  attention.by = input;
+  FlatNode **forward = y->origin.inputs;
+  FlatNode *in[] = {forward[QUERIES], forward[KEYS], forward[VALUES_OF_KEYS], forward[MASK],
+                    compose_reshape(p, g, SHAPE(y->batches, y->rows, y->columns))};
+  FlatNode *formula = gradient_formula(p, in, &attention);
+  FlatNode *gradient =
+      compose_standing_for(p, primitive(p, in, &in[input]->type, &attention), formula);
+  // A kernel writes each head's gradient in the dtype, before those of shared heads are added.
+  return compose_perhaps_saved(p, gradient, y->outer);
+}
