@@ -1,7 +1,7 @@
 // The gradients of attention on enclosures. With P the probabilities and G the result's gradient:
 //
-//   dV = P' G    dP = G V'    D = the row sums of P dP    dS = P (dP - D)    dQ = dS K    dK = dS'
-//   Q
+//   dV = P' G      dP = G V'    D = the row sums of P dP
+//   dS = P (dP - D)    dQ = dS K    dK = dS' Q
 //
 // A flash kernel takes D as the row sums of G O, from the rounded result O. Automatic
 // differentiation of the formula rounds dP instead. Either may round P and dS before it multiplies
@@ -68,7 +68,8 @@ static double error_through_outputs(const Backward *b, int64_t i) {
   const Head *head = b->head;
   const FloatFormat *format = &encoding_formats[head->node->outer];
   int64_t columns = head->node->columns;
-  double error = 0, growth = head_sum_error(head, head->keys + columns);
+  double error = 0, growth = head_sum_error(head, head->keys),
+         short_sum = head_sum_error(head, columns);
   double unit = format->unit * (head->rounding.freedoms & FREEDOM_ROUND_TOWARD_ZERO ? 2 : 1) +
                 head->error.step;
   double tiny =
@@ -76,9 +77,10 @@ static double error_through_outputs(const Backward *b, int64_t i) {
   for (int64_t d = 0, at = i * columns; d < columns; d++, at++) {
     double most = magnitude_at(b->outputs, at) + (2 * head->narrow_unit + growth) * b->reach[at];
     double binade = double_of_bits(bits_of_double(most) >> 52 << 52);
+    // No partial sum passes the total of the terms of one sign.
+    double summed = growth * (b->reach[at] + most) / 2 + short_sum * (b->reach[at] + most);
     error += head->in[RESULT_GRADIENT].magnitude[head->first * columns + at] *
-             (growth * (b->reach[at] + most) + unit * binade + tiny +
-              (double)head->keys * head->error.tiny);
+             (summed + unit * binade + tiny + (double)head->keys * head->error.tiny);
   }
   return error;
 }
@@ -91,6 +93,11 @@ static void find_slopes(Backward *b, int64_t i) {
          *rounded = head->room;
   const double *share = head->terms.middle + i * head->keys,
                *share_radius = head->terms.radius + i * head->keys;
+  // The error of the row's total scales all its shares alike, so in D it scales D alone.
+  const SoftmaxTerms *terms = &head->rows[i];
+  double alike = error->exp.absolute == 0
+                     ? (terms->total_hi - terms->total_lo) / (terms->total_hi + terms->total_lo)
+                     : 0;
   double mean = 0, mean_radius = 0, reach = 0, by_formula = 0, by_flash = 0;
   for (int64_t j = 0; j < head->keys; j++) {
     radius[j] += 2 * (double)(head->node->columns + 1) * error->tiny;
@@ -99,12 +106,14 @@ static void find_slopes(Backward *b, int64_t i) {
       b->flags |= MAY_BE_NOT_FINITE;
     rounded[j] = rounding_error(head, middle[j], radius[j]);
     mean += share[j] * middle[j];
-    mean_radius += share_radius[j] * most + fabs(share[j]) * radius[j] + error->tiny;
+    mean_radius += share_radius[j] * (1 + 2 * alike) * most - alike * share[j] * fabs(middle[j]) +
+                   fabs(share[j]) * radius[j] + error->tiny;
     reach += weight * most;
     by_formula += weight * rounded[j];
     by_flash += greater(head->narrow_unit * weight, lesser(weight, head->narrow_tiny)) * most;
   }
-  mean_radius += head_sum_error(head, head->keys) * reach;
+  mean_radius += alike * fabs(mean);
+  by_formula += head_sum_error(head, head->keys) * reach;
   by_flash += (head->narrow_unit + (double)head->keys * head->narrow_tiny) *
                   (fabs(mean) + mean_radius + by_flash) +
               error_through_outputs(b, i);

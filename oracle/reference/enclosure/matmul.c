@@ -84,7 +84,6 @@ static void split_element(Matmul *m, Matrix *matrix, int64_t at, Line *line, con
 
 // The usual large operand, an f32 input that no freedom touches, needs no cells.
 static bool split_plain(Matmul *m, Matrix *matrix) {
-
   const Tensor *packed = walk_packed(m->walk, matrix->node);
   if (!packed || packed->type.dtype != DT_F32 || m->product.freedoms & ~FREEDOMS_STRICT)
     return false;

@@ -93,7 +93,6 @@ static Quad extreme(const EvalContext *eval, GraphOp op, Quad a, Quad b) {
 }
 
 static Quad float_op(const EvalContext *eval, GraphOp op, Quad a, Quad b, Quad c) {
-
   if (op == GRAPH_SUM) return a == 0 && eval_pick(eval, 2) ? -a : a;
   switch (op) {
   case GRAPH_NEG: return -a;
@@ -149,12 +148,11 @@ static Concrete cast_to_float(const EvalContext *eval, bool saturates, Quad numb
   saturates |= dtype_is_storage(eval->dtype) && eval_takes(eval, FREEDOM_SATURATING_CASTS);
   if (is_scale_format(format) && number < format->least)
     return (Concrete){.real = number > 0 || saturates ? format->least : NAN};
+  if ((saturates || isfinite(format->overflow)) && quad_abs(number) > format->largest)
+    return (Concrete){.real = number < 0 ? -format->largest : format->largest};
   Quad rounded = concrete_round(eval, number);
-  if (quad_abs(rounded) <= format->largest || (!saturates && isinf(format->overflow)) ||
-      isnan((long double)rounded))
-    return (Concrete){.real = rounded};
-  return (Concrete){.real =
-                        copysign(saturates ? format->largest : format->overflow, (double)rounded)};
+  if (quad_abs(rounded) > format->largest) rounded = copysign(format->overflow, (double)rounded);
+  return (Concrete){.real = rounded};
 }
 
 static Concrete cast(const EvalContext *eval, DType from, bool saturates, Concrete x) {

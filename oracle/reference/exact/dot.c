@@ -50,10 +50,14 @@ static Quad on_tensor_cores(TensorCoreModel model, const FlatNode *node, const l
   return total;
 }
 
-static bool are_moderate(const long double *a, const long double *b, int64_t length,
-                         const Quad *start) {
+static bool fits_tf32(long double x) { return quad_round(x, &encoding_tf32, QUAD_NEAREST) == x; }
+
+// No tensor core multiplies factors with more bits than tf32 has.
+static bool suit_tensor_cores(const long double *a, const long double *b, int64_t length,
+                              const Quad *start) {
   long double reach = start ? fabsl((long double)*start) : 0;
-  for (int64_t k = 0; k < length; k++) reach += fabsl(a[k] * b[k]);
+  for (int64_t k = 0; k < length; k++)
+    reach += fits_tf32(a[k]) && fits_tf32(b[k]) ? fabsl(a[k] * b[k]) : INFINITY;
   return reach < encoding_formats[DT_F32].largest;
 }
 
@@ -71,7 +75,7 @@ Quad concrete_dot(const EvalContext *eval, const FlatNode *node, const long doub
   static const TensorCoreModel a100 = {8, 24, 23}, h100 = {16, 25, 23}, h100_fp8 = {32, 13, 13};
   bool sums_fp8 = flat_sums_fp8(node, eval->freedoms) && eval_pick(eval, 4);
   if ((sums_fp8 || (node->outer != DT_F64 && eval_takes(eval, FREEDOM_TENSOR_CORES))) &&
-      are_moderate(a, b, length, start))
+      suit_tensor_cores(a, b, length, start))
     return on_tensor_cores(sums_fp8             ? h100_fp8
                            : eval_pick(eval, 2) ? a100
                                                 : h100,

@@ -6,8 +6,8 @@
 
 Quad concrete_softmax_term(const EvalContext *step, Quad score, Quad top) {
   if (step->rng) return concrete_math(step, GRAPH_EXP, concrete_round(step, score - top), 0);
-  long double leading = (long double)(score - top);
-  return isfinite(leading) ? expl(leading) * (1 + (score - top - leading)) : expl(leading);
+  long double leading = (long double)(score - top), term = expl(leading);
+  return isnormal(term) ? term * (1 + (score - top - leading)) : term;
 }
 
 Quad concrete_narrow_weight(const EvalContext *eval, Quad weight) {

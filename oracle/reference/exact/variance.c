@@ -52,5 +52,6 @@ Quad concrete_variance(const EvalContext *eval, const Concrete *row, int64_t len
   } else {
     all = in_two_passes(&step, row, length, room);
   }
-  return concrete_round(&step, concrete_quotient(&step, all.squares, length));
+  Quad variance = concrete_round(&step, concrete_quotient(&step, all.squares, length));
+  return variance < 0 ? 0 : variance; // a budget for division does not take it out of its range
 }

@@ -66,6 +66,16 @@ static FlatNode *gated(FlatProgram *p, FlatNode *x, FlatNode *gate) {
   return BINARY(MUL, compose_standing_for(p, compose_either(p, finite, x), x), gate);
 }
 
+// Kernels take this from polynomials of their own, whose error is absolute and not a few ULP: the
+// usual two reach 5 and 6 times the unit roundoff. Those give exactly 0 or 1 in the far tails.
+static FlatNode *normal_cdf(FlatProgram *p, FlatNode *x) {
+  const double polynomial_error = 8 * encoding_formats[x->type.dtype].unit, tail = 6;
+  FlatNode *exact = WITH(MUL, UNARY(ERFC, WITH(MUL, x, -M_SQRT1_2l)), 0.5);
+  FlatNode *moved =
+      compose_either(p, WITH(ADD, exact, polynomial_error), WITH(SUB, exact, polynomial_error));
+  return compose_either(p, exact, compose_where(p, WITH(LT, UNARY(ABS, x), tail), moved, exact));
+}
+
 // (1 + tanh(z)) / 2 is sigmoid(2z), which does not cancel below zero.
 static FlatNode *approximate_normal_cdf(FlatProgram *p, FlatNode *x) {
   FlatNode *cubic = BINARY(MUL, x, WITH(ADD, WITH(MUL, BINARY(MUL, x, x), 0.044715L), 1));
@@ -92,7 +102,7 @@ FlatNode *compose_activation(FlatProgram *p, GraphOp op, FlatNode *x, bool appro
   FlatNode *y = op == GRAPH_SOFTPLUS ? softplus(p, x)
                 : op == GRAPH_SILU   ? gated(p, x, UNARY(SIGMOID, x))
                 : approximate        ? gated(p, x, approximate_normal_cdf(p, x))
-                              : gated(p, x, WITH(MUL, UNARY(ERFC, WITH(MUL, x, -M_SQRT1_2l)), 0.5));
+                                     : gated(p, x, normal_cdf(p, x));
   return compose_leave(p, around, y, dtype);
 }
 
