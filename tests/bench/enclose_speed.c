@@ -19,6 +19,17 @@ static const char large_chain[] =
 
 static const char large_sum[] = "x = input(f32, [67108864], seed=1)\n y = sum(x)\n";
 
+static const char softmax[] = "x = input(f32, [4096, 4096], seed=1)\n y = softmax(x)\n";
+
+static const char attention[] =
+    "q = input(bf16, [1, 4096, 64], seed=1)\n k = input(bf16, [1, 4096, 64], seed=2)\n"
+    "v = input(bf16, [1, 4096, 64], seed=3)\n y = attention(q, k, v)\n";
+
+// With a factor of 100, a twentieth of the convolution's input overflows.
+#define CONVOLUTION(factor)                                                            \
+  "x = input(f32, [1, 64, 56, 56], seed=1)\n w = input(f32, [64, 64, 3, 3], seed=2)\n" \
+  "a = mul(x, " factor ")\n e = exp(a)\n y = conv2d(e, w, padding=[1, 1])\n"
+
 static double seconds_to_enclose(const char *text, Profile profile, int repeats) {
   Error err;
   Graph *graph = graph_parse(text, strlen(text), NULL, &err);
@@ -42,6 +53,12 @@ int main(void) {
          seconds_to_enclose(small_graph, profile_strict(), 5000) * 1e6,
          seconds_to_enclose(small_graph, profile_fast(), 5000) * 1e6);
   printf("sum of 2^26 f32: %.1f s\n", seconds_to_enclose(large_sum, profile_strict(), 1));
+  printf("softmax of 4096 x 4096 f32: %.1f s\n", seconds_to_enclose(softmax, profile_strict(), 1));
+  printf("one head of attention, 4096 queries and keys: %.1f s\n",
+         seconds_to_enclose(attention, profile_strict(), 1));
+  double finite = seconds_to_enclose(CONVOLUTION("1"), profile_strict(), 3);
+  printf("convolution: %.2f s, and %.1f times that if its input may be infinite\n", finite,
+         seconds_to_enclose(CONVOLUTION("100"), profile_strict(), 3) / finite);
   double seconds = seconds_to_enclose(large_chain, profile_strict(), 1);
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);

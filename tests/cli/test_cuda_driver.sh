@@ -125,7 +125,7 @@ test_cuda_ptx_leaves_the_driver_alone() {
   needs_nvrtc
   use_double
   ASSAY_CACHE=$PWD/cache assay 0 fuzz --backend cuda-ptx --opt random --runs 12 --jobs 1 --json
-  json '.passed == 12'
+  json '.passed + .inconclusive == 12'
   [[ ! -e calls ]] || fail 'the driver was called'
 }
 

@@ -18,8 +18,9 @@ h100:
 	@test -d '$(H100_DATA)' || { \
 	  echo "error: $(if $(H100_DATA),there is no folder '$(H100_DATA)',DATA is not given)." \
 	    "Run 'make h100 DATA=FOLDER' on the measurements that docs/cuda.md describes." >&2; exit 2; }
-	$(INSTALL_PACKAGES) build
+	$(INSTALL_PACKAGES) build python
 	+$(MAKE) --no-print-directory run-h100 H100_DATA='$(H100_DATA)' DATA=$(BUILD)/assay-data
 
-run-h100: $(H100_TOOLS)
+run-h100: $(H100_TOOLS) $(BUILD)/assay $(VENV)/ports-installed
+	$(VENV)/bin/python tests/h100/judge.py $(BUILD)/assay '$(H100_DATA)'
 	$(BUILD)/tests/h100/emulators '$(H100_DATA)'

@@ -80,6 +80,8 @@ static Dual apply(GraphOp op, Dual a, Dual b, Dual c) {
   case GRAPH_POW: return exponential(times(b, chain(a, log(x), 1 / x)));
   case GRAPH_ABS: return x < 0 ? minus(a) : a;
   case GRAPH_FLOOR: return (Dual){floor(x), 0};
+  case GRAPH_FLOORDIV: return (Dual){floor(x / y), 0};
+  case GRAPH_FLOORMOD: return (Dual){x - floor(x / y) * y, 0};
   case GRAPH_SIGN: return (Dual){(x > 0) - (x < 0), 0};
   case GRAPH_MAXIMUM: return x > y ? a : b;
   case GRAPH_MINIMUM: return x < y ? a : b;
@@ -343,7 +345,7 @@ static const char *const smooth[] = {
     "y = tan(x)",
     "y = sinh(x)",
     "y = cosh(x)",
-    "h = mul(x, 0.9)\n y = asin(h)",
+    "h = mul(x, 0.9)\n a = asin(h)\n y = mul(a, 2)",
     "h = mul(x, 0.9)\n y = acos(h)",
     "y = asinh(x)",
     "h = add(p, 1)\n y = acosh(h)",
@@ -358,8 +360,8 @@ static const char *const smooth[] = {
     "y = softplus(x)",
     "y = log_softmax(x, 1)",
     "y = logsumexp(x, [0, 2])",
-    "y = rms_norm(x, row)",
-    "y = layer_norm(x, row, row)",
+    "w = reshape(row, [4])\n y = rms_norm(x, w)",
+    "w = reshape(row, [4])\n y = layer_norm(x, w, w)",
     "y = attention(x, p, x)",
     "m = shrink(p, [[0, 1], [0, 4], [0, 3], [0, 3]])\n y = attention(p, x, x, m, causal=true, "
     "softcap=2)",
@@ -371,7 +373,7 @@ static const char *const smooth[] = {
     "y = resize(x, [2, 4, 7, 2])",
     "y = slice(x, [[0, 2], [0, 4], [0, 3], [1, 4]], [1, 2, -1, -2])",
     "s = input(i32, [4], values=[1, 7, 0, 1])\n y = dynamic_slice(x, s, [1, 2, 3, 2])",
-    "i = input(i32, [2, 4, 3, 2], low=0, high=3)\n y = take_along_axis(x, i)",
+    "i = input(i32, [2, 4, 3, 2], seed=1, low=0, high=3)\n y = take_along_axis(x, i)",
     "i = input(i32, [2], values=[2, 0])\n y = scatter(x, i, row, 2)",
     "v = reshape(x, [2, 4, 12])\n w = reshape(p, [8, 4, 3])\n y = conv1d(v, w, stride=[2], "
     "padding=[[1, 2]])",

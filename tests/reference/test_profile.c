@@ -24,7 +24,7 @@ static void a_file_changes_the_strict_profile(void **state) {
   assert_true(profile_equal(&loaded, &expected));
 
   expected = profile_strict();
-  expected.freedoms = FREEDOM_REORDER | FREEDOM_MATMUL_TF32;
+  expected.freedoms = FREEDOM_REORDER | FREEDOM_NARROW_PROBABILITIES | FREEDOM_MATMUL_TF32;
   memset(expected.dtypes, false, sizeof expected.dtypes);
   expected.dtypes[DT_F32] = expected.dtypes[DT_BOOL] = true;
   expected.ops[GRAPH_SORT] = false;
@@ -48,6 +48,8 @@ static void a_bad_file_gets_its_line_and_cause(void **state) {
       {"assay-profile 1\nfreedoms", "no freedom is listed"},
       {"assay-profile 1\nmath loose", "`math strict` or `math fast`"},
       {"assay-profile 1\nbudget add 1", "'add' is not a math function"},
+      {"assay-profile 1\nforms +wide", "there is no form called 'wide'"},
+      {"assay-profile 1\ntraps overflow", "traps division"},
       {"assay-profile 1\nbudget exp", "budget OP ULP"},
       {"assay-profile 1\nbudget exp -1", "not '-1'"},
       {"assay-profile 1\nbudget exp 1 0 0", "unexpected '0'"},
@@ -60,7 +62,7 @@ static void a_bad_file_gets_its_line_and_cause(void **state) {
       fail_msg("wanted '%s', got '%s'", cases[i][1], err.message);
   }
   assert_false(profile_load("stricter", &profile, &err));
-  assert_non_null(strstr(err.message, "not strict, fast or a readable file"));
+  assert_non_null(strstr(err.message, "not strict, fast, tf32, a100, h100 or a readable file"));
 }
 
 static Profile parsed(const char *text) {
@@ -75,7 +77,8 @@ static void a_written_profile_reads_back(void **state) {
   Arena arena = {0};
   Profile first =
       parsed("assay-profile 1\nmath fast\ndtypes -bf16\nops -sort\nbudget sin 2.5 1e-7\n"
-             "lacks matmul integers\nunspecified nan overflow max add f32 i8");
+             "traps division\nforms -saturate\nbudget div 2\nlacks matmul integers\nunspecified "
+             "nan overflow max add f32 i8");
   Profile second = parsed(profile_text(&first, &arena));
   assert_true(profile_equal(&first, &second));
   second.lacks[GRAPH_MATMUL] = 0;

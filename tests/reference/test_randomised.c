@@ -62,6 +62,12 @@ static void every_freedom_is_really_taken(void **state) {
       {FREEDOM_MATMUL_TF32, "y = matmul(x, w)"},
       {FREEDOM_MATMUL_BF16, "y = matmul(x, w)"},
       {FREEDOM_ROUND_TOWARD_ZERO, "y = mul(x, w)"},
+      {FREEDOM_TENSOR_CORES, "a = cast(x, f16)\n b = cast(w, f16)\n y = matmul(a, b, dtype=f32)"},
+      {FREEDOM_STEPWISE, "h = cast(x, bf16)\n y = silu(h)"},
+      {FREEDOM_NARROW_PRODUCTS, "h = cast(x, bf16)\n y = matmul(h, h)"},
+      {FREEDOM_NARROW_PROBABILITIES, "h = cast(x, bf16)\n y = attention(h, h, h)"},
+      {FREEDOM_FP8_ACCUMULATOR, "h = cast(x, f8e5m2)\n y = matmul(h, h, dtype=f32)"},
+      {FREEDOM_SATURATING_CASTS, "s = mul(x, 1000)\n y = cast(s, f8e4m3)"},
   };
   Profile none = profile_strict();
   none.freedoms = 0;
@@ -73,6 +79,10 @@ static void every_freedom_is_really_taken(void **state) {
   Profile tighter = profile_strict();
   tighter.budgets[GRAPH_SIN].ulp = 4.5;
   assert_takes("y = sin(x)", profile_strict(), tighter);
+  Profile looser = profile_strict();
+  looser.budgets[GRAPH_DIV].ulp = looser.budgets[GRAPH_SQRT].ulp = 2;
+  assert_takes("y = div(x, w)", looser, profile_strict());
+  assert_takes("y = sqrt(x)", looser, profile_strict());
 }
 
 static void sgemm_is_admitted_and_a_slip_is_not(void **state) {

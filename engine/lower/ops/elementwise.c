@@ -51,9 +51,7 @@ static const UOp *build_copysign(Pool *pool, const UOp *x, const UOp *sign) {
 }
 
 // By squaring, over as many bits as the exponent can have.
-static const UOp *build_integer_power(Pool *pool, const UOp *x, const UOp *exponent,
-                                      const UOp *shape) {
-  exponent = view_broadcast(pool, exponent, shape);
+static const UOp *build_integer_power(Pool *pool, const UOp *x, const UOp *exponent) {
   const UOp *one = uop_int(pool, x->dtype, 1), *power = one;
   for (int bit = 0; bit == 0 || exponent->range.hi >> bit > 0;
        bit++, x = uop_binary(pool, OP_MUL, x, x)) {
@@ -73,8 +71,10 @@ static const UOp *build(Pool *pool, GraphOp op, const UOp *const *x, const UOp *
     return build_copysign(pool, view_broadcast(pool, x[0], shape),
                           view_broadcast(pool, x[1], shape));
   case GRAPH_POW:
-    return dtype_in(x[0]->dtype, FLOATS) ? uop_binary(pool, OP_POW, x[0], x[1])
-                                         : build_integer_power(pool, x[0], x[1], shape);
+    return dtype_in(x[0]->dtype, FLOATS)
+               ? uop_binary(pool, OP_POW, x[0], x[1])
+               : build_integer_power(pool, view_broadcast(pool, x[0], shape),
+                                     view_broadcast(pool, x[1], shape));
   case GRAPH_RELU: return uop_binary_int(pool, OP_MAX, x[0], 0);
   case GRAPH_SIGN: return build_sign(pool, x[0]);
   case GRAPH_GT: return uop_binary(pool, OP_LT, x[1], x[0]);
