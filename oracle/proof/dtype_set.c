@@ -30,7 +30,8 @@ static DTypeSet named(const char *word, Suggestion *suggestion) {
     if (strcasecmp(word, families[i].name) == 0) return families[i].dtypes;
     suggestion_offer(suggestion, families[i].name);
   }
-  for (int dtype = 0; dtype_in(dtype, VALUES); dtype++) {
+  for (int dtype = 0; dtype < UOP_DTYPE_COUNT; dtype++) {
+    if (!dtype_in(dtype, VALUES)) continue;
     if (strcasecmp(word, dtype_name(dtype)) == 0 ||
         (dtype < DTYPE_COUNT && strcasecmp(word, dtype_info[dtype].numpy_name) == 0))
       return DTYPE_BIT(dtype);

@@ -170,8 +170,8 @@ static void visit(void *context, const UOp *node) {
 Proof property_test(Arena *arena, const ParsedRule *rule) {
   Test test = {.arena = arena, .rule = rule};
   empty_pool(&test);
-  for (int dtype = 0; dtype_in(dtype, VALUES); dtype++)
-    test.domains[dtype] = input_domain(&test, dtype);
+  for (int dtype = 0; dtype < UOP_DTYPE_COUNT; dtype++)
+    if (dtype_in(dtype, VALUES)) test.domains[dtype] = input_domain(&test, dtype);
   instances_offer(&(Instances){&test.pool, rule, visit, empty_pool, &test});
   pool_free(&test.pool);
   if (test.failure) return (Proof){PROOF_REFUTED, .detail = test.failure};

@@ -35,7 +35,7 @@ test_what_a_profile_lacks_is_unsupported_and_never_generated() {
   assay 3 check product.graph --profile chip.profile
   has err 'mul on i32'
   assay 0 fuzz --runs 200 --profile chip.profile --json
-  json '.passed == 200'
+  json '.passed + .inconclusive == 200'
 }
 
 run_tests

@@ -25,6 +25,7 @@ IS_COMMAND = re.compile(
 CANNOT_RUN = {
     r"make (test|sanitize|lint)": "CI runs it, and this test is a part of that",
     r"make faults": "it takes minutes to hours",
+    r"make h100": "it needs measurements that are not in this repository",
     r"make cubins": "it needs NVIDIA's toolkit; test_cuda_headers.sh runs it where that is",
     r"make gpu-check|.*/gpu-check|.*--backend cuda(-ptx)? ": "it needs NVIDIA's libraries",
     r"make (deb|packages)": "it installs on this machine; test_install.sh unpacks the package",

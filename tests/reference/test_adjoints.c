@@ -80,6 +80,7 @@ static Dual apply(GraphOp op, Dual a, Dual b, Dual c) {
   case GRAPH_POW: return exponential(times(b, chain(a, log(x), 1 / x)));
   case GRAPH_ABS: return x < 0 ? minus(a) : a;
   case GRAPH_FLOOR: return (Dual){floor(x), 0};
+  case GRAPH_CDIV: return (Dual){trunc(x / y), 0};
   case GRAPH_FLOORDIV: return (Dual){floor(x / y), 0};
   case GRAPH_FLOORMOD: return (Dual){x - floor(x / y) * y, 0};
   case GRAPH_SIGN: return (Dual){(x > 0) - (x < 0), 0};

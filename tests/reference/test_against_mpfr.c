@@ -15,6 +15,11 @@ static int reciprocal(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t how) {
   return mpfr_ui_div(y, 1, x, how);
 }
 
+// IEEE 754 gives minus infinity at minus zero, and MPFR's own function does not.
+static int inverse_root(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t how) {
+  return mpfr_zero_p(x) ? reciprocal(y, x, how) : mpfr_rec_sqrt(y, x, how);
+}
+
 static int sigmoid(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t how) {
   MPFR_DECL_INIT(t, 256);
   mpfr_neg(t, x, MPFR_RNDN);
@@ -27,8 +32,8 @@ typedef struct {
   const char *name;
   Unary *unary;
   Binary *binary;
-  bool has_budget;
-  DType to; // of a cast
+  double range[2]; // of a function that has a budget
+  DType to;        // of a cast
 } Function;
 
 static const Function functions[] = {
@@ -44,21 +49,35 @@ static const Function functions[] = {
     {"cast", mpfr_set, .to = DT_BF16},
     {"cast", mpfr_set, .to = DT_F32},
     {"cast", mpfr_set, .to = DT_F64},
-    {"exp2", mpfr_exp2, .has_budget = true},
-    {"log2", mpfr_log2, .has_budget = true},
-    {"exp", mpfr_exp, .has_budget = true},
-    {"log", mpfr_log, .has_budget = true},
-    {"sin", mpfr_sin, .has_budget = true},
-    {"cos", mpfr_cos, .has_budget = true},
-    {"tanh", mpfr_tanh, .has_budget = true},
-    {"erf", mpfr_erf, .has_budget = true},
-    {"atan", mpfr_atan, .has_budget = true},
-    {"sigmoid", sigmoid, .has_budget = true},
+    {"exp2", mpfr_exp2, .range = {0, INFINITY}},
+    {"log2", mpfr_log2, .range = {-INFINITY, INFINITY}},
+    {"exp", mpfr_exp, .range = {0, INFINITY}},
+    {"log", mpfr_log, .range = {-INFINITY, INFINITY}},
+    {"sin", mpfr_sin, .range = {-1, 1}},
+    {"cos", mpfr_cos, .range = {-1, 1}},
+    {"tanh", mpfr_tanh, .range = {-1, 1}},
+    {"erf", mpfr_erf, .range = {-1, 1}},
+    {"atan", mpfr_atan, .range = {-M_PI_2, M_PI_2}},
+    {"expm1", mpfr_expm1, .range = {-1, INFINITY}},
+    {"log1p", mpfr_log1p, .range = {-INFINITY, INFINITY}},
+    {"tan", mpfr_tan, .range = {-INFINITY, INFINITY}},
+    {"sinh", mpfr_sinh, .range = {-INFINITY, INFINITY}},
+    {"cosh", mpfr_cosh, .range = {1, INFINITY}},
+    {"asin", mpfr_asin, .range = {-M_PI_2, M_PI_2}},
+    {"acos", mpfr_acos, .range = {0, M_PI}},
+    {"asinh", mpfr_asinh, .range = {-INFINITY, INFINITY}},
+    {"acosh", mpfr_acosh, .range = {0, INFINITY}},
+    {"atanh", mpfr_atanh, .range = {-INFINITY, INFINITY}},
+    {"erfc", mpfr_erfc, .range = {0, 2}},
+    {"sigmoid", sigmoid, .range = {0, 1}},
+    {"rsqrt", inverse_root, .range = {0, INFINITY}},
     {"add", .binary = mpfr_add},
     {"sub", .binary = mpfr_sub},
     {"mul", .binary = mpfr_mul},
     {"div", .binary = mpfr_div},
-    {"pow", .binary = mpfr_pow, .has_budget = true},
+    {"fmod", .binary = mpfr_fmod},
+    {"pow", .binary = mpfr_pow, .range = {-INFINITY, INFINITY}},
+    {"atan2", .binary = mpfr_atan2, .range = {-M_PI, M_PI}},
 };
 
 // Rounded to odd, so that rounding it again is as good as rounding once.
@@ -101,9 +120,10 @@ static double ulps_from(DType dtype, mpfr_srcptr y, double value) {
   return fabs(mpfr_get_d(difference, MPFR_RNDA));
 }
 
-// Every neighbour within the budget is admitted, and none that is clearly past it.
-static bool budget_is_kept(const Enclosed *enclosed, int64_t i, DType dtype, mpfr_srcptr y,
-                           uint64_t nearest) {
+// Every neighbour within the budget and the range is admitted, and none that is clearly past
+// either.
+static bool budget_is_kept(const double *range, const Enclosed *enclosed, int64_t i, DType dtype,
+                           mpfr_srcptr y, uint64_t nearest) {
   bool by_binade_edge = mpfr_min_prec(y) == 1 ||
                         fabs(frexp(mpfr_get_d(y, MPFR_RNDN), &(int){0})) > 1 - 1e-14 ||
                         fabs(frexp(mpfr_get_d(y, MPFR_RNDN), &(int){0})) == 0.5;
@@ -113,7 +133,10 @@ static bool budget_is_kept(const Enclosed *enclosed, int64_t i, DType dtype, mpf
     if (!isfinite(value)) continue;
     double ulps = ulps_from(dtype, y, value);
     bool admitted = enclosed_admits(enclosed, i, bits);
-    if (admitted ? ulps > (by_binade_edge ? 2 : 1) * BUDGET + 0.05 : ulps <= BUDGET) return false;
+    double excess = fmax(range[0] - value, value - range[1]);
+    bool is_past = ulps > (by_binade_edge ? 2 : 1) * BUDGET + 0.05 ||
+                   excess > 4 * encoding_formats[dtype].unit * (fabs(value) + excess);
+    if (admitted ? is_past : ulps <= BUDGET && excess <= 0) return false;
   }
   return true;
 }
@@ -165,9 +188,9 @@ static void check_function(const Function *function, DType dtype) {
     bool is_exact = enclosed_is_exact(enclosed, i),
          is_special = !isfinite(a) || a == 0 || !mpfr_regular_p(y);
     bool is_sharp = is_exact;
-    if (function->has_budget &&
+    if (function->range[1] > 0 &&
         !(is_exact && (is_special || a == 1 || !isfinite(b) || (function->binary && b == 0))))
-      is_sharp = mpfr_number_p(y) && budget_is_kept(enclosed, i, to, y, nearest);
+      is_sharp = mpfr_number_p(y) && budget_is_kept(function->range, enclosed, i, to, y, nearest);
     if (!enclosed_admits(enclosed, i, nearest) || !is_sharp || tensor_bits(ref, i) != nearest)
       fail_msg("%s(%a, %a) in %s is %s, but ref gives %s and the enclosure is %s", function->name,
                a, b, dtype_info[dtype].name, element_text(to, nearest).text,

@@ -130,7 +130,8 @@ static void every_op_at_the_edges_of_every_dtype(void **state) {
   (void)state;
   Arena arena = {0};
   uint64_t seed = 1;
-  for (int from = 0; dtype_in(from, VALUES); from++) {
+  for (int from = 0; from < UOP_DTYPE_COUNT; from++) {
+    if (!dtype_in(from, VALUES)) continue;
     Values edges = value_edges(&arena, from);
     for (int op = 0; op < OP_COUNT; op++)
       for (int to = 0; takes(op, from, op_info[op].least_sources) && to < UOP_DTYPE_COUNT; to++)

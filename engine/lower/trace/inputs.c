@@ -8,7 +8,7 @@
 #include "engine/uop/size.h"
 
 bool literal_convert(const Literal *literal, DType dtype, Scalar *out) {
-  if (dtype_is_storage(dtype)) return storage_literal(literal, dtype, out);
+  if (dtype_in(dtype, STORAGE_DTYPES)) return storage_literal(literal, dtype, out);
   long double value = literal->value;
   if (dtype_in(dtype, FLOATS)) {
     *out = scalar_round(dtype, value);

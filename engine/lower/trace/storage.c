@@ -10,7 +10,7 @@ static bool holds_floats(DType dtype) { return dtype_info[dtype].kind == KIND_FL
 static int64_t bit_mask(DType dtype) { return (1 << dtype_info[dtype].storage_bits) - 1; }
 
 Interval storage_integer_range(DType dtype) {
-  if (!dtype_is_storage(dtype)) return interval_of_dtype(dtype);
+  if (!dtype_in(dtype, STORAGE_DTYPES)) return interval_of_dtype(dtype);
   int64_t least = dtype_info[dtype].kind == KIND_SIGNED ? -(bit_mask(dtype) + 1) / 2 : 0;
   return (Interval){least, least + bit_mask(dtype)};
 }
