@@ -89,6 +89,7 @@ static void tweak_argument(Generator *g, GraphNode *node, const Argument *argume
   case ARGUMENT_DTYPE:
     node->dtype = (node->dtype + between(g, 1, DTYPE_COUNT - 1)) % DTYPE_COUNT;
     node->has_dtype = argument->optional && chance(g, 80);
+    if (argument->optional && !node->has_dtype) node->dtype = graph_node_defaults(node->op).dtype;
     break;
   case ARGUMENT_WORD:
     if (!argument->words[++*(int *)field]) *(int *)field = 0;

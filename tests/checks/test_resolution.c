@@ -98,7 +98,9 @@ static void where_right_outputs_pass_wrong_ones_fail(void **state) {
         graph_free(graph);
       }
       // The property must not hold only because nothing passes.
-      assert_true(tried >= sizes[i].graphs / 2);
+      // No arithmetic keeps a storage dtype, so fewer of its graphs give one.
+      if (tried < sizes[i].graphs / (dtype_is_storage(dtype) ? 4 : 2))
+        fail_msg("only %d were tried in %s", tried, dtype_info[dtype].name);
     }
   }
 }

@@ -112,8 +112,10 @@ static void every_dtype_is_written_and_read_back(void **state) {
     TensorType type = SHAPES[i / DTYPE_COUNT];
     type.dtype = i % DTYPE_COUNT;
     Tensor tensor = tensor_new(&arena, &type), back = {0};
+    int bits = type.dtype == DT_BOOL ? 1 : dtype_info[type.dtype].storage_bits;
     for (int64_t e = 0; e < tensor_type_elements(&type); e++)
-      tensor_set_bits(&tensor, e, type.dtype == DT_BOOL ? e & 1 : 0x8123456789abcdef + e);
+      tensor_set_bits(&tensor, e,
+                      (0x8123456789abcdef + e) & (bits ? (1U << bits) - 1 : UINT64_MAX));
     Error err;
     assert_true(npy_write(npy_path, &tensor, &err) && npy_read(npy_path, &arena, &back, &err) &&
                 npy_take_as(&back, type.dtype, &arena, &err));

@@ -134,7 +134,7 @@ static void errors_give_place_and_cause(void **state) {
       {"y = add(a)", 1, 5, "add: it takes 2 operands, not 1"},
       {"y = neg(a, b)", 1, 5, "neg: it takes 1 operand, not 2"},
       {"y = concat(axis=0)", 1, 5, "at least one operand"},
-      {"y = cast(x, f32, 1)", 1, 18, "too many arguments"},
+      {"y = cast(x, f32, 1, 1)", 1, 21, "too many arguments"},
       {"y = cumsum(x)", 1, 13, "'axis' is missing"},
       {"y = sum(x, [0], axes=[1])", 1, 17, "given twice"},
       {"y = input(f32, [1], seed=1, values=[1])", 1, 29, "only one of"},

@@ -63,7 +63,20 @@ static const Example examples[] = {
     {"a = input(f32, [2], values=[0, -1])\n y = relu(a)", ZERO "; 0.0", 0},
     {"a = input(f32, [4], values=[nan, 0.0, -0.0, -inf])\n y = sort(a, 0)", "-inf; 0.0; -0.0; nan",
      0},
-    {"a = const(f32, 7, [4])\n y = softmax(a)", "0.25; 0.25; 0.25; 0.25", 0},
+    {"a = input(f16, [5], values=[7, 7, 7, 7, -inf])\n y = softmax(a)",
+     "0.25; 0.25; 0.25; 0.25; 0.0", 0},
+    {"a = const(f16, 200, [2])\n b = input(f16, [2], values=[400, -399])\n y = matmul(a, b)",
+     "200.0", 0},
+    {"a = input(f32, [3], values=[inf, 1, 2])\n b = input(f32, [3, 3], values=[1, 0, -1, 2, 2, "
+     "-inf, 3, 3, 3])\n y = matmul(a, b)",
+     "inf; nan; -inf", 0},
+    {"x = const(f32, 1, [1, 1])\n m = const(bool, 0)\n y = attention(x, x, x, m)", "unspecified",
+     0},
+    {"i = input(i32, [2], values=[0, 0])\n v = input(i8, [2], values=[3, 5])\n y = scatter(v, i, "
+     "v)",
+     "[3, 5]; 5", 0},
+    {"y = pow(2, -1)", "unspecified", 0},
+    {"a = const(f16, 20)\n y = tanh(a)", "[0.995, 1.0]", 0},
     {"a = const(f32, 7, [0])\n y = mean(a)", "nan", 0},
 
     {"a = input(f32, [4], values=[-0.0, -inf, inf, nan])\n y = exp(a)", "1.0; 0.0; inf; nan", 0},

@@ -41,7 +41,12 @@ static void assert_same_node(const GraphNode *a, const GraphNode *b) {
   SAME_LITERAL(value), SAME_LITERAL(low), SAME_LITERAL(high), SAME_LITERAL(mean), SAME_LITERAL(std);
   SAME(seed.value), SAME(seed.number), SAME(count), SAME(device), SAME(groups);
   SAME(var.min), SAME(var.max), SAME(var.value);
-  for (int i = 0; i < 2; i++) SAME(kernel[i]), SAME(stride[i]), SAME(padding[i]), SAME(dilation[i]);
+  SAME(has_dtype), SAME(fused), SAME(saturate), SAME(approximate), SAME(causal), SAME(mode),
+      SAME(coordinates);
+  for (int i = 0; i < graph_window_rank(a->op); i++) {
+    SAME(kernel[i]), SAME(stride[i]), SAME(dilation[i]), SAME(output_padding[i]);
+    SAME(padding[i][0]), SAME(padding[i][1]);
+  }
 }
 
 static void assert_same_block(const GraphBlock *a, const GraphBlock *b) {

@@ -78,6 +78,8 @@ Term *lower_attention(Statement *s) {
     return statement_invalid(
         s, "the scale and the softcap must be finite, and the softcap at least 0");
   if (node->operands.count > MASK) {
+    if (node->operands.items[MASK].value == NO_VALUE)
+      return statement_invalid(s, "the mask cannot be a literal");
     in[MASK] = statement_operand(s, MASK, BOOLS | FLOATS);
     if (!in[MASK] || !statement_broadcasts_to(
                          s, in[MASK], shape_with_size(s->pool, term_shape(in[Q]), last, keys)))

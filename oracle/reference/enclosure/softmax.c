@@ -167,10 +167,12 @@ static void enclose_logarithms(const Row *row, const SoftmaxTerms *terms) {
 static bool read_row(const Row *row, unsigned *specials) {
   unsigned any = 0, all = MAY_BE_MINUS_INFINITY;
   bool has_term = false, is_blocked = false, has_sure_nan = false;
+  double least = INFINITY, most = -INFINITY;
   for (int64_t i = 0; i < row->node->length; i++) {
     Enclosure x = row->cells[i].set;
     row->lo[i] = x.flags & MAY_BE_MINUS_INFINITY ? -INFINITY : greater(finite_lo(x), -DBL_MAX);
     row->hi[i] = lesser(finite_hi(x), DBL_MAX);
+    least = lesser(least, finite_lo(x)), most = greater(most, finite_hi(x));
     any |= x.flags;
     all &= x.flags;
     has_term |= has_finite(x);
@@ -178,6 +180,9 @@ static bool read_row(const Row *row, unsigned *specials) {
     has_sure_nan |= !has_number(x);
   }
   unsigned infinities = has_sure_nan ? 0 : (any & MAY_BE_PLUS_INFINITY) | all;
+  // The distance below the maximum may overflow, which does harm only where that is left open.
+  if (row->rounding.freedoms & FREEDOM_FINITE_ONLY && most - least > row->error.largest)
+    any |= IS_UNSPECIFIED;
   *specials = any & (IS_UNSPECIFIED | MAY_BE_NAN);
   *specials |= row->node->op == GRAPH_LOGSUMEXP ? infinities : infinities ? MAY_BE_NAN : 0;
   return has_term && !is_blocked && !(any & IS_UNSPECIFIED);

@@ -76,6 +76,9 @@ static bool type_attention(const TypingStep *s) {
   if (!isfinite(attention.scale)) return typing_reject(s, "the scale must be finite");
   if (!(attention.softcap >= 0 && isfinite(attention.softcap)))
     return typing_reject(s, "the softcap must be finite and at least 0");
+  // In a graph's text, a literal in that place is `causal`.
+  if (mask && node->operands.items[MASK].value == NO_VALUE)
+    return typing_reject(s, "the mask cannot be a literal");
   if (mask && typed_dtype(mask) != DT_BOOL && typed_dtype(mask) != dtype &&
       typed_dtype(mask) != inner_dtype(dtype))
     return typing_reject(s, "the mask must be bool, or a float to add in the dtype of q or in f32");
