@@ -3,9 +3,14 @@
 #include <string.h>
 
 #include "oracle/checks/trial.h"
+#include "oracle/subjects/interface/vocabulary.h"
 
 Profile check_profile(const Subject *subject, const CheckOptions *options) {
-  if (options->profile) return *options->profile;
+  if (options->profile) {
+    Profile given = *options->profile;
+    vocabulary_narrow(subject, &given);
+    return given;
+  }
   Profile profile = subject->profile(subject, options->compile.math);
   if (options->compile.tensor_cores && subject_backend(subject))
     profile.freedoms |= FREEDOM_TENSOR_CORES;

@@ -198,6 +198,7 @@ bool port_find(const char *name, const char *command, Subject *out, Error *err) 
   *out = (Subject){.name = port->name,
                    .context = port,
                    .batch = 1,
+                   .is_port = true,
                    .seconds_an_operation = COMPILED_SECONDS_AN_OPERATION,
                    .profile = port_profile,
                    .prepare = port_prepare,

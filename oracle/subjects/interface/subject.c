@@ -1,7 +1,11 @@
 #include "oracle/subjects/interface/subject.h"
 
+#include "oracle/subjects/interface/vocabulary.h"
+
 bool subject_prepare(const Subject *subject, const Graph *graph, const CompileOptions *options,
                      Prepared *out, Error *err) {
+  *out = (Prepared){0};
+  if (!vocabulary_covers(subject, graph, err)) return false;
   *out = (Prepared){.subject = subject, .graph = graph};
   if (!subject->prepare || subject->prepare(out, options, err)) return true;
   subject_release(out);

@@ -22,6 +22,7 @@ struct Subject {
   const void *context;
   int batch;                   // how many graphs are worth loading at once
   bool interprets;             // every run is bounds-checked and counted
+  bool is_port;                // of either level; see vocabulary.h
   double seconds_an_operation; // roughly, for a large graph; see oracle/checks/work.h
 
   Profile (*profile)(const Subject *subject, MathMode math);

@@ -166,6 +166,7 @@ bool plugin_find(const char *name, const char *path, Subject *out, Error *err) {
   }
   *out = subject_of_backend(plugins[slot].name, &plugins[slot].backend);
   out->profile = plugin_profile;
+  out->is_port = true;
   return true;
 }
 
