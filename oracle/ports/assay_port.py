@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 PROTOCOL = 1
+# These have no arithmetic. A value takes one byte, and fills it from the lowest bit.
+STORAGE_DTYPES = ("f8e4m3", "f8e5m2", "f8e8m0", "f4e2m1", "i4", "u4")
 Number = bool | int | float
 
 
@@ -23,7 +25,8 @@ class Type:
 
     @property
     def bytes(self) -> int:
-        width = 1 if self.dtype == "bool" else int(self.dtype.lstrip("iubf")) // 8
+        is_byte = self.dtype == "bool" or self.dtype in STORAGE_DTYPES
+        width = 1 if is_byte else int(self.dtype.lstrip("iubf")) // 8
         return width * math.prod(self.shape)
 
 

@@ -3,63 +3,30 @@
 import inspect
 import math
 from pathlib import Path
-from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from assay_port import Graph, Port, Result, WrongElement, serve
-from python_source import LONG_NAMES, Dialect, Form, Site, input_arrays, spell, tensor_of
-
-
-def softmax(x: Any, axis: int) -> Any:
-    e = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
-    return e / e.sum(axis, keepdims=True)
-
-
-def descending_order(x: Any, axis: int) -> Any:
-    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
-
-
-def topk(x: Any, k: int, axis: int) -> Any:
-    order = np.take(descending_order(x, axis), np.arange(k), axis)
-    return np.take_along_axis(x, order, axis), order
-
-
-def scatter_add(x: Any, index: Any, values: Any, axis: int) -> Any:
-    total = np.array(x)
-    if total.size:
-        places: Any = (*[slice(None)] * axis, index.astype(np.int64) % x.shape[axis])
-        np.add.at(total, places, values)
-    return total
-
-
-def windows(x: Any, kernel: Any, stride: Any, padding: Any, fill: Any, step: Any = (1, 1)) -> Any:
-    padded = np.pad(x, [(0, 0), (0, 0), *((p, p) for p in padding)], constant_values=fill)
-    span = tuple((k - 1) * d + 1 for k, d in zip(kernel, step, strict=True))
-    view = np.lib.stride_tricks.sliding_window_view(padded, span, (2, 3))  # type: ignore[call-overload,unused-ignore]
-    return view[:, :, :: stride[0], :: stride[1], :: step[0], :: step[1]]
-
-
-def conv2d(x: Any, w: Any, stride: Any, padding: Any, dilation: Any, groups: int) -> Any:
-    parts = np.split(windows(x, w.shape[2:], stride, padding, 0, dilation), groups, 1)
-    pairs = zip(parts, np.split(w, groups), strict=True)
-    return np.concatenate([np.einsum("nchwij,ocij->nohw", a, b) for a, b in pairs], 1)
-
-
-def avgpool2d(x: Any, *window: Any) -> Any:
-    total, count = (windows(a, *window, 0).sum((4, 5)) for a in (x, np.ones_like(x)))  # type: ignore[call-arg,unused-ignore]
-    return total / count
-
-
-HELPERS = (softmax, descending_order, topk, scatter_add, windows, conv2d, avgpool2d)
+from numpy_ops import HELPERS
+from python_source import (
+    LONG_NAMES,
+    ML_DTYPES,
+    Dialect,
+    Form,
+    Site,
+    input_arrays,
+    spell,
+    tensor_of,
+    text_of,
+)
 
 
 def dtype_text(dtype: str) -> str:
-    return "ml_dtypes.bfloat16" if dtype == "bf16" else f"np.{LONG_NAMES[dtype]}"
+    return f"{'ml_dtypes' if dtype in ML_DTYPES else 'np'}.{LONG_NAMES[dtype]}"
 
 
-def widened(form: str, operands: str = "01") -> Form:
+def widened(form: str, operands: str = "012") -> Form:
     """Floats go through f64 and round once, so that the result does not rest on NumPy's errors."""
 
     def choose(site: Site) -> str:
@@ -73,17 +40,85 @@ def widened(form: str, operands: str = "01") -> Form:
 
 def ordered(form: str) -> Form:
     """NumPy orders bf16 by a comparison that mishandles NaN."""
-    return lambda site: (
-        widened(form, "0")(site) if site.types[0].dtype == "bf16" else form  # type: ignore[operator]
+    return lambda site: in_doubles(form, site) if site.types[0].dtype == "bf16" else form
+
+
+def maxpool(site: Site) -> str:
+    least = "-np.inf" if site.result.is_float else "np.iinfo({T}).min"
+    axes = spell(tuple(range(-len(site["kernel"]), 0)))
+    return f"windows({{0}}, {{kernel}}, {{stride}}, {{padding}}, {least}).max({axes})"
+
+
+def cast(site: Site) -> str:
+    if site["saturate"]:
+        return "convert({0}, {T}, saturate=True)"
+    is_native = not {site.types[0].dtype, site.result.dtype} & ML_DTYPES.keys()
+    return "{0}.astype({T})" if is_native else "convert({0}, {T})"
+
+
+def power(site: Site) -> str:
+    if site.result.is_float:
+        return in_doubles("np.vectorize(np.float_power, otypes='d')({0}, {1})", site)
+    return "np.power({0}, np.maximum({1}, 0))"  # NumPy raises where we leave the result open
+
+
+def in_doubles(form: str, site: Site) -> str:
+    return text_of(widened(form), site)
+
+
+def gelu(site: Site) -> str:
+    if site["approximate"]:
+        return in_doubles(
+            "{0} * sigmoid(math.sqrt(8 / math.pi) * ({0} + 0.044715 * {0} ** 3))", site
+        )
+    return in_doubles("{0} * (np.vectorize(math.erfc, otypes='d')(-{0} / math.sqrt(2)) / 2)", site)
+
+
+def attention(site: Site) -> str:
+    mask = "{3}" if len(site.types) > 3 else "None"
+    return in_doubles(
+        f"attention({{0}}, {{1}}, {{2}}, {mask}, {{causal}}, {{scale}}, {{softcap}})", site
     )
 
 
-def maxpool2d(site: Site) -> str:
-    least = "-np.inf" if site.result.is_float else "np.iinfo({T}).min"
-    return "windows({0}, {kernel}, {stride}, {padding}, " + least + ").max((4, 5))"
+def quantisation(site: Site) -> str:
+    operands = [f"np.asarray({{{i}}}).astype(np.float64)" for i in range(len(site.types))]
+    given = ", ".join([*operands, "None"][:3])
+    if site.statement.op == "quantize":
+        return f"quantize({given}, {{T}}, {{axis}}, {{block}})"
+    return f"convert(dequantize({given}, {{axis}}, {{block}}), {{T}})"
 
 
-SAME_NAME = "trunc floor ceil sqrt abs sign maximum minimum where"
+def resize(site: Site) -> str:
+    form = "resize({0}, {shape}, {mode}, {coordinates})"
+    return form if site["mode"] == "nearest" else in_doubles(form, site)
+
+
+def matmul(site: Site) -> str:
+    if site["dtype"] and not site.result.is_float:
+        return "{0}.astype({T}) @ {1}.astype({T})"
+    return in_doubles("{0} @ {1}", site)
+
+
+def indexed(form: str) -> Form:
+    """An index out of range gives an unspecified element, where NumPy would raise."""
+    index = "{1}.astype(np.int64) % {0}.shape[{axis}]"
+    return lambda site: (
+        form.replace("{1}", index) if math.prod(site.types[0].shape) else "np.zeros({shape}, {T})"
+    )
+
+
+WINDOW_FORMS: dict[str, Form] = {
+    "conv": widened("conv({0}, {1}, {stride}, {padding}, {dilation}, {groups})"),
+    "conv_transpose": widened(
+        "conv_transpose({0}, {1}, {stride}, {padding}, {dilation}, {groups}, {shape})"
+    ),
+    "maxpool": maxpool,
+    "avgpool": widened("avgpool({0}, {kernel}, {stride}, {padding})"),
+}
+SAME_NAME = "trunc floor ceil sqrt abs sign maximum minimum where copysign fmod"
+MATH = "exp2 log2 sin exp log cos tanh expm1 log1p tan sinh cosh"
+INVERSES = "asin acos atan asinh acosh atanh"
 RENAMED = {
     "recip": "reciprocal", "round": "rint", "div": "divide", "neg": "negative", "add": "add",
     "sub": "subtract", "mul": "multiply", "cmod": "fmod", "floordiv": "floor_divide",
@@ -94,10 +129,10 @@ RENAMED = {
 FORMS: dict[str, Form] = {
     **{op: f"np.{op}({{all}})" for op in SAME_NAME.split()},
     **{op: f"np.{name}({{all}})" for op, name in RENAMED.items()},
-    **{
-        op: widened(f"np.{op}({{0}})")
-        for op in ("exp2", "log2", "sin", "exp", "log", "cos", "tanh")
-    },
+    **{op: widened(f"np.{op}({{0}})") for op in MATH.split()},
+    **{op: widened(f"np.arc{op[1:]}({{0}})") for op in INVERSES.split()},
+    **{op: widened(f"np.vectorize(math.{op}, otypes='d')({{0}})") for op in ("erf", "erfc")},
+    **{f"{op}{rank}d": form for op, form in WINDOW_FORMS.items() for rank in (1, 2, 3)},
     **{
         op: widened(f"np.{op}({{0}}, {{axes}}, keepdims={{keepdims}})")
         for op in ("sum", "prod", "mean")
@@ -108,14 +143,14 @@ FORMS: dict[str, Form] = {
     "input": "{data}",
     "const": "np.full({shape}, {value}, {T})",
     "arange": "np.arange({n}).astype({T})",
-    "atan": widened("np.arctan({0})"),
-    "erf": widened("np.vectorize(math.erf, otypes='d')({0})"),
-    "sigmoid": widened("np.exp(np.minimum({0}, 0)) / (1 + np.exp(-abs({0})))"),
-    "pow": widened("np.vectorize(np.float_power, otypes='d')({0}, {1})"),
+    "rsqrt": widened("1 / np.sqrt({0})"),
+    "atan2": widened("np.arctan2({0}, {1})"),
+    "sigmoid": widened("sigmoid({0})"),
+    "pow": power,
     "relu": "np.maximum({0}, {T}(0))",
     "mulacc": "{0} * {1} + {2}",
     "cdiv": "({0} - np.fmod({0}, {1})) // {1}",
-    "cast": "{0}.astype({T})",
+    "cast": cast,
     "bitcast": "np.array({0}).view({T})",
     "reshape": "{0}.reshape({shape})",
     "permute": "np.transpose({0}, {axes})",
@@ -125,26 +160,37 @@ FORMS: dict[str, Form] = {
         "np.pad({0}, {widths}, constant_values={T}({value}))" if site.result.shape else "{0}"
     ),
     "shrink": "{0}[tuple(slice(*pair) for pair in {bounds})]",
+    "slice": "{0}[tuple(slice(*pair) for pair in {bounds})]"
+    "[tuple(slice(None, None, step) for step in {steps})]",
     "stack": "np.stack([{all}], {axis})",
     "concat": "np.concatenate([{all}], {axis})",
-    "matmul": widened("{0} @ {1}"),
+    "matmul": matmul,
+    "gelu": gelu,
+    "silu": widened("{0} * sigmoid({0})"),
+    "softplus": widened("np.logaddexp({0}, 0)"),
+    "log_softmax": widened("log_softmax({0}, {axis})"),
+    "logsumexp": widened("logsumexp({0}, {axes}, {keepdims})"),
+    "rms_norm": widened("rms_norm({0}, {1}, {eps})"),
+    "layer_norm": widened("layer_norm({0}, {1}, {2}, {eps})"),
+    "attention": attention,
+    "quantize": quantisation,
+    "dequantize": quantisation,
+    "resize": resize,
     "softmax": widened("softmax({0}, {axis})"),
     "cumsum": widened("np.cumsum({0}, {axis})"),
+    "cumprod": widened("np.cumprod({0}, {axis})"),
+    "cummax": "np.maximum.accumulate({0}, {axis})",
     "sort": lambda site: (
         "np.take_along_axis({0}, descending_order({0}, {axis}), {axis})"
         if site.statement.arguments["descending"]
         else "np.sort({0}, {axis}, kind='stable')"
     ),
     "topk": "topk({0}, {k}, {axis})",
-    "gather": lambda site: (
-        "np.take({0}, {1}.astype(np.int64) % {0}.shape[{axis}], {axis})"
-        if math.prod(site.types[0].shape)
-        else "np.zeros({shape}, {T})"
-    ),
+    "gather": indexed("np.take({0}, {1}, {axis})"),
+    "take_along_axis": indexed("np.take_along_axis({0}, {1}, {axis})"),
+    "dynamic_slice": "dynamic_slice({0}, {1}, {shape})",
+    "scatter": "scatter({0}, {1}, {2}, {axis})",
     "scatter_add": widened("scatter_add({0}, {1}, {2}, {axis})", "02"),
-    "conv2d": widened("conv2d({0}, {1}, {stride}, {padding}, {dilation}, {groups})"),
-    "maxpool2d": maxpool2d,
-    "avgpool2d": widened("avgpool2d({0}, {kernel}, {stride}, {padding})"),
 }
 NUMPY = Dialect(FORMS, "n", dtype_text, lambda _site, _i, x: f"{dtype_text(x.dtype)}({spell(x)})")
 

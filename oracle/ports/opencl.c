@@ -48,10 +48,20 @@ static const AssayStyle style = {
     .image = "__read_only image2d_t $1",
     .read_image = "channel(read_imagef($0, sampler, (int2)($1, $2)), $3)"};
 
-// The errors that OpenCL C allows a full profile. Sigmoid is an exp, a sum and a division.
-static const char profile[] = "assay-profile 1\nops +atan\nbudget all 3\n"
-                              "budget sin 4\nbudget cos 4\nbudget tanh 5\nbudget atan 5\n"
-                              "budget pow 16\nbudget erf 16\nbudget sigmoid 8\n";
+static const char profile[] =
+    "assay-profile 1\n"
+    "ops +rsqrt +expm1 +log1p +tan +sinh +cosh +asin +acos +atan +asinh +acosh +atanh +erfc\n"
+    "ops +atan2 +copysign +fmod +gelu +silu +softplus +log_softmax +logsumexp +rms_norm\n"
+    "ops +layer_norm +attention +quantize +dequantize +resize +slice +dynamic_slice +scatter\n"
+    "ops +take_along_axis +cumprod +cummax +conv1d +conv3d +conv_transpose1d +conv_transpose2d\n"
+    "ops +conv_transpose3d +maxpool1d +maxpool3d +avgpool1d +avgpool3d\n"
+    "dtypes +f8e4m3 +f8e5m2 +f8e8m0 +f4e2m1 +i4 +u4\n"
+    "forms +saturate +matmul-dtype +uneven-padding +integer-pow\n"
+    // The errors that OpenCL C allows a full profile. Sigmoid is an exp, a sum and a division.
+    "budget all 3\nbudget sin 4\nbudget cos 4\nbudget tan 5\nbudget asin 4\nbudget acos 4\n"
+    "budget atan 5\nbudget atan2 6\nbudget sinh 4\nbudget cosh 4\nbudget tanh 5\n"
+    "budget asinh 4\nbudget acosh 4\nbudget atanh 5\nbudget log1p 2\nbudget pow 16\n"
+    "budget erf 16\nbudget erfc 16\nbudget sigmoid 8\n";
 
 static AssayStatus refuse(AssayMessage *why, const char *text) {
   snprintf(why->text, sizeof why->text, "%s", text);

@@ -10,7 +10,11 @@ import numpy as np
 
 from assay_port import Graph, Literal, Statement, Tensor, Type, Unsupported
 
-LONG_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
+ML_DTYPES = {
+    "bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2",
+    "f8e8m0": "float8_e8m0fnu", "f4e2m1": "float4_e2m1fn", "i4": "int4", "u4": "uint4",
+}  # fmt: skip
+LONG_NAMES = {"bool": "bool", **ML_DTYPES} | {
     f"{kind[0]}{bits}": f"{kind}{bits}"
     for kind in ("int", "uint", "float")
     for bits in (8, 16, 32, 64)
@@ -19,7 +23,9 @@ SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
 
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if dtype == "bf16" else LONG_NAMES[dtype])
+    return np.dtype(
+        getattr(ml_dtypes, ML_DTYPES[dtype]) if dtype in ML_DTYPES else LONG_NAMES[dtype]
+    )
 
 
 def array_of(type_: Type, data: bytes) -> np.ndarray[Any, Any]:
@@ -49,10 +55,18 @@ class Site:
     types: list[Type]  # of the operands
     result: Type
 
+    def __getitem__(self, argument: str) -> Any:
+        """None for one that the statement does not have."""
+        return self.statement.arguments.get(argument)
+
 
 # In a form, {0} is an operand, {all} every operand, {T} the result's dtype, {shape} its shape,
 # and any other name an argument.
 Form = str | Callable[[Site], str]
+
+
+def text_of(form: Form, site: Site) -> str:
+    return form if isinstance(form, str) else form(site)
 
 
 @dataclass
@@ -74,11 +88,10 @@ class Dialect:
         holes = {name: spell(value) for name, value in statement.arguments.items()}
         holes |= {"T": self.dtype(result.dtype), "shape": spell(result.shape)}
         holes |= {"all": ", ".join(operands), "data": f"data{statement.result}"}
-        form = self.forms[statement.op]
         names = [
             f"{self.prefix}{statement.result + i}" for i in range(1 + (statement.op == "topk"))
         ]
-        text = form if isinstance(form, str) else form(site)
+        text = text_of(self.forms[statement.op], site)
         return f"{', '.join(names)} = {text.format(*operands, **holes)}"
 
     def lines(self, graph: Graph) -> list[str]:

@@ -2,9 +2,20 @@ assay-profile 1
 # Its rewrite rules treat floats as real numbers, and it divides by multiplying with a reciprocal.
 math fast
 freedoms +narrow-accumulator
+# Its layers are formulas whose every step has the operand's dtype, and so has a matmul's product.
+freedoms +stepwise +narrow-products
 elements 16777216
 
-# Its generator, its adjoints and its order of assignments are its own. It has no call for our scatter.
+# What it has a public call for, beyond version 1 of the protocol.
+ops +rsqrt +tan +sinh +cosh +asin +acos +atan +asinh +acosh +atanh +copysign +fmod
+ops +gelu +silu +softplus +log_softmax +logsumexp +rms_norm +layer_norm +attention +resize
+ops +slice +take_along_axis +scatter +cumprod +cummax
+ops +conv1d +conv3d +conv_transpose1d +conv_transpose2d +conv_transpose3d
+ops +maxpool1d +maxpool3d +avgpool1d +avgpool3d
+dtypes +f8e4m3 +f8e5m2
+forms +matmul-dtype +uneven-padding +integer-pow
+
+# Its generator, its adjoints and its order of assignments are its own. It has no call for scatter_add.
 ops -rand -uniform -normal -randint -multinomial -grad -assign -scatter_add -copy -shard
 
 # These are formulas over exp2, log2 and sin, computed in the operand's dtype.
@@ -14,6 +25,7 @@ budget all 8
 budget sin 8 1e-6
 budget sigmoid 1024
 budget exp 1024               # exp2(x / ln 2) multiplies one rounding by the exponent
+budget cosh 1024              # the mean of two of those
 budget pow 2048
 budget tanh 8 1e-6
 budget erf 8 2e-6             # Abramowitz and Stegun 7.1.26

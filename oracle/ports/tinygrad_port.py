@@ -1,6 +1,7 @@
 """tinygrad 0.11 or later as a port. DEV chooses its device, which is CPU unless set."""
 
 import inspect
+import math
 import os
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -13,13 +14,13 @@ os.environ.setdefault("PARALLEL", "0")
 
 import numpy as np
 import tinygrad
-from tinygrad import Context, Tensor, dtypes
+from tinygrad import Context, Tensor, dtypes, nn
 from tinygrad.helpers import ContextVar
 
 from assay_port import Graph, Literal, Port, Result, Type, Unsupported, WrongElement, serve
 from assay_port import Tensor as Output
 from numpy_port import bug_report
-from python_source import LONG_NAMES, SHORT_NAMES, Dialect, Form, Site, numpy_dtype, spell
+from python_source import LONG_NAMES, Dialect, Form, Site, numpy_dtype, spell, text_of
 
 SWITCHES = {
     "NOOPT": {"NOOPT": 1},
@@ -36,11 +37,15 @@ OPERATORS = {
 }  # fmt: skip
 TAKES_NUMBERS = {*OPERATORS, "pow", "maximum", "minimum", "cdiv"}
 METHODS = """sqrt exp2 log2 sin trunc floor ceil round exp log cos tanh erf sigmoid neg abs relu
-    sign contiguous detach contiguous_backward"""
+    sign contiguous detach contiguous_backward rsqrt tan sinh cosh asin acos atan asinh acosh atanh
+    silu softplus"""
+DTYPE_NAMES = LONG_NAMES | {"f8e4m3": "fp8e4m3", "f8e5m2": "fp8e5m2"}
+# tinygrad does not take these from NumPy, so they travel as their bits.
+CARRIERS = {"bf16": "uint16", "f8e4m3": "uint8", "f8e5m2": "uint8"}
 
 
 def dtype_text(dtype: str) -> str:
-    return f"dtypes.{LONG_NAMES[dtype]}"
+    return f"dtypes.{DTYPE_NAMES[dtype]}"
 
 
 def literal(site: Site, place: int, x: Literal) -> str:
@@ -52,8 +57,8 @@ def literal(site: Site, place: int, x: Literal) -> str:
 
 
 def source(site: Site) -> str:
-    if site.result.dtype == "bf16":  # which tinygrad does not take from NumPy
-        return "Tensor({data}.view(np.uint16)).bitcast({T}).realize()"
+    if carrier := CARRIERS.get(site.result.dtype):
+        return f"Tensor({{data}}.view(np.{carrier})).bitcast({{T}}).realize()"
     return "Tensor({data})" if site.result.shape else "Tensor({data}.reshape(1)).reshape(())"
 
 
@@ -64,20 +69,130 @@ def same_dtype(form: str) -> Form:
 
 def along_axes(form: Form) -> Form:
     def choose(site: Site) -> str:
-        text = form if isinstance(form, str) else form(site)
-        return text if site.statement.arguments["axes"] else "{0}"
+        return text_of(form, site) if site["axes"] else "{0}"
 
     return choose
+
+
+def gelu(site: Site) -> str:
+    if site["approximate"]:
+        return "{0}.gelu()"
+    if "approximate" not in inspect.signature(Tensor.gelu).parameters:
+        raise Unsupported("this release has only the approximate gelu")
+    return "{0}.gelu('none')"
 
 
 def cmod(_site: Site) -> str:
     return "{0}.fmod({1})" if hasattr(Tensor, "fmod") else "{0} - {0}.idiv({1}) * {1}"
 
 
+def padding(site: Site) -> str:
+    """Where the two ends differ, tinygrad takes them in one flat list, from the last axis back."""
+    if isinstance(site["padding"][0], int):
+        return "{padding}"
+    return spell([end for pair in reversed(site["padding"]) for end in pair])
+
+
+def window(form: str) -> Form:
+    return lambda site: form.replace("{padding}", padding(site))
+
+
+def convolution(form: str) -> Form:
+    return lambda site: text_of(same_dtype(text_of(window(form), site)), site)
+
+
+def with_weights(layer: str, *weights: str) -> str:
+    """A layer of tinygrad.nn, with the operands after the first as its parameters."""
+    given = ", ".join(f"{name}={{{i + 1}}}" for i, name in enumerate(weights))
+    return f"(lambda layer: vars(layer).update({given}) or layer({{0}}))(nn.{layer})"
+
+
+def rms_norm(site: Site) -> str:
+    if len(site.types[1].shape) > 1:
+        raise Unsupported("RMSNorm takes one axis")
+    if site.result.dtype == "f64":
+        raise Unsupported("RMSNorm computes in f32")
+    return with_weights("RMSNorm({1}.shape[0], {eps})", "weight")
+
+
+def attention(site: Site) -> str:
+    q, k = site.types[0].shape, site.types[1].shape
+    has_mask = len(site.types) > 3
+    if site["softcap"].value or not math.isclose(site["scale"].value, q[-1] ** -0.5, rel_tol=1e-7):
+        raise Unsupported("scaled_dot_product_attention has no softcap, and one scale")
+    if has_mask and site["causal"]:
+        raise Unsupported("scaled_dot_product_attention takes a mask or is causal, not both")
+    options = "{3}" if has_mask else "is_causal={causal}"
+    if len(q) > 2 and k[-3] not in (1, q[-3]):
+        options += ", enable_gqa=True"
+    return f"{{0}}.scaled_dot_product_attention({{1}}, {{2}}, {options})"
+
+
+def resize(site: Site) -> str:
+    options = {
+        ("nearest", "asymmetric"): "'nearest'",
+        ("nearest", "half_pixel"): "'nearest-exact'",
+        ("linear", "half_pixel"): "'linear'",
+        ("linear", "align_corners"): "'linear', align_corners=True",
+    }.get((site["mode"], site["coordinates"]))
+    if not options:
+        raise Unsupported(f"interpolate has no {site['mode']} mode with {site['coordinates']}")
+    if site["mode"] == "linear" and site.result.dtype == "f64":
+        raise Unsupported("interpolate has weights in f32")
+    old, new = site.types[0].shape, site.result.shape
+    changed = [axis for axis in range(len(new)) if old[axis] != new[axis]]
+    return f"{{0}}.interpolate({spell(new[changed[0] :])}, {options})" if changed else "{0}"
+
+
+def strided_slice(site: Site) -> str:
+    steps = ", ".join(f"::{step}" for step in site["steps"])
+    return f"{{0}}.shrink({{bounds}})[{steps}]" if steps else "{0}"
+
+
+def from_start(site: Site) -> str:
+    """gather and scatter take no negative index."""
+    return f"({{1}}.cast(dtypes.int64) % {max(site.types[0].shape[site['axis']], 1)})"
+
+
+def take_along_axis(site: Site) -> str:
+    axis, shape = site["axis"], site.result.shape
+    whole = (*shape[:axis], site.types[0].shape[axis], *shape[axis + 1 :])
+    return f"{{0}}.expand({spell(whole)}).gather({axis}, {from_start(site)}.expand({{shape}}))"
+
+
+def scatter(site: Site) -> str:
+    """tinygrad has an index for each update, where we have one for each slice."""
+    axis, indices = site["axis"], site.types[1].shape
+    before, after = site.result.shape[:axis], site.result.shape[axis + 1 :]
+    flat = spell((*before, math.prod(indices), *after))
+    line = spell((*[1] * len(before), math.prod(indices), *[1] * len(after)))
+    index = f"{from_start(site)}.reshape({line}).expand({flat})"
+    values = f"{{2}}.expand({spell((*before, *indices, *after))}).reshape({flat})"
+    return f"{{0}}.scatter({axis}, {index}, {values})"
+
+
+def matmul(site: Site) -> str:
+    """Its own `dtype` widens only the sum, and would leave each product to wrap or overflow."""
+    return "{0}.cast({T}).matmul({1}.cast({T}))" if site["dtype"] else "{0}.matmul({1})"
+
+
+# tinygrad's 2d calls take any number of axes.
+WINDOW_FORMS: dict[str, Form] = {
+    "conv": convolution("{0}.conv2d({1}, None, {groups}, {stride}, {dilation}, {padding})"),
+    "conv_transpose": convolution(
+        "{0}.conv_transpose2d({1}, None, {groups}, {stride}, {dilation}, {padding}, "
+        "{output_padding})"
+    ),
+    "maxpool": window("{0}.max_pool2d({kernel}, {stride}, padding={padding})"),
+    "avgpool": window(
+        "{0}.avg_pool2d({kernel}, {stride}, padding={padding}, count_include_pad=False)"
+    ),
+}
 FORMS: dict[str, Form] = {
     **{op: f"{{0}} {sign} {{1}}" for op, sign in OPERATORS.items()},
     **{op: f"{{0}}.{op}()" for op in METHODS.split()},
-    **{op: f"{{0}}.{op}({{1}})" for op in ("pow", "maximum", "minimum", "matmul")},
+    **{op: f"{{0}}.{op}({{1}})" for op in ("pow", "maximum", "minimum", "copysign", "fmod")},
+    **{f"{op}{rank}d": form for op, form in WINDOW_FORMS.items() for rank in (1, 2, 3)},
     **{
         op: along_axes(f"{{0}}.{op}({{axes}}, {{keepdims}})")
         for op in ("prod", "max", "min", "mean")
@@ -107,19 +222,32 @@ FORMS: dict[str, Form] = {
     "stack": "Tensor.stack({all}, dim={axis})",
     "concat": "Tensor.cat({all}, dim={axis})",
     "sum": along_axes(same_dtype("{0}.sum({axes}, {keepdims})")),
+    "slice": strided_slice,
+    "matmul": matmul,
+    "gelu": gelu,
+    # Without keepdim it takes only one axis.
+    "logsumexp": along_axes("{0}.logsumexp({axes}, keepdim=True).reshape({shape})"),
+    "log_softmax": "{0}.log_softmax({axis})",
+    "rms_norm": rms_norm,
+    "layer_norm": with_weights("LayerNorm({1}.shape, {eps})", "weight", "bias"),
+    "attention": attention,
+    "resize": resize,
+    "cumprod": same_dtype("{0}.cumprod({axis})"),
+    "cummax": "{0}.cummax({axis})[0]",
+    "take_along_axis": take_along_axis,
+    "scatter": scatter,
     "softmax": "{0}.softmax({axis})",
     "cumsum": same_dtype("{0}.cumsum({axis})"),
     "sort": "{0}.sort({axis}, {descending})[0]",
     "topk": "(lambda v, i: (v, i.cast(dtypes.int64)))(*{0}.topk({k}, {axis}))",
     "gather": lambda site: "{0}[" + ":, " * site.statement.arguments["axis"] + "{1}]",
-    "conv2d": same_dtype("{0}.conv2d({1}, None, {groups}, {stride}, {dilation}, {padding})"),
-    "maxpool2d": "{0}.max_pool2d({kernel}, {stride}, padding={padding})",
-    "avgpool2d": "{0}.avg_pool2d({kernel}, {stride}, padding={padding}, count_include_pad=False)",
 }
 TINYGRAD = Dialect(FORMS, "t", dtype_text, literal)
 NAMES = {
-    getattr(dtypes, long): short for long, short in SHORT_NAMES.items() if hasattr(dtypes, long)
+    getattr(dtypes, long): short for short, long in DTYPE_NAMES.items() if hasattr(dtypes, long)
 }
+
+NAMES_IN_SCOPE = {"Tensor": Tensor, "dtypes": dtypes, "nn": nn, "np": np}
 
 
 def context_of(graph: Graph) -> dict[str, int]:
@@ -127,6 +255,9 @@ def context_of(graph: Graph) -> dict[str, int]:
 
 
 def output_of(tensor: Any, expected: Type) -> Output:
+    if NAMES.get(tensor.dtype) in ("f8e4m3", "f8e5m2"):
+        bits = tensor.bitcast(dtypes.uint8).numpy()
+        return Output(Type(NAMES[tensor.dtype], bits.shape), bits.tobytes())
     array = tensor.numpy()
     # numpy() widens bf16, and settles the dtype of a value that has only come from bare numbers.
     dtype = NAMES.get(tensor.dtype, expected.dtype)
@@ -144,12 +275,18 @@ def release() -> str:
 def missing_dtypes() -> str:
     """Whether a device has these depends on its compiler and hardware, so each is tried."""
     missing = ""
-    for dtype in ("bf16", "f64"):
+    for dtype in ("bf16", "f64", "f8e4m3", "f8e5m2"):
         try:
-            (Tensor([1.0, 2.0]).cast(getattr(dtypes, LONG_NAMES[dtype])).realize() * 3).numpy()
+            (Tensor([1.0, 2.0]).cast(getattr(dtypes, DTYPE_NAMES[dtype])).realize() * 3).numpy()
         except Exception:  # noqa: BLE001 - each device fails in its own way
             missing += f"dtypes -{dtype}\n"
     return missing
+
+
+def missing_ops() -> str:
+    """Older releases lack some of the methods."""
+    newer = ("copysign", "fmod", "cumprod", "cummax")
+    return "".join(f"ops -{op}\n" for op in newer if not hasattr(Tensor, op))
 
 
 class TinygradPort(Port):
@@ -161,12 +298,16 @@ class TinygradPort(Port):
     )
 
     def profile(self) -> str:
-        return Path(__file__).with_name("tinygrad.profile").read_text() + missing_dtypes()
+        return (
+            Path(__file__).with_name("tinygrad.profile").read_text()
+            + missing_dtypes()
+            + missing_ops()
+        )
 
     def run(self, graph: Graph) -> Result:
         try:
             with Context(**context_of(graph)), np.errstate(all="ignore"):
-                outputs = TINYGRAD.evaluate(graph, {"Tensor": Tensor, "dtypes": dtypes, "np": np})
+                outputs = TINYGRAD.evaluate(graph, NAMES_IN_SCOPE)
                 types = [graph.types[output] for output in graph.outputs]
                 return Result([output_of(*pair) for pair in zip(outputs, types, strict=True)])
         except NotImplementedError as error:
@@ -184,7 +325,9 @@ class TinygradPort(Port):
         if context := context_of(graph):
             settings = ", ".join(f"{key}={value}" for key, value in context.items())
             lines = [f"with Context({settings}):", *(f"    {line}" for line in lines)]
-        opening.append(f"from tinygrad import {'Context, ' if context else ''}Tensor, dtypes")
+        imported = ["Context"] * bool(context) + ["Tensor", "dtypes"]
+        imported += ["nn"] * any("(nn." in line for line in lines)
+        opening.append(f"from tinygrad import {', '.join(imported)}")
         return bug_report(graph, wrong, opening, lines)
 
 

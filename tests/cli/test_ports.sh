@@ -12,6 +12,39 @@ test_numpy_agrees_with_the_reference() {
   json '.graphs == 300 and .findings == 0 and .decided > 0'
 }
 
+test_numpy_runs_every_layer_form_and_storage_dtype() {
+  assay 0 validate --backend "$(faulty_port none)" --rungs movement,reductions,fused \
+    --dtypes f32,i8,f8e4m3,u4 --json
+  json '.passed > 250 and all(.cases[] | select(.verdict == "unsupported"); .declared)'
+  json '.table | [.attention.f32, .dequantize.u4, .matmul.f8e4m3, .conv_transpose3d.i8] | unique == ["pass"]'
+}
+
+test_a_port_of_version_1_is_sent_nothing_newer() {
+  local port statement command
+  port=$(faulty_port first-version)
+  for statement in 'y = gelu(x)' 'y = cast(x, i8, saturate=true)' 'y = matmul(x, x, f64)' \
+    'y = maxpool2d(x, [2, 2], padding=[[0, 1], [0, 0]])' 'y = pow(2, 3)' 'y = call(f, x)'; do
+    graph g.graph 'x = input(f32, [1, 1, 2, 2], seed=1)' "$statement"
+    [[ $statement != *call* ]] ||
+      sed -i '1i func f(a) {\nb = cast(a, f8e4m3)\nc = cast(b, f32)\nreturn c\n}' g.graph
+    for command in run check 'check --profile strict'; do
+      # shellcheck disable=SC2086 # the command has flags
+      assay 3 $command g.graph --backend "$port"
+      grep -q 'has no' out err
+    done
+  done
+  [[ ! -e requests ]]
+  assay 0 fuzz --backend "$port" --profile strict --ops cast,matmul,gelu,conv2d --runs 60 --jobs 1
+  has requests "op='matmul'"
+  ! grep -E "saturate|gelu|f8e|f4e|'[iu]4'|'padding': \[\[" requests || fail 'it was sent these'
+}
+
+test_a_script_quotes_the_helpers_that_it_needs() {
+  assay 0 script "$ROOT/oracle/ports/known/tinygrad/integer-power-goes-through-floats.graph" --backend tinygrad --out report.py
+  ! DEV=CPU CACHELEVEL=0 "$PYTHON" report.py >out 2>err || fail 'the script shows nothing wrong'
+  has err AssertionError
+}
+
 test_reduce_blame_and_script_work_through_a_port() {
   failing_graph
   assay 0 reduce g.graph --backend "$(faulty_port bad-pass)" --out small.graph --json

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from array import array
 from dataclasses import replace
 
 import assay_port
@@ -17,7 +18,14 @@ SWAPS = {
     "truncating-floordiv": ("floordiv", "cdiv"),
     "rounds-down": ("round", "floor"),
     "bad-pass": ("maximum", "minimum"),
+    "no-f32-and-flips-nothing": ("flip", "contiguous"),
     "argmin-for-argmax": ("argmax", "argmin"),
+}
+ARGUMENTS = {
+    "ignores-saturate": ("cast", {"saturate": False}),
+    "always-saturates": ("cast", {"saturate": True}),
+    "always-approximates": ("gelu", {"approximate": True}),
+    "never-causal": ("attention", {"causal": False}),
 }
 
 
@@ -26,7 +34,18 @@ class FaultyPort(NumPyPort):
     fuel = True
     forks = FAULT == "crashes-in-a-child"
 
+    def profile(self):
+        if FAULT == "first-version":
+            return "assay-profile 1\nops all\ndtypes all"
+        return super().profile() + ("dtypes -f32" if FAULT == "no-f32-and-flips-nothing" else "")
+
     def run(self, graph):
+        if FAULT == "first-version":
+            with open("requests", "a") as log:
+                print(graph.statements, graph.types, file=log)
+        for x in graph.statements:
+            op, arguments = ARGUMENTS.get(FAULT, ("", {}))
+            x.arguments.update(arguments if x.op == op else {})
         ops = [statement.op for statement in graph.statements]
         if FAULT == "declines-most" and len(ops) != 20:
             raise Unsupported("not today")
@@ -73,6 +92,9 @@ def misbehave(result):
         os._exit(0)
     elif FAULT == "wrong-shape":
         result.outputs[0] = Tensor(Type(first.type.dtype, (1, *first.type.shape)), first.data)
+    elif FAULT == "coarse-sqrt":
+        bits = memoryview(first.data).cast("I")
+        result.outputs[0] = Tensor(first.type, array("I", (x | 3 for x in bits)).tobytes())
     elif FAULT == "short-data":
         result.outputs[0] = Tensor(first.type, first.data[:-1])
 

@@ -16,10 +16,22 @@ static const AssayStyle style = {
     .kernel = "void",
     .helper = "static"};
 
+// Assay builds all of these from the usual instructions and the functions of math.h.
+static const char profile[] =
+    "assay-profile 1\n"
+    "ops +rsqrt +expm1 +log1p +tan +sinh +cosh +asin +acos +atan +asinh +acosh +atanh +erfc\n"
+    "ops +atan2 +copysign +fmod +gelu +silu +softplus +log_softmax +logsumexp +rms_norm\n"
+    "ops +layer_norm +attention +quantize +dequantize +resize +slice +dynamic_slice +scatter\n"
+    "ops +take_along_axis +cumprod +cummax +conv1d +conv3d +conv_transpose1d +conv_transpose2d\n"
+    "ops +conv_transpose3d +maxpool1d +maxpool3d +avgpool1d +avgpool3d\n"
+    "dtypes +f8e4m3 +f8e5m2 +f8e8m0 +f4e2m1 +i4 +u4\n"
+    "forms +saturate +matmul-dtype +uneven-padding +integer-pow\n"
+    "budget erfc 6\n";
+
 static AssayStatus describe(AssayDevice *device, AssayMessage *why) {
   (void)why;
   snprintf(device->name, sizeof device->name, "a minimal port");
-  snprintf(device->profile, sizeof device->profile, "assay-profile 1\nops all");
+  snprintf(device->profile, sizeof device->profile, "%s", profile);
   return ASSAY_OK;
 }
 
