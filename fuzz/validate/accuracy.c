@@ -8,16 +8,42 @@
 
 enum { SAMPLES = 2048, MOST_OCTAVES = 20 };
 
+// For a function that is defined from `least` up, or up to 1 too: as near to each end as the dtype
+// can get, where it has a pole or a steep slope, and over the octaves between.
+static double sample_within(Span domain, const FloatFormat *format, double unit, int index) {
+  double octaves = -format->min_exponent, nearness = exp2(-fabs(unit) * format->precision);
+  bool has_top = isfinite(domain.most);
+  if (index % 2) return has_top ? unit : domain.least + 4 * fabs(unit);
+  if (index % 4) return has_top && unit > 0 ? domain.most - nearness : domain.least + nearness;
+  if (has_top) return copysign(exp2(-fabs(unit) * fmin(octaves, MOST_OCTAVES)), unit);
+  double magnitude = exp2(unit * octaves);
+  return domain.least > 0 ? domain.least + magnitude
+                          : copysign(magnitude, index % 8 && magnitude < 1 ? -1 : 1);
+}
+
+// From -1 to 1 for `unit`, this covers the operands whose results differ and do not overflow.
+static double sample_evenly(GraphOp op, double octaves, double unit) {
+  if (op == GRAPH_EXP2) return unit * octaves;
+  if (op == GRAPH_EXP || op == GRAPH_EXPM1 || op == GRAPH_SINH || op == GRAPH_COSH)
+    return unit * octaves * M_LN2;
+  return op == GRAPH_ERFC && unit > 0 ? unit * sqrt(octaves * M_LN2) : 8 * unit;
+}
+
 // Half are spread evenly over where the function is interesting, and half over many octaves.
 static double sample(GraphOp op, DType dtype, int operand, int index) {
   double unit = (double)(plan_seed(operand, index) >> 11) * 0x1p-52 - 1;
   double octaves = -encoding_formats[dtype].min_exponent;
   if (op == GRAPH_POW) return operand ? 3 * unit : exp2(unit * fmin(octaves / 4, MOST_OCTAVES));
-  if (op == GRAPH_ATAN2) return 8 * unit;
-  FunctionShape shape = math_function(op).shape;
-  if (shape == SHAPE_LOGARITHM) return index % 2 ? 1 + unit / 2 : exp2(unit * octaves);
-  if (index % 2) return unit * (op == GRAPH_EXP2 ? octaves : op == GRAPH_EXP ? octaves * M_LN2 : 8);
-  bool is_periodic = shape == SHAPE_WAVE;
+  if (op == GRAPH_ATAN2 || op == GRAPH_DIV || op == GRAPH_RECIP || op == GRAPH_ASINH) {
+    double magnitude = exp2(unit * octaves / graph_op_info[op].operands);
+    return index % 2 ? 8 * unit : index >> (1 + operand) & 1 ? -magnitude : magnitude;
+  }
+  MathFunction function = math_function(op == GRAPH_SQRT ? GRAPH_RSQRT : op);
+  if (function.shape == SHAPE_LOGARITHM) return index % 2 ? 1 + unit / 2 : exp2(unit * octaves);
+  if (isfinite(function.domain.least))
+    return sample_within(function.domain, &encoding_formats[dtype], unit, index);
+  if (index % 2) return sample_evenly(op, octaves, unit);
+  bool is_periodic = function.shape == SHAPE_WAVE || function.shape == SHAPE_TANGENT;
   double top = is_periodic ? fmin(octaves, MOST_OCTAVES) : 3;
   return copysign(exp2(top - fabs(unit) * (top + fmin(octaves, MOST_OCTAVES))), index % 4 - 1);
 }

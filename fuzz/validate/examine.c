@@ -27,9 +27,11 @@ static bool admits_all(const Graph *graph, const Profile *profile, const Tensor 
 
 static unsigned find_excuse(const Graph *graph, Profile profile, const Tensor *outputs) {
   // The narrower first: these are what hardware does, and a wide one would cover them all.
-  static const unsigned freedoms[] = {FREEDOM_ANY_ZERO_SIGN,      FREEDOM_FLUSH_SUBNORMALS,
-                                      FREEDOM_RECIPROCAL,         FREEDOM_ROUND_TOWARD_ZERO,
-                                      FREEDOM_WIDE_INTERMEDIATES, FREEDOM_TRUNCATING_ACCUMULATOR,
+  static const unsigned freedoms[] = {FREEDOM_ANY_ZERO_SIGN,      FREEDOM_SATURATING_CASTS,
+                                      FREEDOM_FLUSH_SUBNORMALS,   FREEDOM_RECIPROCAL,
+                                      FREEDOM_ROUND_TOWARD_ZERO,  FREEDOM_WIDE_INTERMEDIATES,
+                                      FREEDOM_NARROW_PRODUCTS,    FREEDOM_STEPWISE,
+                                      FREEDOM_FP8_ACCUMULATOR,    FREEDOM_TRUNCATING_ACCUMULATOR,
                                       FREEDOM_NARROW_ACCUMULATOR, FREEDOM_MATMUL_TF32,
                                       FREEDOM_MATMUL_BF16,        FREEDOM_FINITE_ONLY};
   unsigned own = profile.freedoms;
@@ -64,6 +66,7 @@ static void study(const Case *this, const Profile *profile, Prepared *prepared, 
     if (out->is_measured) {
       out->worst_ulp = accuracy_worst_error(graph, reference, run.outputs, &out->worst_at);
       out->budget = profile->budgets[graph->main.nodes.items[graph->main.nodes.count - 1].op];
+      out->budget.ulp = fmax(out->budget.ulp, 0.5); // with none, it is rounded correctly
     }
     if (out->outcome.verdict == VERDICT_FAIL)
       out->excuse = find_excuse(graph, *profile, run.outputs);

@@ -1,4 +1,5 @@
 // A validation's results as text and as a page.
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,20 +10,30 @@ enum { MOST_PRINTED_FAILURES = 20 };
 
 static const char *const changes[] = {"regressions", "improvements"};
 
+static int column_width(DType dtype) {
+  return 1 + (int)fmax(strlen(dtype_info[dtype].name), strlen("FAIL"));
+}
+
 static void print_table(const json_t *table) {
   if (!json_object_size(table)) return;
-  printf("%-12s", "");
-  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) printf("%5s", dtype_info[dtype].name);
+  int widest = 0;
+  for (int op = 0; op < GRAPH_OP_COUNT; op++)
+    if (json_object_get(table, graph_op_info[op].name))
+      widest = (int)fmax(widest, strlen(graph_op_info[op].name));
+  printf("%-*s", widest, "");
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    printf("%*s", column_width(dtype), dtype_info[dtype].name);
   for (int op = 0; op < GRAPH_OP_COUNT; op++) {
     const json_t *row = json_object_get(table, graph_op_info[op].name);
-    if (row) printf("\n%-12s", graph_op_info[op].name);
+    if (row) printf("\n%-*s", widest, graph_op_info[op].name);
     for (int dtype = 0; row && dtype < DTYPE_COUNT; dtype++) {
       char verdict = *json_text_at(row, dtype_info[dtype].name);
-      printf("%5s", verdict == 'p'   ? "ok"
-                    : verdict == 'f' ? "FAIL"
-                    : verdict == 'i' ? "?"
-                    : verdict        ? "-"
-                                     : "");
+      printf("%*s", column_width(dtype),
+             verdict == 'p'   ? "ok"
+             : verdict == 'f' ? "FAIL"
+             : verdict == 'i' ? "?"
+             : verdict        ? "-"
+                              : "");
     }
   }
   puts("\n(? is inconclusive, - is unsupported, and an empty cell was not tried)\n");

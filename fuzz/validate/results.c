@@ -73,6 +73,26 @@ static void add_verdict(json_t *results, bool needs_every_case) {
                                                   : counts_text(&counts, &arena));
 }
 
+// A case may be unsupported for its form, or for a second dtype such as that of a cast's result.
+// That says nothing of its op in its own dtype.
+static bool is_beside_the_point(const json_t *item) {
+  return json_text_is(item, "verdict", "unsupported") &&
+         (json_object_get(item, "declared") || strchr(json_text_at(item, "name"), '-'));
+}
+
+// A cell has the worst verdict of its cases. Those that are beside the point only fill empty cells.
+static void fill_table(json_t *table, const json_t *cases) {
+  for (int is_last_resort = 0; is_last_resort <= 1; is_last_resort++) {
+    JSON_EACH (item, cases) {
+      if (!*json_text_at(item, "op") || is_beside_the_point(item) != is_last_resort) continue;
+      const char *verdict = json_text_at(item, "verdict"), *dtype = json_text_at(item, "dtype");
+      json_t *row = member(table, json_text_at(item, "op"), json_object());
+      const char *so_far = json_text_at(row, dtype);
+      if (is_last_resort ? !*so_far : is_worse(verdict, so_far)) json_add_text(row, dtype, verdict);
+    }
+  }
+}
+
 json_t *results_new(const char *backend, const char *device, json_t *cases, bool needs_every_case,
                     const json_t *earlier) {
   json_t *results = json_new_document(VALIDATION_FORMAT);
@@ -83,18 +103,11 @@ json_t *results_new(const char *backend, const char *device, json_t *cases, bool
          *table = member(results, "table", json_object());
   json_t *accuracy = member(results, "accuracy", json_array());
   JSON_EACH (item, cases) {
-    const char *verdict = json_text_at(item, "verdict"), *dtype = json_text_at(item, "dtype");
     count(results, item);
     count(member(rungs, json_text_at(item, "group"), json_object()), item);
     if (json_object_get(item, "worst_ulp")) json_array_append(accuracy, item);
-    if (!*json_text_at(item, "op")) continue;
-    json_t *row = member(table, json_text_at(item, "op"), json_object());
-    // A cast to a dtype that is missing says nothing of the dtype that it starts from.
-    bool is_aside =
-        *verdict == 'u' && *json_text_at(row, dtype) && strstr(json_text_at(item, "name"), "-to-");
-    if (!is_aside && is_worse(verdict, json_text_at(row, dtype)))
-      json_add_text(row, dtype, verdict);
   }
+  fill_table(table, cases);
   json_object_set_new(results, "cases", cases);
   if (earlier) compare(results, earlier);
   add_verdict(results, needs_every_case);
@@ -124,9 +137,27 @@ static void suggest_budgets(const json_t *accuracy, Profile *profile) {
     JSON_EACH (item, accuracy)
       if (json_text_is(item, "op", graph_op_info[op].name))
         worst = fmax(worst, json_number_at(item, "worst_ulp"));
-    if (worst >= 0 && isfinite(worst) && !profile->budgets[op].absolute)
-      profile->budgets[op].ulp = ceil(fmax(worst, 0.5) * 2.5) / 2;
+    if (worst < 0 || !isfinite(worst) || profile->budgets[op].absolute) continue;
+    bool needs_none = worst <= 0.5 && !graph_op_is(op, IS_MATH_FUNCTION);
+    profile->budgets[op].ulp = needs_none ? 0 : ceil(fmax(worst, 0.5) * 2.5) / 2;
   }
+}
+
+// In a port's own profile, `all` means what version 1 has, so the rest has to be named.
+static void name_newer_parts(const Profile *profile, Text *text) {
+  Profile first;
+  CHECK(profile_of_port("", &first, &(Error){0}), "version 1 has a valid profile");
+  Text ops = {.arena = text->arena}, dtypes = ops, forms = ops;
+  for (int op = 0; op < GRAPH_OP_COUNT; op++)
+    if (profile->ops[op] && !first.ops[op]) text_printf(&ops, " +%s", graph_op_info[op].name);
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    if (profile->dtypes[dtype] && !first.dtypes[dtype])
+      text_printf(&dtypes, " +%s", dtype_info[dtype].name);
+  for (unsigned left = first.missing_forms & ~profile->missing_forms; left; left &= left - 1)
+    text_printf(&forms, " +%s", form_name(left));
+  if (ops.length) text_printf(text, "ops%s\n", ops.chars);
+  if (dtypes.length) text_printf(text, "dtypes%s\n", dtypes.chars);
+  if (forms.length) text_printf(text, "forms%s\n", forms.chars);
 }
 
 const char *results_suggested_profile(const json_t *results, const Profile *profile, Arena *arena) {
@@ -139,6 +170,7 @@ const char *results_suggested_profile(const json_t *results, const Profile *prof
         "a profile reads back");
   text_printf(&notes, "# Suggested from measurements. Keep only what the port is meant to do.\n%s",
               profile_text(&suggested, arena));
+  name_newer_parts(&suggested, &notes);
   JSON_EACH (item, json_object_get(results, "cases")) {
     const char *line = arena_printf(arena, "freedoms +%s ", json_text_at(item, "right_with"));
     if (json_object_get(item, "right_with") && !strstr(notes.chars, line))

@@ -64,21 +64,39 @@ static void add_memory_tests(Builder *b) {
     add_case(b, memory_test_name(b->subject, test), NULL, NULL, NULL)->memory_test = test;
 }
 
+static void add_edge_case(Builder *b, EdgeCase edges) {
+  const char *op = graph_op_info[edges.op].name, *name = op;
+  if (edges.flag) name = arena_printf(b->arena, "%s-%s", name, edges.flag);
+  if (graph_op_is(edges.op, IS_CONVERSION))
+    name = arena_printf(b->arena, "%s-to-%s", name, dtype_info[edges.target].name);
+  edges.division_traps = b->options->planner->generate.profile.division_traps;
+  add_case(b, name, op, dtype_info[edges.dtype].name, edge_graph(&edges, b->arena));
+}
+
+static void add_edge_cases(Builder *b, GraphOp op, DType dtype) {
+  if (graph_op_is(op, IS_ELEMENTWISE | IS_ACTIVATION) &&
+      (!dtype_is_storage(dtype) || op == GRAPH_WHERE))
+    add_edge_case(b, (EdgeCase){op, .dtype = dtype});
+  if (op == GRAPH_GELU && !dtype_is_storage(dtype))
+    add_edge_case(b, (EdgeCase){op, dtype, .flag = "approximate"});
+  for (DType to = 0; graph_op_is(op, IS_CONVERSION) && (int)to < DTYPE_COUNT; to++) {
+    if (to == dtype) continue;
+    add_edge_case(b, (EdgeCase){op, dtype, .target = to});
+    if (op == GRAPH_CAST && dtype != DT_BOOL && to != DT_BOOL)
+      add_edge_case(b, (EdgeCase){op, dtype, to, .flag = "saturate"});
+  }
+}
+
 static void add_single_ops(Builder *b) {
   for (int op = 0; op < GRAPH_OP_COUNT; op++) {
+    if (!b->options->wanted->ops[op]) continue;
     const char *name = graph_op_info[op].name;
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-      const char *own = dtype_info[dtype].name;
-      if (b->rung == RUNG_ACCURACY && graph_op_is(op, IS_MATH_FUNCTION) &&
-          dtype_info[dtype].kind == KIND_FLOAT)
-        add_case(b, name, name, own, accuracy_graph(op, dtype, b->arena));
-      if (b->rung == RUNG_OPS && graph_op_is(op, IS_ELEMENTWISE))
-        add_case(b, name, name, own, edge_graph(op, dtype, dtype, b->arena));
-      for (int to = 0; b->rung == RUNG_OPS && graph_op_is(op, IS_CONVERSION) && to < DTYPE_COUNT;
-           to++)
-        if (to != dtype)
-          add_case(b, arena_printf(b->arena, "%s-to-%s", name, dtype_info[to].name), name, own,
-                   edge_graph(op, dtype, to, b->arena));
+      if (b->rung == RUNG_OPS)
+        add_edge_cases(b, op, dtype);
+      else if (op_may_have_budget(op) && dtype_info[dtype].kind == KIND_FLOAT &&
+               !dtype_is_storage(dtype))
+        add_case(b, name, name, dtype_info[dtype].name, accuracy_graph(op, dtype, b->arena));
     }
   }
 }

@@ -45,8 +45,16 @@ typedef struct {
 
 bool suite_build(const SuiteOptions *options, Arena *arena, Suite *out, Error *err);
 
+// An elementwise op, an activation or a conversion.
+typedef struct {
+  GraphOp op;
+  DType dtype, target; // the second is that of a conversion's result
+  const char *flag;    // an argument that is set to true; or NULL
+  bool division_traps;
+} EdgeCase;
+
 // These give a graph's text.
-const char *edge_graph(GraphOp op, DType dtype, DType target, Arena *arena); // an elementwise op
+const char *edge_graph(const EdgeCase *this, Arena *arena);
 const char *accuracy_graph(GraphOp op, DType dtype, Arena *arena);
 
 // The largest error, in ULP, of a run of accuracy_graph, over the elements that are specified.

@@ -16,9 +16,15 @@ catches() {
 
 test_the_whole_ladder_passes_on_cpu_quick() {
   assay 0 validate --runs 100 --json
-  json '.passed > 1300 and .failed == 0 and .unsupported == 0 and (.rungs | length) == 9'
+  json '.passed > 2800 and .failed == 0 and .unsupported == 0 and (.rungs | length) == 9'
   json '.table.sqrt.f16 == "pass" and .table.sqrt.i8 == null'
   json 'all(.accuracy[]; .worst_ulp > 0.4 and .worst_ulp <= .budget_ulp)'
+  json '.table | .gelu.bf16 == "pass" and .cast.f4e2m1 == "pass" and .add.f8e4m3 == null'
+  # A line of the ladder that is valid in no dtype would be left out in silence.
+  local rung name
+  while read -r rung name; do
+    grep -q "\"$rung/${name}[-.]" out || fail "$rung $name has no case"
+  done < <(sed -n 's/^\([a-z]* [^ ]*\):.*/\1/p' "$ROOT/fuzz/validate/ladder.txt")
   "$PYTHON" - <<'END'
 import json, xml.etree.ElementTree as xml
 cases = xml.parse("assay-validate/validate.xml").findall(".//testcase")
@@ -30,7 +36,49 @@ END
 
 test_the_minimal_port_of_the_guide_passes() {
   assay 0 validate --backend "plugin:$BUILT/docs/examples/ports/minimal.so" --runs 50 --json
-  json '.passed > 1300 and .unsupported == 0'
+  json '.passed > 2800 and .unsupported == 0'
+}
+
+test_the_table_keeps_long_names_apart() {
+  assay 0 validate --rungs movement,reductions --ops flip,conv_transpose1d --dtypes f32,f8e4m3,f8e5m2
+  has out ' f64 f8e4m3 f8e5m2 '
+  [[ $(grep -E '^(flip|conv_transpose1d| +bool) ' out | awk '{print length}' | uniq | wc -l) == 1 ]]
+}
+
+test_a_division_that_traps_is_given_no_zero() {
+  printf '%s\n' 'assay-profile 1' 'traps division' >traps.profile
+  assay 0 validate --profile traps.profile --rungs ops --ops cdiv,floormod --dtypes i8,u32 --json
+  json '.passed == 4 and .unsupported == 0 and all(.cases[]; .blind == 0)'
+}
+
+test_a_cast_that_overflows_the_wrong_way_is_caught() {
+  catches ops/cast-saturate-to-f8e4m3.f32 value --backend "$(faulty_port ignores-saturate)" \
+    --rungs ops --ops cast --dtypes f32,f8e4m3
+  json '.failed == 1'
+  catches ops/cast-to-f8e4m3.f32 value --backend "$(faulty_port always-saturates)" \
+    --rungs ops --ops cast --dtypes f32,f8e4m3
+  json '.cases[] | select(.verdict == "fail") | .right_with == "saturating-casts"'
+}
+
+test_the_wrong_gelu_is_caught() {
+  catches ops/gelu.f32 value --backend "$(faulty_port always-approximates)" --rungs ops --ops gelu --dtypes f32
+  json '.passed == 1'
+}
+
+test_a_square_root_gets_a_budget_only_if_it_needs_one() {
+  local flags=(--backend "$(faulty_port coarse-sqrt)" --rungs accuracy --ops 'sqrt,div' --dtypes f32)
+  catches accuracy/sqrt.f32 value "${flags[@]}" --suggest-profile coarse.profile
+  has coarse.profile 'budget sqrt'
+  ! grep -q 'budget div' coarse.profile || fail 'div is rounded correctly'
+  has coarse.profile ' +attention'
+  assay 0 validate "${flags[@]}" --profile coarse.profile
+}
+
+test_a_form_that_a_port_lacks_does_not_hide_its_op() {
+  assay 0 validate --backend "$(faulty_port first-version)" --rungs ops,reductions --ops matmul,gelu \
+    --dtypes f32 --json --suggest-profile old.profile
+  json '.table.matmul.f32 == "pass" and .table.gelu.f32 == "unsupported"'
+  ! grep -q '^lacks' old.profile || fail "$(<old.profile)"
 }
 
 test_opencl_passes_with_buffers_and_with_images() {
@@ -162,6 +210,15 @@ test_a_board_is_judged_through_a_pack() {
   truncate --size 20 pack/movement/flip.i8/outputs/y.npy
   assay 1 validate --returned pack --json
   json '.passed == 2 and .failed == 2'
+}
+
+test_storage_dtypes_travel_in_a_pack() {
+  assay 0 validate --pack pack --rungs ops --ops cast --dtypes f8e4m3,f4e2m1,i4 --json
+  for folder in pack/*/*/; do
+    assay 0 run "$folder/case.graph" --input "a=$folder/inputs/a.npy" --out "$folder/outputs"
+  done
+  assay 0 validate --returned pack --json
+  json '.passed == 12'
 }
 
 run_tests
