@@ -4,6 +4,7 @@
 #include "engine/graph/build.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/reference/intervals/enclosure.h"
+#include "oracle/reference/typing/typing.h"
 
 typedef struct {
   const Graph *graph;
@@ -74,13 +75,24 @@ static bool has_op_and_dtype(const PatternTerm *term, GraphOp op, DType dtype) {
          (!term->dtypes || term->dtypes >> dtype & 1);
 }
 
-// A literal is a scalar `const`, of the dtype of the last named operand or else of the result.
-static bool literal_matches(const Scene *scene, const PatternTerm *term, const GraphNode *node,
-                            Literal literal) {
+// That of the last named operand that shares its dtype, or else of the result. A condition, a mask,
+// an index or a scale has one of its own.
+static DType literal_dtype(const Scene *scene, const GraphNode *node, int position) {
+  LiteralKind kind = node->operands.items[position].literal.kind;
+  if (typing_is_alone(node->op, position))
+    return kind == LITERAL_BOOL ? DT_BOOL : kind == LITERAL_FLOAT ? DT_F32 : DT_I32;
   ValueId like = node->result;
-  for (int i = node->op == GRAPH_WHERE; i < node->operands.count; i++)
-    if (node->operands.items[i].value != NO_VALUE) like = node->operands.items[i].value;
-  DType dtype = reference_type(scene->reference, like).dtype;
+  for (int i = 0; i < node->operands.count; i++)
+    if (node->operands.items[i].value != NO_VALUE && !typing_is_alone(node->op, i))
+      like = node->operands.items[i].value;
+  return reference_type(scene->reference, like).dtype;
+}
+
+// A literal is a scalar `const`.
+static bool literal_matches(const Scene *scene, const PatternTerm *term, const GraphNode *node,
+                            const Operand *operand) {
+  Literal literal = operand->literal;
+  DType dtype = literal_dtype(scene, node, (int)(operand - node->operands.items));
   return term->size == 1 && has_op_and_dtype(term, GRAPH_CONST, dtype) &&
          has_facts(term, FACT_CONSTANT | FACT_SCALAR | conditions_of_literal(dtype, literal));
 }
@@ -89,7 +101,7 @@ static bool value_matches(const Scene *scene, const PatternTerm *term, ValueId v
 
 static bool operand_matches(const Scene *scene, const PatternTerm *term, const GraphNode *node) {
   LIST_EACH (const Operand, operand, node->operands) {
-    if (operand->value == NO_VALUE ? literal_matches(scene, term, node, operand->literal)
+    if (operand->value == NO_VALUE ? literal_matches(scene, term, node, operand)
         : term->or_upstream        ? any_upstream(scene, operand->value, term, value_matches)
                                    : value_matches(scene, term, operand->value))
       return true;
@@ -134,7 +146,10 @@ static void describe(const Scene *scene, ValueId value, int depth, Text *text) {
                                          [KIND_FLOAT] = "floats"};
   const GraphNode *node = graph_producer(scene->block, value);
   if (node->op != GRAPH_INPUT || depth == 0) text_printf(text, "%s:", graph_op_info[node->op].name);
-  text_puts(text, families[dtype_info[reference_type(scene->reference, value).dtype].kind]);
+  // Each storage dtype has code of its own, so its bugs say nothing of the rest of its family.
+  DType dtype = reference_type(scene->reference, value).dtype;
+  text_puts(text,
+            dtype_is_storage(dtype) ? dtype_info[dtype].name : families[dtype_info[dtype].kind]);
   // A reduced input is plain unless the failure needs it not to be.
   unsigned unusual = node->operands.count ? 0 : facts_of_value(scene, value, FACTS_OF_ELEMENTS);
   unusual &= FACTS_OF_ELEMENTS & ~CONDITION_ZERO;

@@ -154,18 +154,52 @@ static void mend_shrink(GraphNode *node, const TensorType *x) {
   }
 }
 
+static void mend_expand(GraphNode *node, const TensorType *x) {
+  for (int back = 1; back <= x->rank && back <= node->shape.count; back++)
+    if (x->shape[x->rank - back] != 1)
+      node->shape.items[node->shape.count - back] = (Size){NO_VALUE, x->shape[x->rank - back]};
+}
+
+static void mend_dynamic_slice(GraphNode *node, const TensorType *x) {
+  for (int axis = 0; axis < x->rank && axis < node->shape.count; axis++)
+    if (node->shape.items[axis].number > x->shape[axis])
+      node->shape.items[axis].number = x->shape[axis];
+}
+
+// A window is no wider than the padded image, and its padding is narrower than the window.
+static void mend_pool(GraphNode *node, const TensorType *x) {
+  for (int i = 0; i < graph_window_rank(node->op) && 2 + i < x->rank; i++) {
+    int64_t *padding = node->padding[i];
+    if (node->kernel[i] > x->shape[2 + i] + padding[0] + padding[1])
+      node->kernel[i] = x->shape[2 + i] + padding[0] + padding[1];
+    for (int end = 0; end < 2; end++)
+      if (padding[end] >= node->kernel[i]) padding[end] = node->kernel[i] - 1;
+  }
+}
+
+// The weights no longer fit the image, or the padding of a transposed convolution leaves nothing.
+static void mend_convolution(GraphNode *node) {
+  for (int i = 0; i < graph_window_rank(node->op); i++) {
+    node->dilation[i] = 1;
+    if (graph_op_is(node->op, IS_TRANSPOSED))
+      node->padding[i][0] = node->padding[i][1] = node->output_padding[i] = 0;
+  }
+}
+
 static bool mend(GraphNode *node, const Reference *reference) {
   if (!node->operands.count || node->operands.items[0].value == NO_VALUE) return false;
   TensorType x = reference_type(reference, node->operands.items[0].value);
-  if (node->op == GRAPH_RESHAPE) mend_reshape(node, &x);
-  if (node->op == GRAPH_SHRINK) mend_shrink(node, &x);
-  if (node->op == GRAPH_TOPK) node->count = 1;
-  for (int back = 1; node->op == GRAPH_EXPAND && back <= x.rank && back <= node->shape.count;
-       back++)
-    if (x.shape[x.rank - back] != 1)
-      node->shape.items[node->shape.count - back] = (Size){NO_VALUE, x.shape[x.rank - back]};
-  return node->op == GRAPH_RESHAPE || node->op == GRAPH_SHRINK || node->op == GRAPH_TOPK ||
-         node->op == GRAPH_EXPAND;
+  switch (node->op) {
+  case GRAPH_RESHAPE: mend_reshape(node, &x); return true;
+  case GRAPH_SHRINK:
+  case GRAPH_SLICE: mend_shrink(node, &x); return true;
+  case GRAPH_EXPAND: mend_expand(node, &x); return true;
+  case GRAPH_DYNAMIC_SLICE: mend_dynamic_slice(node, &x); return true;
+  case ANY_OF(POOL_OPS): mend_pool(node, &x); return true;
+  case ANY_OF(CONVOLUTION_OPS): mend_convolution(node); return true;
+  case GRAPH_TOPK: node->count = 1; return true;
+  default: return false;
+  }
 }
 
 static Reference *accept_mended(Graph *graph, int most_repairs) {

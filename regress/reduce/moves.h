@@ -12,6 +12,7 @@ struct Editor {
   Reference *reference; // of that graph; NULL when it has no types
   // Frees the draft. Takes it if it is valid and simpler, and still fails.
   bool (*offer)(Editor *editor, Graph *draft);
+  unsigned missing_dtypes; // one bit for each that the subject lacks, and that is not worth a run
 };
 
 Graph *editor_draft(const Editor *editor);
@@ -24,6 +25,14 @@ static inline bool editor_knows(const Editor *editor, Place place) {
 Literal literal_of_element(const Tensor *tensor, int64_t index);
 // Makes `input` list the tensor's elements.
 void input_list_values(GraphNode *input, const Tensor *tensor, Arena *arena);
+// Gives an input whose shape has shrunk the elements at the start, or the end, of each old axis.
+void input_crop(const Editor *editor, Graph *draft, GraphNode *input, bool keeps_end);
+// A literal that can stand for the value, as an operand of the statement at this place.
+Literal editor_first_element(const Editor *editor, Place place, ValueId value);
+
+enum { SMALLER_SIZES = 5 };
+// Candidates for a size, the smallest first. 0 for one that would be no smaller.
+int64_t smaller_size(int64_t size, int choice);
 
 // structure.c
 bool move_drop_expects(Editor *editor);
@@ -43,7 +52,11 @@ bool move_shrink_like_axes(Editor *editor);
 bool move_drop_axes(Editor *editor);
 bool move_shrink_own_axes(Editor *editor, Place place);
 
+// ties.c
+bool move_shrink_tied_axes(Editor *editor, Place place);
+
 // values.c
 bool move_usual_dtypes(Editor *editor);
+bool move_usual_dtype(Editor *editor, Place place);
 bool move_simplify_input(Editor *editor, Place place);
 bool move_simplify_arguments(Editor *editor, Place place);

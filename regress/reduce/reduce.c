@@ -165,8 +165,9 @@ static const Move coarse_moves[] = {{.whole = move_drop_expects}, {.whole = move
                                     {.each = move_bypass},        {.whole = move_trim_functions}};
 static const Move fine_moves[] = {
     {.whole = move_shrink_like_axes}, {.whole = move_drop_axes},
-    {.each = move_shrink_own_axes},   {.each = move_simplify_operands},
-    {.whole = move_usual_dtypes},     {.each = move_simplify_arguments},
+    {.each = move_shrink_own_axes},   {.each = move_shrink_tied_axes},
+    {.each = move_simplify_operands}, {.whole = move_usual_dtypes},
+    {.each = move_usual_dtype},       {.each = move_simplify_arguments},
     {.each = move_simplify_input}};
 
 static bool make_moves(Reducer *reducer, const Move *moves, int count) {
@@ -184,8 +185,20 @@ static bool make_round(Reducer *reducer) {
   return changed || make_moves(reducer, fine_moves, COUNT_OF(fine_moves));
 }
 
+// A test command may take any dtype.
+static unsigned missing_dtypes(const Reduction *reduction) {
+  const Repro *repro = &reduction->repro;
+  if (reduction->test) return 0;
+  Profile profile = check_profile(
+      &repro->subject, &(CheckOptions){repro->settings.compile, .profile = repro->profile});
+  unsigned missing = 0;
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    missing |= (unsigned)!profile.dtypes[dtype] << dtype;
+  return missing;
+}
+
 static Reducer reducer_new(Reduction *reduction, Error *err) {
-  return (Reducer){{reduction->repro.graph, NULL, offer},
+  return (Reducer){{reduction->repro.graph, NULL, offer, missing_dtypes(reduction)},
                    reduction,
                    .refused.arena = reduction->arena,
                    .err = err};

@@ -1,9 +1,11 @@
 // Moves that make tensors smaller. An input keeps the part of its contents that remains.
 
+#include <string.h>
+
 #include "engine/graph/literal.h"
 #include "regress/reduce/moves.h"
 
-enum { MOST_CROPPED_ELEMENTS = 1 << 16, SMALLER_SIZES = 5, EVERY_NODE = -1, EVERY_AXIS = -1 };
+enum { MOST_CROPPED_ELEMENTS = 1 << 16, EVERY_NODE = -1, EVERY_AXIS = -1 };
 
 static void fix_size(const Editor *editor, Size *size) {
   Error err;
@@ -25,8 +27,7 @@ bool move_fix_sizes(Editor *editor) {
   return editor->offer(editor, draft);
 }
 
-// Gives an input whose shape has shrunk the elements at the start, or the end, of each old axis.
-static void crop_input(const Editor *editor, Graph *draft, GraphNode *input, bool keeps_end) {
+void input_crop(const Editor *editor, Graph *draft, GraphNode *input, bool keeps_end) {
   TensorType old = reference_type(editor->reference, input->result), new = old;
   for (int axis = 0; axis < input->shape.count; axis++)
     if (input->shape.items[axis].value == NO_VALUE)
@@ -68,17 +69,21 @@ static bool offer_size(Editor *editor, Selection selection, int64_t size, bool k
       bool selected = selection.axis == EVERY_AXIS || selection.axis == axis;
       if (selected && own->value == NO_VALUE && own->number == selection.size) own->number = size;
     }
-    if (node->op == GRAPH_INPUT) crop_input(editor, draft, node, keeps_end);
+    if (node->op == GRAPH_INPUT) input_crop(editor, draft, node, keeps_end);
   }
   return editor->offer(editor, draft);
 }
 
+int64_t smaller_size(int64_t size, int choice) {
+  const int64_t sizes[SMALLER_SIZES] = {1, 2, size / 2, size - size / 4, size - 1};
+  return sizes[choice] >= 1 && sizes[choice] < size ? sizes[choice] : 0;
+}
+
 static bool shrink(Editor *editor, Selection selection) {
-  int64_t old = selection.size, sizes[SMALLER_SIZES] = {1, 2, old / 2, old - old / 4, old - 1};
-  for (int i = 0; i < SMALLER_SIZES; i++) {
-    if (sizes[i] < 1 || sizes[i] >= old) continue;
-    if (offer_size(editor, selection, sizes[i], false) ||
-        offer_size(editor, selection, sizes[i], true))
+  for (int choice = 0; choice < SMALLER_SIZES; choice++) {
+    int64_t size = smaller_size(selection.size, choice);
+    if (!size) continue;
+    if (offer_size(editor, selection, size, false) || offer_size(editor, selection, size, true))
       return true;
   }
   return false;
@@ -109,9 +114,40 @@ static int64_t axis_without(int64_t axis, int rank, int gone) {
   return axis - (axis > gone);
 }
 
+// A convolution or a pool becomes the same op over one spatial axis fewer.
+static void forget_spatial_axis(GraphNode *node, int gone) {
+  int rank = graph_window_rank(node->op);
+  if (gone < 0 || rank == 1) return;
+  for (int i = gone; i + 1 < rank; i++) {
+    node->kernel[i] = node->kernel[i + 1];
+    node->stride[i] = node->stride[i + 1];
+    node->dilation[i] = node->dilation[i + 1];
+    node->output_padding[i] = node->output_padding[i + 1];
+    memcpy(node->padding[i], node->padding[i + 1], sizeof *node->padding);
+  }
+  node->op = graph_window_op(node->op, rank - 1);
+}
+
+// The starts of a dynamic slice have an entry for each axis.
+static void forget_start(Graph *draft, ValueId starts, int rank, int gone) {
+  if (starts == NO_VALUE || rank == 1) return;
+  GraphNode *source = &draft->main.nodes.items[draft->main.values.items[starts].producer];
+  if (source->operands.count || source->shape.count != 1 || source->shape.items[0].number != rank)
+    return;
+  source->shape.items[0].number--;
+  if (source->values.count == rank) LIST_REMOVE(&source->values, gone, 1);
+}
+
 // Takes an axis out of the arguments of a node whose first operand loses it.
-static void forget_axis(GraphNode *node, int rank, int gone) {
+static void forget_axis(Graph *draft, GraphNode *node, int rank, int gone) {
+  if (graph_op_is(node->op, IS_CONVOLUTION | IS_POOL)) forget_spatial_axis(node, gone - 2);
+  if (node->op == GRAPH_DYNAMIC_SLICE)
+    forget_start(draft, node->operands.items[1].value, rank, gone);
   if (node->bounds.count == 2 * rank) LIST_REMOVE(&node->bounds, 2 * gone, 2);
+  if (node->op == GRAPH_SLICE) { // its `axes` are its steps
+    if (node->axes.count == rank) LIST_REMOVE(&node->axes, gone, 1);
+    return;
+  }
   if (node->axis) node->axis = axis_without(node->axis, rank, gone);
   for (int i = node->axes.count - 1; i >= 0; i--) {
     int64_t *axis = &node->axes.items[i];
@@ -128,11 +164,11 @@ static bool offer_without_axis(Editor *editor, int rank, int gone) {
     GraphNode *node = &draft->main.nodes.items[i];
     ValueId x = node->operands.count ? node->operands.items[0].value : NO_VALUE;
     if (x != NO_VALUE && reference_type(editor->reference, x).rank == rank)
-      forget_axis(node, rank, gone);
+      forget_axis(draft, node, rank, gone);
     if (node->shape.count != rank || node->op == GRAPH_ARANGE) continue;
     if (node->op == GRAPH_INPUT && node->shape.items[gone].number > 1) {
       node->shape.items[gone].number = 1;
-      crop_input(editor, draft, node, false);
+      input_crop(editor, draft, node, false);
     }
     LIST_REMOVE(&node->shape, gone, 1);
     if (node->source == INPUT_VALUES && node->shape.count == 0 && node->values.count == 0)

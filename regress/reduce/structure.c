@@ -142,22 +142,28 @@ static bool offer_operand(Editor *editor, Place place, int position, Operand ope
   return editor->offer(editor, draft);
 }
 
-// Drops a part of a stack or a concat, and turns an operand into a literal or into its neighbour.
+Literal editor_first_element(const Editor *editor, Place place, ValueId value) {
+  const Tensor *contents = editor_knows(editor, place) ? small_value(editor, value) : NULL;
+  return contents && tensor_type_elements(&contents->type) ? literal_of_element(contents, 0)
+                                                           : literal_integer(1);
+}
+
+// Drops a part of a stack or a concat, a mask or a zero point. Turns an operand into a literal or
+// into its neighbour.
 bool move_simplify_operands(Editor *editor, Place place) {
   const GraphNode *node = draft_node(editor->graph, place);
   int count = node->operands.count;
   for (int i = 0; count > 1 && i < count; i++) {
-    if (node->op == GRAPH_STACK || node->op == GRAPH_CONCAT) {
+    bool is_optional =
+        graph_op_is(node->op, TAKES_ONE_MORE) && i == graph_op_info[node->op].operands;
+    if (is_optional || node->op == GRAPH_STACK || node->op == GRAPH_CONCAT) {
       Graph *draft = editor_draft(editor);
       LIST_REMOVE(&draft_node(draft, place)->operands, i, 1);
       if (editor->offer(editor, draft)) return true;
     }
     ValueId value = node->operands.items[i].value;
     if (value == NO_VALUE) continue;
-    const Tensor *contents = editor_knows(editor, place) ? small_value(editor, value) : NULL;
-    Literal literal = contents && tensor_type_elements(&contents->type)
-                          ? literal_of_element(contents, 0)
-                          : literal_integer(1);
+    Literal literal = editor_first_element(editor, place, value);
     if (offer_operand(editor, place, i, (Operand){NO_VALUE, literal}) ||
         offer_operand(editor, place, i, node->operands.items[(i + 1) % count]))
       return true;

@@ -29,18 +29,33 @@ static Literal plainer_literal(Literal literal, int choice) {
   return (Literal){.value = value, .kind = literal.kind};
 }
 
-static bool offer_dtype(Editor *editor, DType old, DType new) {
+static bool names_dtype(const GraphNode *node) {
+  Signature signature = signature_of(node->op);
+  return signature.count && signature.items[0].kind == ARGUMENT_DTYPE &&
+         (!signature.items[0].optional || node->has_dtype) && node->source != INPUT_DATA;
+}
+
+// In the statement at `only`, or in every one when that is NULL.
+static bool offer_dtype(Editor *editor, const Place *only, DType old, DType new) {
+  if (editor->missing_dtypes >> new & 1 || dtype_weight(new) >= dtype_weight(old)) return false;
   Graph *draft = editor_draft(editor);
   for (int b = MAIN_BLOCK; b < draft->functions.count; b++) {
-    GraphBlock *block = draft_block(draft, b);
-    for (int i = 0; i < block->nodes.count; i++) {
-      GraphNode *node = &block->nodes.items[i];
-      Signature signature = signature_of(node->op);
-      bool has_dtype = signature.count && signature.items[0].kind == ARGUMENT_DTYPE;
-      if (has_dtype && node->dtype == old && node->source != INPUT_DATA) node->dtype = new;
-    }
+    LIST_EACH (GraphNode, node, draft_block(draft, b)->nodes)
+      if (names_dtype(node) && node->dtype == old && (!only || node == draft_node(draft, *only)))
+        node->dtype = new;
   }
   return editor->offer(editor, draft);
+}
+
+// The later ones weigh less only than a storage dtype. They are for a failure that needs a narrow
+// dtype, a subject that lacks the first, and a `quantize`, which gives no wide float.
+static bool offer_usual_dtypes(Editor *editor, const Place *only, DType old) {
+  static const DType floats[] = {DT_F32, DT_F16, DT_BF16, DT_I8},
+                     others[COUNT_OF(floats)] = {DT_I32, DT_I8, DT_U8, DT_I64};
+  for (int i = 0; i < COUNT_OF(floats); i++)
+    if (offer_dtype(editor, only, old, (dtype_info[old].kind == KIND_FLOAT ? floats : others)[i]))
+      return true;
+  return false;
 }
 
 bool move_usual_dtypes(Editor *editor) {
@@ -48,10 +63,15 @@ bool move_usual_dtypes(Editor *editor) {
   for (ValueId value = 0; editor->reference && value < editor->graph->main.values.count; value++)
     occurs[reference_type(editor->reference, value).dtype] = true;
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-    if (occurs[dtype] &&
-        offer_dtype(editor, dtype, dtype_info[dtype].kind == KIND_FLOAT ? DT_F32 : DT_I32))
-      return true;
+    if (occurs[dtype] && offer_usual_dtypes(editor, NULL, dtype)) return true;
   return false;
+}
+
+// The operands of a product or a quantisation may differ in dtype, so one of them can change alone.
+bool move_usual_dtype(Editor *editor, Place place) {
+  const GraphNode *node = draft_node(editor->graph, place);
+  return editor_knows(editor, place) && names_dtype(node) && dtype_is_storage(node->dtype) &&
+         offer_usual_dtypes(editor, &place, node->dtype);
 }
 
 static bool offer_seeds(Editor *editor, Place place) {
@@ -132,8 +152,15 @@ static void make_part_plainer(const Argument *argument, GraphNode *node, int par
     for (int end = 0; end < 2; end++)
       if (part % 3 != end + 1) make_plainer(&node->padding[part / 3][end], choice);
     break;
-  case ARGUMENT_STEPS: make_plainer(&node->axes.items[part], choice); break;
-  case ARGUMENT_WORD: *(int *)field = 0; break;
+  case ARGUMENT_STEPS: // no step is 0, so that choice leaves the steps out
+    if (choice)
+      make_plainer(&node->axes.items[part], choice);
+    else
+      node->axes.count = 0;
+    break;
+  case ARGUMENT_WORD:
+    if (choice < *(int *)field) *(int *)field = choice;
+    break;
   case ARGUMENT_DTYPE: node->has_dtype = false; break;
   case ARGUMENT_FLAG: *(bool *)field = false; break;
   case ARGUMENT_LITERAL: *(Literal *)field = plainer_literal(*(Literal *)field, choice); break;
@@ -144,7 +171,15 @@ static void make_part_plainer(const Argument *argument, GraphNode *node, int par
 }
 
 static bool offer_plainer_argument(Editor *editor, Place place, const Argument *argument) {
-  int parts = part_count(argument, draft_node(editor->graph, place));
+  const GraphNode *node = draft_node(editor->graph, place);
+  if (argument->kind == ARGUMENT_LITERAL && graph_op_is(node->op, IS_FUSED)) {
+    Graph *draft = editor_draft(editor);
+    GraphNode defaults = graph_node_defaults(node->op);
+    *(Literal *)argument_field(argument, draft_node(draft, place)) =
+        *(Literal *)argument_field(argument, &defaults);
+    if (editor->offer(editor, draft)) return true;
+  }
+  int parts = part_count(argument, node);
   for (int part = 0; part < parts; part++) {
     for (int choice = 0; choice < PLAINER_NUMBERS; choice++) {
       Graph *draft = editor_draft(editor);

@@ -17,6 +17,17 @@ static double number_weight(long double value) {
   return weight + floor(SCALE * (double)log2l(1 + magnitude));
 }
 
+// A number that a fused op leaves to its default is not written, however long it is.
+static double literal_weight(const Argument *argument, const GraphNode *node) {
+  const Literal *given = argument_field(argument, node);
+  if (!graph_op_is(node->op, IS_FUSED)) return number_weight(given->value);
+  GraphNode defaults = graph_node_defaults(node->op);
+  const Literal *usual = argument_field(argument, &defaults);
+  return given->kind == usual->kind && given->value == usual->value
+             ? 0
+             : 1 + number_weight(given->value);
+}
+
 static double argument_weight(const Argument *argument, const GraphNode *node) {
   const void *field = argument_field(argument, node);
   const int64_t *numbers = field;
@@ -35,7 +46,7 @@ static double argument_weight(const Argument *argument, const GraphNode *node) {
   case ARGUMENT_WORD: return *(const int *)field;
   case ARGUMENT_DTYPE: return node->has_dtype;
   case ARGUMENT_FLAG: return *(const bool *)field;
-  case ARGUMENT_LITERAL: return number_weight(((const Literal *)field)->value);
+  case ARGUMENT_LITERAL: return literal_weight(argument, node);
   case ARGUMENT_SEED: return number_weight((uint64_t)node->seed.number);
   case ARGUMENT_AXES: return node->axes.count;
   case ARGUMENT_WIDTHS:
@@ -66,12 +77,16 @@ static void weigh_node(Weight *weight, const GraphNode *node) {
     weight->of[WEIGHT_NUMBERS] += argument_weight(&signature.items[i], node);
 }
 
+int dtype_weight(DType dtype) {
+  return dtype == DT_F32 || dtype == DT_I32 ? 0 : dtype_is_storage(dtype) ? 2 : 1;
+}
+
 static void weigh_value(Weight *weight, const GraphNode *producer, const TensorType *type) {
   int64_t elements = tensor_type_elements(type);
   for (int axis = 0; axis < type->rank; axis++)
     weight->of[WEIGHT_AXES] += 1 + (double)type->shape[axis];
   weight->of[WEIGHT_ELEMENTS] += elements ? (double)elements : 1;
-  weight->of[WEIGHT_UNUSUAL_DTYPES] += type->dtype != DT_F32 && type->dtype != DT_I32;
+  weight->of[WEIGHT_UNUSUAL_DTYPES] += dtype_weight(type->dtype);
   if (producer->op == GRAPH_INPUT)
     weight->of[WEIGHT_AWKWARD_INPUTS] +=
         producer->source != (elements <= MOST_LISTED_VALUES ? INPUT_VALUES : INPUT_SEED);

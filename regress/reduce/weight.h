@@ -28,5 +28,6 @@ typedef struct {
 // `reference` may be NULL, for a graph that has no types.
 Weight graph_weight(const Graph *graph, const Reference *reference);
 bool weight_is_less(const Weight *a, const Weight *b);
+int dtype_weight(DType dtype);
 
 int graph_op_count(const Graph *graph); // statements other than inputs, in functions too

@@ -65,6 +65,60 @@ EOF
   [[ ! -e invalid.graph ]]
 }
 
+# Usage: shrinks_to TEXT MOST-ELEMENTS STATEMENT... While the graph holds TEXT, it counts as failing.
+shrinks_to() {
+  local text=$1 most=$2
+  shift 2
+  graph large.graph "$@"
+  assay 0 reduce large.graph --test "grep -qE '$text'" --out small.graph
+  local elements
+  elements=$(sed -n 's/.*input([a-z0-9]*, \[\([^]]*\)\].*/1,\1/p' small.graph |
+    awk -F ', *' '{ n = 1; for (i = 2; i <= NF; i++) if ($i != "") n *= $i; sum += n } END { print sum + 0 }')
+  ((elements <= most)) || fail "$elements elements are left:" "$(<small.graph)"
+}
+
+test_an_attention_loses_its_heads_keys_mask_and_options() {
+  local inputs=('q = input(bf16, [2, 6, 6, 6], seed=1)' 'k = input(bf16, [2, 3, 6, 6], seed=2)'
+    'v = input(bf16, [2, 3, 6, 6], seed=3)' 'm = input(bool, [6, 6], seed=4)')
+  shrinks_to 'attention.*causal' 1 "${inputs[@]}" 'y = attention(q, k, v, m, true, 0.3, 7.5)'
+  grep -qE 'attention\([qkv], [qkv], [qkv], causal=true\)' small.graph || fail "$(<small.graph)"
+  graph g.graph "${inputs[@]//bf16/f16}" 'y = attention(q, k, v, causal=true, softcap=7.5)'
+  assay 0 reduce g.graph --backend "$(faulty_port never-causal)" --out small.graph
+  has small.graph 'input(f32, [2, 1]'
+  has small.graph 'attention(k, k, k, causal=true)'
+}
+
+test_blocks_groups_and_windows_shrink_with_their_operands() {
+  shrinks_to 'block=' 3 'x = input(f16, [6, 64], seed=1)' 's = input(f8e8m0, [6, 4], seed=2)' \
+    'z = input(u4, [6, 4], seed=3)' 'y = quantize(x, s, z, u4, axis=1, block=16)'
+  ! grep -E 'u4|f8e8m0' small.graph || fail 'a storage dtype is left'
+  shrinks_to 'conv_transpose.*groups' 4 'x = input(f32, [2, 12, 5, 4, 5], seed=1)' \
+    'w = input(f32, [12, 3, 3, 2, 3], seed=2)' \
+    'y = conv_transpose3d(x, w, [2, 3, 2], [[1, 0], [0, 1], [1, 1]], [1, 1, 2], 4, [1, 2, 0])'
+  has small.graph conv_transpose1d
+  shrinks_to 'conv.*groups' 4 'x = input(f32, [2, 12, 9], seed=1)' 'w = input(f32, [8, 3, 3], seed=2)' \
+    'y = conv1d(x, w, groups=4)'
+  shrinks_to avgpool 1 'x = input(f32, [2, 3, 9, 8, 7], seed=1)' \
+    'y = avgpool3d(x, [5, 4, 3], [2, 3, 1], [[0, 3], [2, 1], [1, 1]])'
+  has small.graph 'avgpool1d(x, [1])'
+}
+
+test_slices_and_resizes_lose_their_axes() {
+  local x='x = input(f8e5m2, [7, 9, 5], seed=1)'
+  shrinks_to 'steps=.*-' 1 "$x" 'y = slice(x, [[1, 7], [2, 9], [0, 4]], [2, -3, 1])'
+  has small.graph 'steps=[-1]'
+  shrinks_to 'dynamic_slice' 2 "$x" 'i = input(i16, [3], values=[1, 2, 3])' 'y = dynamic_slice(x, i, [4, 6, 2])'
+  has small.graph ', [1])'
+  shrinks_to 'mode=' 1 "${x/f8e5m2/f16}" 'y = resize(x, [7, 20, 3], cubic, align_corners)'
+  has small.graph 'mode=linear)'
+}
+
+test_only_the_dtypes_of_the_subject_are_offered() {
+  graph g.graph 'x = input(f8e4m3, [4, 5], seed=1)' 'y = flip(x, [1])'
+  assay 0 reduce g.graph --backend "$(faulty_port no-f32-and-flips-nothing)" --out small.graph
+  has small.graph 'input(f16, [2]'
+}
+
 test_a_graph_that_does_not_fail_is_refused() {
   long_graph
   refuses 'does not fail' reduce long.graph --out small.graph
