@@ -16,17 +16,19 @@ static double fan_in(const TensorType *type) {
   return (double)(type->rank <= 2 ? type->shape[0] : tensor_type_elements(type) / type->shape[0]);
 }
 
-static Scalar element_at(const Filling *f, const TensorType *type, int64_t index) {
-  DType dtype = type->dtype;
-  if (f->initialiser <= ASSAY_ONES) {
-    bool is_one = f->initialiser == ASSAY_ONES;
-    return dtype_in(dtype, FLOATS) ? scalar_round(dtype, is_one) : scalar_wrap(dtype, is_one);
-  }
+// The bits of the dtype's nearest value. A whole dtype is only given 0 and 1.
+static uint64_t bits_of(DType dtype, double value) {
+  return dtype_info[dtype].kind == KIND_FLOAT ? float_encode(dtype, float_round(dtype, value))
+                                              : (uint64_t)value;
+}
+
+static double element_at(const Filling *f, const TensorType *type, int64_t index) {
+  if (f->initialiser <= ASSAY_ONES) return f->initialiser == ASSAY_ONES;
   double bound = f->initialiser == ASSAY_SCALED_UNIFORM
                      ? 1 / sqrt((double)tensor_type_elements(type))
                      : sqrt(6 / fan_in(type));
   double within_one = ldexp((double)(threefry_draw(f->seed, index) >> 11), -52) - 1;
-  return scalar_round(dtype, within_one * bound);
+  return within_one * bound;
 }
 
 static bool fill(void *context, Error *err) {
@@ -38,13 +40,15 @@ static bool fill(void *context, Error *err) {
   if (!runner_find_input(f->p, f->name, &position, err) ||
       !runner_type(f->p, f->p->inputs.items[position], &type, err))
     return false;
-  if (f->initialiser > ASSAY_ONES && !dtype_in(type.dtype, FLOATS))
+  if (f->initialiser > ASSAY_ONES && dtype_info[type.dtype].kind != KIND_FLOAT)
     return error_set(err, ERROR_INVALID, "a uniform initialiser needs floats, but '%s' is %s",
                      f->name, dtype_name(type.dtype));
+  if (type.dtype == DT_F8E8M0 && f->initialiser != ASSAY_ONES)
+    return error_set(err, ERROR_INVALID, "'%s' is f8e8m0, which has no zero and no sign", f->name);
   Tensor tensor = tensor_new(&f->p->scratch, &type);
   int64_t count = tensor_type_elements(&type);
   for (int64_t i = 0; i < count; i++)
-    scalar_store(type.dtype, tensor.data, i, element_at(f, &type, i));
+    tensor_set_bits(&tensor, i, bits_of(type.dtype, element_at(f, &type, i)));
   runner_set(f->p, position, tensor.data, count);
   return true;
 }

@@ -132,6 +132,8 @@ AssayUOp *assay_kernel_var(AssayKernel *k, const char *name, int64_t min, int64_
 static const UOp *write_global(AssayKernel *k, Writing *w, const UOp *const *src, Error *err) {
   (void)src;
   Pool *pool = &k->pool;
+  DType dtype;
+  if (!api_dtype(w->dtype, STORABLE, &dtype, err)) return NULL;
   const AssayValue *declared =
       builder_declare(k->signature, (GraphOp)w->numbers[0], w->name, w->dtype, w->shape, err);
   if (!declared) return NULL;

@@ -85,12 +85,18 @@ static bool check_transfer(const Transfer *t, DType own, Error *err) {
   return !t->count || api_require(t->elements, "the memory for the elements", err);
 }
 
-static bool check_bools(const char *name, DType dtype, const uint8_t *bytes, size_t count,
-                        Error *err) {
+// A bool, and a value of four bits, leave the rest of their byte clear.
+static bool check_spare_bits(const char *name, DType dtype, const uint8_t *bytes, size_t count,
+                             Error *err) {
   for (size_t i = 0; dtype == DT_BOOL && i < count; i++)
     if (bytes[i] > 1)
       return error_set(err, ERROR_INVALID, "element %zu of '%s' is %d, but a bool is 0 or 1", i,
                        name, bytes[i]);
+  for (size_t i = 0; dtype_info[dtype].storage_bits == 4 && i < count; i++)
+    if (bytes[i] >> 4)
+      return error_set(err, ERROR_INVALID,
+                       "element %zu of '%s' is 0x%x, but %s fills only the low four bits of a byte",
+                       i, name, bytes[i], dtype_name(dtype));
   return true;
 }
 
@@ -99,7 +105,8 @@ static bool set_input(void *context, Error *err) {
   int position;
   if (!runner_find_input(t->p, t->name, &position, err)) return false;
   DType dtype = input_at(t->p, position)->dtype;
-  if (!check_transfer(t, dtype, err) || !check_bools(t->name, dtype, t->elements, t->count, err))
+  if (!check_transfer(t, dtype, err) ||
+      !check_spare_bits(t->name, dtype, t->elements, t->count, err))
     return false;
   runner_set(t->p, position, t->elements, t->count);
   return true;
@@ -214,8 +221,8 @@ static bool run_with_list(void *context, Error *err) {
   for (int i = 0; i < inputs->count; i++) {
     Tensor *given = &bindings.inputs[inputs->items[i]];
     if (!argument_tensor(r, places[i], inputs->items[i], given, err) ||
-        !check_bools(assay_input_name(p, i), given->type.dtype, given->data, r->bytes[places[i]],
-                     err))
+        !check_spare_bits(assay_input_name(p, i), given->type.dtype, given->data,
+                          r->bytes[places[i]], err))
       return false;
   }
   for (int i = 0; i < outputs->count; i++)

@@ -176,8 +176,11 @@ static bool find_op(AssayGraph *g, const char *name, int count, GraphOp *op, Err
   int wanted = graph_op_info[found].operands;
   if (wanted == ANY_COUNT)
     return count > 0 || error_set(err, ERROR_INVALID, "%s: it needs at least one operand", name);
-  return graph_op_takes(*op, count) ||
-         error_set(err, ERROR_INVALID, "%s: it takes %d operand%s, not %d", name, wanted,
+  if (graph_op_takes(*op, count)) return true;
+  if (graph_op_is(*op, TAKES_ONE_MORE))
+    return error_set(err, ERROR_INVALID, "%s: it takes %d or %d operands, not %d", name, wanted,
+                     wanted + 1, count);
+  return error_set(err, ERROR_INVALID, "%s: it takes %d operand%s, not %d", name, wanted,
                    wanted == 1 ? "" : "s", count);
 }
 

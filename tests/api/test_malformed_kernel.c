@@ -114,7 +114,7 @@ static void bad_arguments_and_limits_are_named(void **state) {
   INVALID("a source is NULL", OP("neg", NULL));
   INVALID("no arithmetic op named 'store'", OP("store", x));
   INVALID("add takes 2 sources, not 1", OP("add", F32(1)));
-  INVALID("no dtype number 13", assay_uop_int(k, (AssayDType)13, 0));
+  INVALID("no dtype number 63", assay_uop_int(k, (AssayDType)63, 0));
   INVALID("no buffer holds indices", assay_uop_registers(k, ASSAY_INDEX, 1));
   INVALID("no kind of range number 4", range((AssayRangeKind)4));
   INVALID("the name 'x' is taken", assay_kernel_output(k, "x", ASSAY_F32, "[1]"));

@@ -110,6 +110,29 @@ static void a_gate_that_depends_on_data_gives_bounds_that_are_reached(void **sta
   assay_program_free(p);
 }
 
+static void a_storage_dtype_takes_one_byte_an_element(void **state) {
+  (void)state;
+  AssayProgram *p = judged("x = input(i4, [6, 10], seed=1)\n y = permute(x, [1, 0])", UNOPTIMISED);
+  assert_int_equal(exact_cost(p, ASSAY_FLOPS), 0);
+  assert_int_equal(exact_cost(p, ASSAY_TRAFFIC), 120);
+  assert_int_equal(exact_cost(p, ASSAY_PEAK), 120);
+  assay_program_free(p);
+}
+
+static void attention_costs_its_two_products_at_every_binding(void **state) {
+  (void)state;
+  enum { QUERIES = 3, WIDTH = 64 };
+  AssayProgram *p = judged("n = var(1, 9, 4)\n q = input(f32, [3, 64], seed=1)\n"
+                           "k = input(f32, [n, 64], seed=2)\n y = attention(q, k, k)",
+                           UNOPTIMISED);
+  for (int64_t n = 1; n <= 9; n++) {
+    assert_ok(assay_set_var(p, "n", n));
+    int64_t products = 2 * n * 2 * QUERIES * WIDTH;
+    assert_in_range(exact_cost(p, ASSAY_FLOPS), products, 2 * products);
+  }
+  assay_program_free(p);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_matmul_has_its_textbook_costs_at_every_binding),
@@ -118,6 +141,8 @@ int main(void) {
       cmocka_unit_test(only_a_reduction_makes_an_index_cost_flops),
       cmocka_unit_test(a_gather_works_in_proportion_to_its_output),
       cmocka_unit_test(a_gate_that_depends_on_data_gives_bounds_that_are_reached),
+      cmocka_unit_test(a_storage_dtype_takes_one_byte_an_element),
+      cmocka_unit_test(attention_costs_its_two_products_at_every_binding),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

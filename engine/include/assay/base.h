@@ -40,7 +40,8 @@ typedef enum {
   ASSAY_BF16 = 10,
   ASSAY_F32 = 11,
   ASSAY_F64 = 12,
-  // The storage dtypes take one byte each, from its lowest bit. No hand-written kernel has them.
+  // The storage dtypes take one byte each, from its lowest bit, and the bits above are 0. No
+  // hand-written kernel has them.
   ASSAY_F8E4M3 = 13,
   ASSAY_F8E5M2 = 14,
   ASSAY_F8E8M0 = 15,
