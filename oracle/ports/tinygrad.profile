@@ -4,6 +4,8 @@ math fast
 freedoms +narrow-accumulator
 # Its layers are formulas whose every step has the operand's dtype, and so has a matmul's product.
 freedoms +stepwise +narrow-products
+# A cast to fp8 stops at the largest value.
+freedoms +saturating-casts
 elements 16777216
 
 # What it has a public call for, beyond version 1 of the protocol.

@@ -23,6 +23,15 @@ test_a_case_with_no_pattern_is_its_own() {
   ! grep -r 'neg(' integers || fail 'a known pattern was generated'
 }
 
+test_a_case_in_a_storage_dtype_leaves_its_family_alone() {
+  mkdir known
+  graph known/flipped.graph 'x = input(f8e4m3, [2], values=[1, 2])' 'y = flip(x, [0])'
+  assay 0 gen --count 50 --ops flip --dtypes f8e5m2 --known known --out others
+  grep -rq 'flip(' others
+  assay 0 gen --count 50 --ops flip,permute --dtypes f8e4m3 --known known --out same
+  ! grep -r 'flip(' same || fail 'a known pattern was generated'
+}
+
 test_a_bad_list_is_refused() {
   refuses 'not a folder, or a list' gen --known nothing
   graph case.graph '# avoid add(mull)' 'x = arange(i32, 2)'

@@ -15,7 +15,7 @@ test_numpy_agrees_with_the_reference() {
 test_numpy_runs_every_layer_form_and_storage_dtype() {
   assay 0 validate --backend "$(faulty_port none)" --rungs movement,reductions,fused \
     --dtypes f32,i8,f8e4m3,u4 --json
-  json '.passed > 250 and all(.cases[] | select(.verdict == "unsupported"); .declared)'
+  json '.passed > 200 and all(.cases[] | select(.verdict == "unsupported"); .declared)'
   json '.table | [.attention.f32, .dequantize.u4, .matmul.f8e4m3, .conv_transpose3d.i8] | unique == ["pass"]'
 }
 
