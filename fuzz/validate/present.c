@@ -6,7 +6,7 @@
 #include "fuzz/validate/results.h"
 #include "fuzz/validate/suite.h"
 
-enum { MOST_PRINTED_FAILURES = 20 };
+enum { MOST_PRINTED_FAILURES = 20, LEAST_NAME_WIDTH = 12 };
 
 static const char *const changes[] = {"regressions", "improvements"};
 
@@ -16,7 +16,7 @@ static int column_width(DType dtype) {
 
 static void print_table(const json_t *table) {
   if (!json_object_size(table)) return;
-  int widest = 0;
+  int widest = LEAST_NAME_WIDTH;
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
     if (json_object_get(table, graph_op_info[op].name))
       widest = (int)fmax(widest, strlen(graph_op_info[op].name));
