@@ -61,6 +61,29 @@ bool onnx_dtype(int32_t type, DType *dtype, Error *err) {
              : error_set(err, ERROR_UNSUPPORTED, "dtype number %d is not supported", type);
 }
 
+// ONNX packs two values of four bits to a byte, the first in its low bits.
+static bool is_packed(DType dtype) { return dtype_info[dtype].storage_bits == 4; }
+
+size_t onnx_tensor_bytes(const TensorType *type) {
+  size_t bytes = tensor_type_bytes(type);
+  return is_packed(type->dtype) ? (bytes + 1) / 2 : bytes;
+}
+
+void *onnx_tensor_packed(const Tensor *tensor, Arena *arena) {
+  if (!is_packed(tensor->type.dtype)) return tensor->data;
+  uint8_t *bytes = ARENA_NEW(arena, uint8_t, onnx_tensor_bytes(&tensor->type));
+  for (int64_t i = 0; i < tensor_type_elements(&tensor->type); i++)
+    bytes[i / 2] |= (tensor_bits(tensor, i) & 0xf) << i % 2 * 4;
+  return bytes;
+}
+
+static void unpack_nibbles(Tensor *tensor, Arena *arena) {
+  const uint8_t *bytes = tensor->data;
+  *tensor = tensor_new(arena, &tensor->type);
+  for (int64_t i = 0; i < tensor_type_elements(&tensor->type); i++)
+    tensor_set_bits(tensor, i, bytes[i / 2] >> i % 2 * 4 & 0xf);
+}
+
 static const char *external_entry(const Onnx__TensorProto *proto, const char *key) {
   for (size_t i = 0; i < proto->n_external_data; i++)
     if (proto->external_data[i]->key && strcmp(proto->external_data[i]->key, key) == 0)
@@ -101,7 +124,7 @@ static bool read_external(const Onnx__TensorProto *proto, const char *folder, Ar
                           Tensor *out, Error *err) {
   const char *location = external_entry(proto, "location");
   const char *from = external_entry(proto, "offset"), *stated = external_entry(proto, "length");
-  uint64_t size = tensor_type_bytes(&out->type), offset = 0, length;
+  uint64_t size = onnx_tensor_bytes(&out->type), offset = 0, length;
   if ((from && !number_parse(from, 0, INT64_MAX / 2, &offset, err)) ||
       (stated && !number_parse(stated, size, size, &length, err)))
     return error_prefix(err, "the offset or length of its external data");
@@ -119,7 +142,7 @@ static bool read_inline(const Onnx__TensorProto *proto, Arena *arena, Tensor *ou
     const void *items;
     size_t count, width;
   } field = {proto->int32_data, proto->n_int32_data, 4};
-  size_t width = dtype_info[dtype].bytes, count = tensor_type_elements(&out->type);
+  size_t width = dtype_info[dtype].bytes, count = onnx_tensor_bytes(&out->type) / width;
 #define TAKE(name, bytes) \
   field.items = proto->name, field.count = proto->n_##name, field.width = (bytes)
   if (dtype == DT_F32) TAKE(float_data, 4);
@@ -131,8 +154,9 @@ static bool read_inline(const Onnx__TensorProto *proto, Arena *arena, Tensor *ou
     field.items = proto->raw_data.data, field.count = proto->raw_data.len / width,
     field.width = width;
   if (field.count != count || proto->raw_data.len % width)
-    return error_set(err, ERROR_INVALID, "it is %s, but holds %zu elements",
-                     tensor_type_text(&out->type).text, field.count);
+    return error_set(err, ERROR_INVALID, "it is %s, but holds %zu %s",
+                     tensor_type_text(&out->type).text, field.count,
+                     is_packed(dtype) ? "bytes" : "elements");
   *out = tensor_new(arena, &out->type);
   for (size_t i = 0; i < count; i++) // both are little-endian
     memcpy((char *)out->data + i * width, (const char *)field.items + i * field.width, width);
@@ -159,6 +183,7 @@ bool onnx_tensor_decode(const Onnx__TensorProto *proto, const char *folder, Aren
       !(is_external ? read_external(proto, folder, arena, out, err)
                     : read_inline(proto, arena, out, err)))
     return false;
+  if (is_packed(out->type.dtype)) unpack_nibbles(out, arena);
   for (int64_t i = 0; out->type.dtype == DT_BOOL && i < tensor_type_elements(&out->type); i++)
     tensor_set_bits(out, i, tensor_bits(out, i) != 0);
   return true;

@@ -19,4 +19,8 @@ bool onnx_tensor_decode(const Onnx__TensorProto *proto, const char *folder, Aren
 // A .pb file of a test case. Old ones hold the bits of a `wanted` bf16 as uint16.
 bool onnx_tensor_read(const char *path, DType wanted, Arena *arena, Tensor *out, Error *err);
 
+// The size and the contents of its raw_data.
+size_t onnx_tensor_bytes(const TensorType *type);
+void *onnx_tensor_packed(const Tensor *tensor, Arena *arena);
+
 bool onnx_dtype(int32_t type, DType *dtype, Error *err); // ERROR_UNSUPPORTED names the type

@@ -5,9 +5,9 @@
 #include "oracle/onnx/common/dtype.h"
 #include "oracle/onnx/export/exporter.h"
 
-// The first opsets with every operator that we use, and with bf16 in all of those. The older is
-// worth having: runtimes apply many of their optimisations only to opsets that they know well.
-enum { OPSET = 18, BF16_OPSET = 22, IR_VERSION = 10 };
+// A model has the oldest opset from this one on that has its operators and dtypes. Runtimes apply
+// many of their optimisations only to opsets that they know well.
+enum { OLDEST_OPSET = 18 };
 
 typedef LIST(Onnx__ValueInfoProto *) Declarations;
 
@@ -72,19 +72,15 @@ static OnnxValue export_statement(Exporter *ex) {
   DType dtype = ex->result.dtype;
   if (op == GRAPH_CONST) return add_full(ex, add_scalar(ex, dtype, node->value));
   if (op == GRAPH_VAR) return add_number(ex, dtype, node->var.value);
-  if (op == GRAPH_ARANGE)
-    return add_cast(ex,
-                    NODE("Range", add_number(ex, DT_I64, 0),
-                         add_number(ex, DT_I64, ex->result.shape[0]), add_number(ex, DT_I64, 1)),
-                    dtype);
+  if (op == GRAPH_ARANGE) return add_ramp(ex, ex->result.shape[0]);
   switch (op) {
-  case ANY_OF(ELEMENTWISE_OPS):
-  case ANY_OF(CONVERSION_OPS): return export_elementwise(ex);
+  case ANY_OF(ELEMENTWISE_OPS): return export_elementwise(ex);
+  case ANY_OF(CONVERSION_OPS): return export_conversion(ex);
+  case ANY_OF(LAYER_OPS): return export_layer(ex);
   case ANY_OF(REDUCTION_OPS):
   case ANY_OF(SCAN_OPS):
   case ANY_OF(ORDER_OPS):
   case ANY_OF(WINDOW_OPS):
-  case ANY_OF(LAYER_OPS):
   case GRAPH_MATMUL: return export_reduction(ex);
   case ANY_OF(MOVEMENT_OPS):
   case ANY_OF(JOIN_OPS):
@@ -97,7 +93,7 @@ static OnnxValue export_statement(Exporter *ex) {
   case ANY_OF(SOURCE_OPS):
   case GRAPH_CALL: UNREACHABLE("%s is gone by now", graph_op_info[op].name);
   }
-  return (OnnxValue){0};
+  return (OnnxValue){.dtype = dtype};
 }
 
 static void rename_everywhere(Exporter *ex, const char *old, char *name) {
@@ -127,10 +123,16 @@ static void export_outputs(Model *m) {
   }
 }
 
-static int opset_of(const PlainGraph *plain) {
-  for (ValueId value = 0; value < plain->graph->main.values.count; value++)
-    if (reference_type(plain->reference, value).dtype == DT_BF16) return BF16_OPSET;
-  return OPSET;
+// The first in which every operator that we use on the dtype takes it.
+static int opset_for(DType dtype) {
+  if (dtype == DT_F8E8M0) return 24;
+  if (dtype == DT_F4E2M1) return 23;
+  return dtype == DT_BF16 ? 22 : dtype_is_storage(dtype) ? 21 : OLDEST_OPSET;
+}
+
+// That of the release of ONNX which brought the opset.
+static int ir_version_for(int opset) {
+  return opset <= 22 ? 10 : opset == 23 ? 11 : opset == 24 ? 12 : opset <= 27 ? 13 : 14;
 }
 
 static bool pack(Model *m, Error *err) {
@@ -142,9 +144,9 @@ static bool pack(Model *m, Error *err) {
   graph.output = m->outputs.items, graph.n_output = m->outputs.count;
   Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT, *opsets = &opset;
   opset.domain = "";
-  opset.has_version = true, opset.version = opset_of(&m->ex.plain);
+  opset.has_version = true, opset.version = m->ex.opset;
   Onnx__ModelProto model = ONNX__MODEL_PROTO__INIT;
-  model.has_ir_version = true, model.ir_version = IR_VERSION;
+  model.has_ir_version = true, model.ir_version = ir_version_for(m->ex.opset);
   model.opset_import = &opsets, model.n_opset_import = 1;
   model.producer_name = "assay";
   model.graph = &graph;
@@ -168,8 +170,9 @@ static bool convert(void *context, Error *err) {
   LIST_EACH (const GraphNode, node, main->nodes) {
     ex->node = node;
     ex->result = reference_type(ex->plain.reference, node->result);
+    need_opset(ex, opset_for(ex->result.dtype));
     if (node->op != GRAPH_INPUT)
-      ex->wires[node->result] = export_statement(ex);
+      ex->wires[node->result] = add_cast(ex, export_statement(ex), ex->result.dtype);
     else if (!export_input(m, next_original_input(m, &cursor), err))
       return false;
     if (!ex->refusal) continue;
@@ -184,7 +187,10 @@ static bool convert(void *context, Error *err) {
 }
 
 bool onnx_export(const Graph *graph, bool assumes_no_nan, Text *out, Error *err) {
-  Model m = {{.assumes_no_nan = assumes_no_nan}, graph, graph_clone(graph), .out = out};
+  Model m = {{.assumes_no_nan = assumes_no_nan, .opset = OLDEST_OPSET},
+             graph,
+             graph_clone(graph),
+             .out = out};
   bool is_done =
       m.seeded ? arena_try(convert, &m, err) : error_set(err, ERROR_NO_MEMORY, "out of memory");
   plain_graph_free(&m.ex.plain);

@@ -3,7 +3,19 @@
 
 #include "engine/graph/literal.h"
 #include "oracle/onnx/common/dtype.h"
+#include "oracle/onnx/common/message.h"
 #include "oracle/onnx/export/exporter.h"
+
+enum { MOST_ATTRIBUTES = 6 };
+
+void need_opset(Exporter *ex, int opset) {
+  if (opset > ex->opset) ex->opset = opset;
+}
+
+DType carrier_of(DType dtype) {
+  if (!dtype_is_storage(dtype)) return dtype;
+  return dtype == DT_I4 ? DT_I8 : dtype == DT_U4 ? DT_U8 : DT_F32;
+}
 
 // No name of a graph has a slash.
 static OnnxValue fresh(Exporter *ex, DType dtype) {
@@ -28,7 +40,7 @@ OnnxValue add_node(Exporter *ex, const char *type, DType dtype, const OnnxValue 
   for (; (int)node->n_input < count; node->n_input++)
     node->input[node->n_input] = inputs[node->n_input].name;
   node->output = ARENA_NEW(&ex->arena, char *, 2);
-  node->attribute = ARENA_NEW(&ex->arena, Onnx__AttributeProto *, 4);
+  node->attribute = ARENA_NEW(&ex->arena, Onnx__AttributeProto *, MOST_ATTRIBUTES);
   LIST_PUSH(&ex->arena, &ex->nodes, node);
   return second_output(ex, dtype);
 }
@@ -41,6 +53,7 @@ static Onnx__AttributeProto *add_attribute(Exporter *ex, const char *name,
                                            Onnx__AttributeProto__AttributeType type) {
   Onnx__AttributeProto *attribute = ARENA_NEW(&ex->arena, Onnx__AttributeProto, 1);
   onnx__attribute_proto__init(attribute);
+  CHECK(last_node(ex)->n_attribute < MOST_ATTRIBUTES, "there is no room for %s", name);
   attribute->name = (char *)name;
   attribute->has_type = true;
   attribute->type = type;
@@ -64,6 +77,14 @@ OnnxValue with_ints(Exporter *ex, OnnxValue made, const char *name, const int64_
   return made;
 }
 
+OnnxValue with_float(Exporter *ex, OnnxValue made, const char *name, double value) {
+  Onnx__AttributeProto *attribute =
+      add_attribute(ex, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT);
+  attribute->has_f = true;
+  attribute->f = (float)value;
+  return made;
+}
+
 OnnxValue with_text(Exporter *ex, OnnxValue made, const char *name, const char *text) {
   Onnx__AttributeProto *attribute =
       add_attribute(ex, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING);
@@ -81,15 +102,20 @@ OnnxValue add_tensor(Exporter *ex, const Tensor *tensor) {
   proto->data_type = onnx_type_of(made.dtype);
   proto->n_dims = tensor->type.rank;
   proto->dims = arena_copy(&ex->arena, tensor->type.shape, MAX_RANK, sizeof(int64_t));
-  proto->raw_data = (ProtobufCBinaryData){tensor_type_bytes(&tensor->type), tensor->data};
+  proto->raw_data = (ProtobufCBinaryData){onnx_tensor_bytes(&tensor->type),
+                                          onnx_tensor_packed(tensor, &ex->arena)};
   LIST_PUSH(&ex->arena, &ex->initialisers, proto);
   return made;
 }
 
-OnnxValue add_scalar(Exporter *ex, DType dtype, Literal literal) {
+static OnnxValue stored_scalar(Exporter *ex, DType dtype, Literal literal) {
   Tensor tensor = tensor_new(&ex->arena, &(TensorType){.dtype = dtype});
   tensor_set_bits(&tensor, 0, plain_scalar(dtype, literal).bits);
   return add_tensor(ex, &tensor);
+}
+
+OnnxValue add_scalar(Exporter *ex, DType dtype, Literal literal) {
+  return add_cast(ex, stored_scalar(ex, dtype, literal), carrier_of(dtype));
 }
 
 OnnxValue add_number(Exporter *ex, DType dtype, long double value) {
@@ -101,8 +127,13 @@ OnnxValue add_list(Exporter *ex, const int64_t *items, int count) {
                                   .data = arena_copy(&ex->arena, items, count, sizeof *items)});
 }
 
-OnnxValue add_cast(Exporter *ex, OnnxValue x, DType dtype) {
-  return x.dtype == dtype ? x : with_int(ex, TYPED(dtype, "Cast", x), "to", onnx_type_of(dtype));
+OnnxValue add_ramp(Exporter *ex, int64_t length) {
+  OnnxValue start = add_number(ex, DT_I64, 0), limit = add_number(ex, DT_I64, length);
+  return NODE("Range", start, limit, add_number(ex, DT_I64, 1));
+}
+
+OnnxValue add_comparison(Exporter *ex, const char *type, OnnxValue x, long double value) {
+  return TYPED(DT_BOOL, type, x, add_number(ex, x.dtype, value));
 }
 
 OnnxValue add_reshape(Exporter *ex, OnnxValue x, const int64_t *shape, int rank) {
@@ -112,18 +143,23 @@ OnnxValue add_reshape(Exporter *ex, OnnxValue x, const int64_t *shape, int rank)
   return is_empty ? with_int(ex, y, "allowzero", 1) : y;
 }
 
-OnnxValue add_full(Exporter *ex, OnnxValue scalar) {
-  return ex->result.rank ? TYPED(scalar.dtype, "Expand", scalar,
-                                 add_list(ex, ex->result.shape, ex->result.rank))
-                         : scalar;
+OnnxValue add_expand(Exporter *ex, OnnxValue x, const TensorType *shape) {
+  return shape->rank ? TYPED(x.dtype, "Expand", x, add_list(ex, shape->shape, shape->rank)) : x;
 }
+
+OnnxValue add_full(Exporter *ex, OnnxValue scalar) { return add_expand(ex, scalar, &ex->result); }
 
 TensorType operand_type(const Exporter *ex, int position) {
   return plain_operand_type(&ex->plain, ex->node, position);
 }
 
-OnnxValue operand(Exporter *ex, int position) {
+OnnxValue stored_operand(Exporter *ex, int position) {
   Operand own = ex->node->operands.items[position];
-  return own.value == NO_VALUE ? add_scalar(ex, operand_type(ex, position).dtype, own.literal)
+  return own.value == NO_VALUE ? stored_scalar(ex, operand_type(ex, position).dtype, own.literal)
                                : ex->wires[own.value];
+}
+
+OnnxValue operand(Exporter *ex, int position) {
+  OnnxValue x = stored_operand(ex, position);
+  return add_cast(ex, x, carrier_of(x.dtype));
 }

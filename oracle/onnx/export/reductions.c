@@ -1,4 +1,4 @@
-// Reductions, scans, orders and windows.
+// Reductions, scans, orders, products and windows.
 #include <math.h>
 
 #include "oracle/onnx/export/exporter.h"
@@ -26,11 +26,10 @@ static OnnxValue over(Exporter *ex, const char *type, OnnxValue x, OnnxValue axe
 }
 
 static OnnxValue reduce(Exporter *ex) {
-  static const char *const types[GRAPH_OP_COUNT] = {[GRAPH_SUM] = "ReduceSum",
-                                                    [GRAPH_PROD] = "ReduceProd",
-                                                    [GRAPH_MAX] = "ReduceMax",
-                                                    [GRAPH_MIN] = "ReduceMin",
-                                                    [GRAPH_MEAN] = "ReduceMean"};
+  static const char *const types[GRAPH_OP_COUNT] = {
+      [GRAPH_SUM] = "ReduceSum",   [GRAPH_PROD] = "ReduceProd",
+      [GRAPH_MAX] = "ReduceMax",   [GRAPH_MIN] = "ReduceMin",
+      [GRAPH_MEAN] = "ReduceMean", [GRAPH_LOGSUMEXP] = "ReduceLogSumExp"};
   const GraphNode *node = ex->node;
   TensorType type = operand_type(ex, 0);
   int64_t axes[MAX_RANK];
@@ -95,41 +94,80 @@ static OnnxValue order(Exporter *ex) {
 
 static OnnxValue with_window(Exporter *ex, OnnxValue made) {
   const GraphNode *node = ex->node;
-  const int64_t pads[] = {node->padding[0][0], node->padding[1][0]};
-  with_ints(ex, made, "strides", node->stride, 2);
-  with_ints(ex, made, "pads", (int64_t[]){pads[0], pads[1], pads[0], pads[1]}, 4);
-  if (node->op != GRAPH_CONV2D) return with_ints(ex, made, "kernel_shape", node->kernel, 2);
-  return with_int(ex, with_ints(ex, made, "dilations", node->dilation, 2), "group", node->groups);
+  int rank = graph_window_rank(node->op);
+  int64_t pads[2 * MAX_WINDOW_RANK];
+  for (int i = 0; i < 2 * rank; i++) pads[i] = node->padding[i % rank][i / rank];
+  with_ints(ex, made, "strides", node->stride, rank);
+  with_ints(ex, made, "pads", pads, 2 * rank);
+  if (graph_op_is(node->op, IS_POOL))
+    return with_ints(ex, made, "kernel_shape", node->kernel, rank);
+  if (graph_op_is(node->op, IS_TRANSPOSED))
+    with_ints(ex, made, "output_padding", node->output_padding, rank);
+  return with_int(ex, with_ints(ex, made, "dilations", node->dilation, rank), "group",
+                  node->groups);
 }
 
-static OnnxValue window(Exporter *ex) {
+static bool is_byte(DType dtype) { return dtype == DT_I8 || dtype == DT_U8; }
+
+static OnnxValue convolution(Exporter *ex) {
+  OnnxValue x = operand(ex, 0), weights = operand(ex, 1);
+  bool is_transposed = graph_op_is(ex->node->op, IS_TRANSPOSED);
+  if (is_byte(x.dtype) && !is_transposed)
+    return with_window(ex, TYPED(DT_I32, "ConvInteger", x, weights));
+  if (!is_float(x.dtype)) ex->refusal = "its operator takes no such integers";
+  return with_window(ex, NODE(is_transposed ? "ConvTranspose" : "Conv", x, weights));
+}
+
+static OnnxValue pool(Exporter *ex) {
   OnnxValue x = operand(ex, 0);
-  GraphOp op = ex->node->op;
-  if (!is_float(x.dtype) && (op == GRAPH_CONV2D || width_of(x.dtype) == 64))
+  if (graph_op_is(ex->node->op, IS_FUSED)) return with_window(ex, NODE("AveragePool", x));
+  if (!is_float(x.dtype) && width_of(x.dtype) == 64)
     ex->refusal = "its operator takes no such integers";
-  if (op == GRAPH_CONV2D) return with_window(ex, NODE("Conv", x, operand(ex, 1)));
-  if (op == GRAPH_AVGPOOL2D) return with_window(ex, NODE("AveragePool", x));
-  bool is_taken = is_float(x.dtype) || width_of(x.dtype) == 8;
+  bool is_taken = is_float(x.dtype) || is_byte(x.dtype);
   OnnxValue y = with_window(ex, NODE("MaxPool", is_taken ? x : add_cast(ex, x, DT_F64)));
   if (!guards_nans(ex, x)) return y;
   return unless_flagged(ex, with_window(ex, NODE("MaxPool", nan_flags(ex, x))),
                         add_number(ex, x.dtype, NAN), y);
 }
 
-static OnnxValue in_any_dtype(Exporter *ex) {
-  GraphOp op = ex->node->op;
-  if (graph_op_is(op, IS_REDUCTION)) return reduce(ex);
-  if (op == GRAPH_MATMUL) return NODE("MatMul", widened(ex, 0), widened(ex, 1));
-  if (op == GRAPH_SOFTMAX)
-    return with_int(ex, NODE("Softmax", operand(ex, 0)), "axis", ex->node->axis);
-  if (op == GRAPH_CUMSUM) {
-    OnnxValue x = widened(ex, 0);
-    return TYPED(x.dtype, "CumSum", x, add_number(ex, DT_I64, ex->node->axis));
+// Factors of another dtype than the result are multiplied in one that holds them and their sum.
+static OnnxValue product(Exporter *ex) {
+  OnnxValue a = operand(ex, 0), b = operand(ex, 1);
+  DType dtype = ex->result.dtype;
+  if (ex->node->has_dtype && is_byte(a.dtype) && is_byte(b.dtype) && width_of(dtype) <= 32)
+    return TYPED(DT_I32, "MatMulInteger", a, b);
+  if (!is_float(dtype) && width_of(dtype) < 32) dtype = DT_I32;
+  if (a.dtype != dtype || b.dtype != dtype) dtype = inner_dtype(dtype);
+  a = add_cast(ex, a, dtype);
+  return NODE("MatMul", a, add_cast(ex, b, dtype));
+}
+
+// ONNX has no such scan. Each step doubles the number of elements that a maximum is over.
+static OnnxValue running_maximum(Exporter *ex) {
+  OnnxValue x = widened(ex, 0);
+  int64_t axis = (ex->node->axis + ex->result.rank) % ex->result.rank;
+  int64_t length = ex->result.shape[axis];
+  for (int64_t reach = 1; reach < length; reach *= 2) {
+    OnnxValue back = NODE("Sub", add_ramp(ex, length), add_number(ex, DT_I64, reach));
+    back = NODE("Max", back, add_number(ex, DT_I64, 0));
+    OnnxValue pair[] = {with_int(ex, TYPED(x.dtype, "Gather", x, back), "axis", axis), x};
+    x = keep_nans(ex, add_alike(ex, "Max", pair, 2), pair, 2);
   }
-  if (op == GRAPH_ARGMAX || op == GRAPH_ARGMIN) return position(ex);
-  return op == GRAPH_SORT || op == GRAPH_TOPK ? order(ex) : window(ex);
+  return x;
 }
 
 OnnxValue export_reduction(Exporter *ex) {
-  return add_cast(ex, in_any_dtype(ex), ex->result.dtype);
+  GraphOp op = ex->node->op;
+  if (graph_op_is(op, IS_REDUCTION) || op == GRAPH_LOGSUMEXP) return reduce(ex);
+  if (op == GRAPH_MATMUL) return product(ex);
+  if (op == GRAPH_CUMMAX) return running_maximum(ex);
+  if (op == GRAPH_CUMSUM || op == GRAPH_CUMPROD) {
+    if (op == GRAPH_CUMPROD) need_opset(ex, 26);
+    OnnxValue x = widened(ex, 0);
+    return TYPED(x.dtype, op == GRAPH_CUMSUM ? "CumSum" : "CumProd", x,
+                 add_number(ex, DT_I64, ex->node->axis));
+  }
+  if (op == GRAPH_ARGMAX || op == GRAPH_ARGMIN) return position(ex);
+  if (op == GRAPH_SORT || op == GRAPH_TOPK) return order(ex);
+  return graph_op_is(op, IS_POOL) ? pool(ex) : convolution(ex);
 }

@@ -5,6 +5,18 @@
 #include "oracle/onnx/import/core/importer.h"
 #include "oracle/reference/numbers/encoding.h"
 
+static bool may_round(const Importer *im, const GraphNode *node, Val result) {
+  if (!holds_floats(im, result)) return false;
+  GraphOp op = node->op;
+  if (op == GRAPH_CAST)
+    return !holds_floats(im, node->operands.items[0]) ||
+           width_of(node->dtype) <= width_of(dtype_of(im, node->operands.items[0]));
+  bool selects = op == GRAPH_WHERE || op == GRAPH_NEG || op == GRAPH_ABS || op == GRAPH_RELU ||
+                 op == GRAPH_MAXIMUM || op == GRAPH_MINIMUM || op == GRAPH_MAX || op == GRAPH_MIN ||
+                 op == GRAPH_GATHER || op == GRAPH_TAKE_ALONG_AXIS;
+  return !selects && graph_op_is(op, IS_ELEMENTWISE | READS_ROWS | IS_FUSED);
+}
+
 Val emit(Importer *im, GraphNode node, const Val *operands, int count) {
   for (int i = 0; i < count; i++) LIST_PUSH(&im->graph->arena, &node.operands, operands[i]);
   ValueFacts facts = {.depends = node.op == GRAPH_VAR        ? ON_VAR
@@ -20,6 +32,8 @@ Val emit(Importer *im, GraphNode node, const Val *operands, int count) {
     refuse(im, ERROR_UNSUPPORTED, "%s; fix the symbolic dimensions with --var or --input",
            cause.message);
   }
+  facts.formula = node.op == GRAPH_INPUT ? 0 : im->formula; // no function may hold an input
+  facts.rounds = may_round(im, &node, (Val){.value = result});
   for (int i = 0; i < node.result_count; i++) LIST_PUSH(&im->arena, &im->facts, facts);
   return (Val){.value = result};
 }
@@ -108,6 +122,14 @@ Val cast(Importer *im, Val x, DType dtype) {
   return dtype_of(im, x) == dtype ? x : emit(im, shaped(im, GRAPH_CAST, dtype, (Shape){0}), &x, 1);
 }
 
+Val cast_saturating(Importer *im, Val x, DType dtype) {
+  GraphNode node = shaped(im, GRAPH_CAST, dtype, (Shape){0});
+  node.saturate = true;
+  return emit(im, node, &x, 1);
+}
+
+Val widen(Importer *im, Val x) { return cast(im, x, inner_dtype(dtype_of(im, x))); }
+
 Val clamp(Importer *im, Val x, long double least, long double most) {
   return OP(MINIMUM, OP(MAXIMUM, x, number(least)), number(most));
 }
@@ -149,15 +171,20 @@ Val with_axes(Importer *im, GraphOp op, Val x, const int64_t *axes, int count) {
 
 Val flip(Importer *im, Val x, int64_t axis) { return with_axes(im, GRAPH_FLIP, x, &axis, 1); }
 
-Val slice(Importer *im, Val x, int axis, Size begin, Size end) {
-  GraphNode node = graph_node_defaults(GRAPH_SHRINK);
+Val strided_slice(Importer *im, Val x, int axis, Size begin, Size end, int64_t step) {
+  GraphNode node = graph_node_defaults(step == 1 ? GRAPH_SHRINK : GRAPH_SLICE);
   for (int i = 0; i < rank_of(im, x); i++) {
     Size last = i == axis ? end : size_at(im, x, i);
     LIST_PUSH(&im->graph->arena, &node.bounds, i == axis ? begin : fixed(0));
     LIST_PUSH(&im->graph->arena, &node.bounds, last);
+    if (step != 1) LIST_PUSH(&im->graph->arena, &node.axes, i == axis ? step : 1);
   }
   size_op(im, GRAPH_SUB, end, begin); // so that size_at finds it
   return emit(im, node, &x, 1);
+}
+
+Val slice(Importer *im, Val x, int axis, Size begin, Size end) {
+  return strided_slice(im, x, axis, begin, end, 1);
 }
 
 Val item_at(Importer *im, Val x, int axis, int64_t index) {

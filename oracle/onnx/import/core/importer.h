@@ -18,6 +18,8 @@ typedef struct {
   unsigned depends;
   const char *name;   // ONNX's, or NULL
   double least, most; // of a symbolic size, over every binding
+  int formula;        // the one that it is a step of, counted from 1; or 0
+  bool rounds;        // computing it may round a float
 } ValueFacts;
 
 // The names that a subgraph sees beside its own.
@@ -52,7 +54,9 @@ typedef struct {
   const Onnx__NodeProto *node; // the current one
   GraphOp op;                  // from its row in a table
   bool *attributes_read, *inputs_read;
-  ValueId widened; // what stands for its first input, or NO_VALUE
+  ValueId widened;   // what stands for its first input, or NO_VALUE
+  int formula;       // the one that new statements are steps of, or 0
+  TextList formulas; // the operator of each
   jmp_buf exit;
   Error *err;
 
@@ -69,8 +73,10 @@ typedef struct {
   const char *name;
   Val (*convert)(Importer *im); // gives the first output
   GraphOp op;
-  // Its formula has several steps, so a first input of a narrow float is computed on in f32, and
-  // the first output is rounded once.
+  // On floats it takes several steps, which are judged together as one function.
+  bool is_formula;
+  // It is a formula, and a first input of a narrow float is computed on in f32, with the first
+  // output rounded once.
   bool widens;
 } Operator;
 
@@ -79,17 +85,24 @@ Val import_same_op(Importer *im); // for an operator that is `im->op` on its inp
 extern const Operator elementwise_operators[], activation_operators[], shape_operators[],
     index_operators[], reduce_operators[], window_operators[], layer_operators[],
     control_operators[], einsum_operators[], recurrent_operators[], resize_operators[],
-    rotary_operators[], sampling_operators[], selection_operators[], signal_operators[];
+    rotary_operators[], sampling_operators[], selection_operators[], signal_operators[],
+    attention_operators[], cast_operators[], norm_operators[], quantised_operators[];
 
 // node.c: the current node. An attribute or input that its converter never reads is refused as
 // unsupported.
 const Operator *find_operator(Importer *im, size_t position, const Onnx__NodeProto *node);
 void convert_node(Importer *im, const Operator *operator);
+// The statements from here to the end of the node are one formula. A converter may clear
+// `im->formula` for statements that must stay exact. If it then restores it, those statements must
+// not have read a step.
+void begin_formula(Importer *im);
 void name_value(Importer *im, const char *name, Val x);
 Val named_value(Importer *im, const char *name);
 bool has_input(const Importer *im, int position);
 Val input(Importer *im, int position);
-// For an operator that widens: another input in f32, and another output in the node's own dtype.
+// For an operator that widens: its first input as given, another input in f32, and another output
+// in the node's own dtype.
+Val unwidened_input(Importer *im);
 Val widened_input(Importer *im, int position);
 void narrowed_output(Importer *im, int position, Val x);
 bool has_output(const Importer *im, int position);
@@ -147,6 +160,8 @@ Val floats(Importer *im, DType dtype, const double *items, int count);
 Val full(Importer *im, DType dtype, long double value, Shape shape);
 Val ramp(Importer *im, Size length, int axes_after); // i64[length, 1, ...]
 Val cast(Importer *im, Val x, DType dtype);
+Val cast_saturating(Importer *im, Val x, DType dtype);
+Val widen(Importer *im, Val x); // a narrow float to f32
 Val clamp(Importer *im, Val x, long double least, long double most);
 Val reshape(Importer *im, Val x, Shape shape);
 Val expand(Importer *im, Val x, Shape shape);
@@ -158,6 +173,8 @@ Val with_axes(Importer *im, GraphOp op, Val x, const int64_t *axes, int count);
   with_axes(im, GRAPH_PERMUTE, x, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 Val flip(Importer *im, Val x, int64_t axis);
 Val slice(Importer *im, Val x, int axis, Size begin, Size end);
+// A negative step starts from the last element before `end`.
+Val strided_slice(Importer *im, Val x, int axis, Size begin, Size end, int64_t step);
 Val item_at(Importer *im, Val x, int axis, int64_t index);                 // without that axis
 Val pad(Importer *im, Val x, const int64_t widths[][2], long double fill); // a negative width crops
 Val pad_axis(Importer *im, Val x, int axis, int64_t before, int64_t after, long double fill);
@@ -185,17 +202,23 @@ bool size_is_at_most(Importer *im, Size size, int64_t limit, bool may_narrow);
 Val size_as_value(Importer *im, Size size);
 
 // What operators share.
-Val softplus_of(Importer *im, Val x);
 Val leaky_relu_of(Importer *im, Val x, Val alpha);
 Val elu_of(Importer *im, Val x, Val alpha);
 Val hard_sigmoid_of(Importer *im, Val x, Val alpha, Val beta);
 Val softsign_of(Importer *im, Val x);
 Val is_not_nan(Importer *im, Val x);
 Val gather_elements(Importer *im, Val x, Val indices, int axis);
-Val log_softmax(Importer *im, Val x, int axis);
+Val convolve(Importer *im, Val x, Val weights); // by the attributes of the current node
+// Keys's cubic kernel at a distance of up to 1, or else of 1 to 2.
+Val cubic_weight(Importer *im, Val distance, long double a, bool is_near);
+Val tent_weight(Importer *im, Val offset);
+Val is_tap_read(Importer *im, Val weights); // the first and last of the last axis are spares
 
-// finish.c: drops what only shapes needed, and names the rest.
+// finish.c: drops what only shapes needed, and names the rest. The facts follow their values.
 void finish_graph(Importer *im, const ValueList *inputs);
 
 // draws.c: narrows the seeded inputs of the finished graph.
 void fit_draws(Importer *im);
+
+// formulas.c: turns the formulas of the finished graph into fused calls.
+void fuse_formulas(Importer *im);

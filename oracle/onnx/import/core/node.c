@@ -21,10 +21,11 @@ void refuse(Importer *im, ErrorKind kind, const char *format, ...) {
 
 const Operator *find_operator(Importer *im, size_t position, const Onnx__NodeProto *node) {
   static const Operator *const tables[] = {
-      elementwise_operators, activation_operators, shape_operators,  index_operators,
-      reduce_operators,      window_operators,     layer_operators,  control_operators,
-      einsum_operators,      recurrent_operators,  resize_operators, rotary_operators,
-      sampling_operators,    selection_operators,  signal_operators};
+      elementwise_operators, activation_operators, shape_operators,    index_operators,
+      reduce_operators,      window_operators,     layer_operators,    control_operators,
+      einsum_operators,      recurrent_operators,  resize_operators,   rotary_operators,
+      sampling_operators,    selection_operators,  signal_operators,   attention_operators,
+      cast_operators,        norm_operators,       quantised_operators};
   const char *type = node->op_type ? node->op_type : "", *domain = node->domain ? node->domain : "";
   im->node = node;
   im->place = node->name && *node->name
@@ -41,7 +42,7 @@ const Operator *find_operator(Importer *im, size_t position, const Onnx__NodePro
       if (strcmp(row->name, type) == 0) return row;
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
     if (onnx_operator_of(op) && strcmp(onnx_operator_of(op), type) == 0)
-      return arena_copy(&im->arena, &(Operator){type, import_same_op, op, false}, 1,
+      return arena_copy(&im->arena, &(Operator){type, import_same_op, .op = op}, 1,
                         sizeof(Operator));
   refuse(im, ERROR_UNSUPPORTED, "the operator %s is not supported", type);
 }
@@ -67,6 +68,11 @@ Val named_value(Importer *im, const char *name) {
   return (Val){.value = value};
 }
 
+void begin_formula(Importer *im) {
+  LIST_PUSH(&im->arena, &im->formulas, im->node->op_type);
+  im->formula = im->formulas.count;
+}
+
 static Val convert_in_f32(Importer *im, const Operator *operator) {
   Val x = input(im, 0);
   DType own = dtype_of(im, x);
@@ -82,7 +88,10 @@ void convert_node(Importer *im, const Operator *operator) {
   im->inputs_read = ARENA_NEW(&im->arena, bool, node->n_input);
   // Neither changes a result. The `axis` that may go with the second does, and is refused.
   if (im->opset < 7) ATTRIBUTE("consumed_inputs", INTS), ATTRIBUTE("broadcast", INT);
+  if ((operator->is_formula || operator->widens) && holds_floats(im, input(im, 0)))
+    begin_formula(im);
   output(im, 0, operator->widens ? convert_in_f32(im, operator) : operator->convert(im));
+  im->formula = 0;
   for (size_t i = 0; i < node->n_attribute; i++)
     SUPPORT(im->attributes_read[i], "the attribute %s is not supported",
             node->attribute[i]->name ? node->attribute[i]->name : "");
@@ -113,7 +122,8 @@ void output(Importer *im, int position, Val x) {
   if (has_output(im, position)) name_value(im, im->node->output[position], x);
 }
 
-static DType own_dtype(Importer *im) { return dtype_of(im, named_value(im, im->node->input[0])); }
+Val unwidened_input(Importer *im) { return named_value(im, im->node->input[0]); }
+static DType own_dtype(Importer *im) { return dtype_of(im, unwidened_input(im)); }
 
 Val widened_input(Importer *im, int position) {
   Val first = input(im, 0), x = input(im, position);

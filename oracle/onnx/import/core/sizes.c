@@ -143,6 +143,7 @@ Size size_op(Importer *im, GraphOp op, Size a, Size b) {
       return (Size){.value = *size};
   }
   Val result = APPLY(op, operand_of(a), operand_of(b));
+  im->facts.items[result.value].formula = 0; // later nodes share it
   bound_size(&im->facts.items[result.value], op, range_of(im, a), range_of(im, b));
   LIST_PUSH(&im->arena, &im->sizes, result.value);
   return size_of(result);
@@ -217,6 +218,11 @@ static Size element(Importer *im, Val x, int64_t index, int *steps) {
     return element(im, in[0], index, steps);
   if (op == GRAPH_SHRINK && node.bounds.count && fixed_at(im, x, 0) > 0)
     return element(im, in[0], index + fixed_size(im, node.bounds.items[0]), steps);
+  if (op == GRAPH_SLICE) {
+    int64_t step = node.axes.items[0];
+    int64_t first = fixed_size(im, node.bounds.items[step < 0]) - (step < 0);
+    return element(im, in[0], first + index * step, steps);
+  }
   if (op == GRAPH_GATHER) {
     int64_t at = integer_at(im, in[1], index);
     return element(im, in[0], at < 0 ? at + fixed_at(im, in[0], 0) : at, steps);

@@ -48,7 +48,9 @@ static InputList seeded_inputs_of(Importer *im, ValueId value) {
   for (feeds[value] = true; value >= 0; value--) {
     GraphNode *node = &graph->main.nodes.items[graph->main.values.items[value].producer];
     if (!feeds[value]) continue;
-    if (node->op == GRAPH_MATMUL || node->op == GRAPH_CONV2D) return (InputList){0};
+    if (node->op == GRAPH_MATMUL || node->op == GRAPH_ATTENTION ||
+        graph_op_is(node->op, IS_CONVOLUTION))
+      return (InputList){0};
     if (node->source == INPUT_SEED && node->dtype != DT_BOOL) LIST_PUSH(&im->arena, &inputs, node);
     LIST_EACH (const Operand, operand, node->operands)
       if (operand->value != NO_VALUE) feeds[operand->value] = true;
@@ -139,6 +141,8 @@ static bool find_demand(const Reference *types, const GraphNode *node, Demand *d
   if (demand->operand == NO_VALUE) return false;
   switch (node->op) {
   case GRAPH_GATHER:
+  case GRAPH_TAKE_ALONG_AXIS:
+  case GRAPH_SCATTER:
   case GRAPH_SCATTER_ADD: {
     TensorType data = reference_type(types, first);
     int64_t length = data.shape[node->axis < 0 ? node->axis + data.rank : node->axis];
@@ -146,6 +150,7 @@ static bool find_demand(const Reference *types, const GraphNode *node, Demand *d
     demand->most = length - 1;
     return length > 0;
   }
+  case GRAPH_POW: demand->most = width_of(dtype); return !is_float(dtype);
   case GRAPH_SHL:
   case GRAPH_SHR: demand->most = width_of(dtype) - 1; return true;
   case ANY_OF(DIVISION_OPS):
@@ -156,7 +161,8 @@ static bool find_demand(const Reference *types, const GraphNode *node, Demand *d
   case GRAPH_CAST:
     demand->least = (long double)least_of(dtype);
     demand->most = (long double)largest_of(dtype);
-    return is_float(reference_type(types, first).dtype) && !is_float(dtype) && dtype != DT_BOOL;
+    return is_float(reference_type(types, first).dtype) && !is_float(dtype) && dtype != DT_BOOL &&
+           !node->saturate;
   default: return false;
   }
 }

@@ -54,6 +54,7 @@ void finish_graph(Importer *im, const ValueList *inputs) {
     for (int j = 0; j < node.result_count; j++) {
       choose_name(&namer, node.result + j);
       map[node.result + j] = main->values.count + j;
+      im->facts.items[map[node.result + j]] = im->facts.items[node.result + j];
     }
     graph_node_remap(&node, map);
     node.is_external = node.op == GRAPH_INPUT;

@@ -252,6 +252,7 @@ static bool convert(void *context, Error *err) {
   read_outputs(m);
   finish_graph(im, &m->inputs);
   fit_draws(im);
+  fuse_formulas(im);
   return true;
 }
 

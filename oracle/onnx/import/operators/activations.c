@@ -1,12 +1,9 @@
 // Activations, as the formulas that ONNX gives for them.
-#include <math.h>
-
 #include "oracle/onnx/import/core/importer.h"
 
 static Val below_zero(Importer *im, Val x, Val instead) {
   return OP(WHERE, OP(LT, x, number(0)), instead, x);
 }
-static Val exp_minus_one(Importer *im, Val x) { return OP(SUB, OP(EXP, x), number(1)); }
 
 Val leaky_relu_of(Importer *im, Val x, Val alpha) { return below_zero(im, x, OP(MUL, x, alpha)); }
 
@@ -27,20 +24,19 @@ static Val thresholded_relu(Importer *im) {
 }
 
 Val elu_of(Importer *im, Val x, Val alpha) {
-  return below_zero(im, x, OP(MUL, exp_minus_one(im, x), alpha));
+  return below_zero(im, x, OP(MUL, OP(EXPM1, x), alpha));
 }
 
 static Val elu(Importer *im) { return elu_of(im, input(im, 0), float_attribute(im, "alpha", 1)); }
 
 static Val selu(Importer *im) {
   Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1.6732632f);
-  return OP(MUL, below_zero(im, x, OP(MUL, exp_minus_one(im, x), alpha)),
-            float_attribute(im, "gamma", 1.050701f));
+  return OP(MUL, elu_of(im, x, alpha), float_attribute(im, "gamma", 1.050701f));
 }
 
 static Val celu(Importer *im) {
   Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1);
-  return below_zero(im, x, OP(MUL, exp_minus_one(im, OP(DIV, x, alpha)), alpha));
+  return below_zero(im, x, OP(MUL, OP(EXPM1, OP(DIV, x, alpha)), alpha));
 }
 
 Val hard_sigmoid_of(Importer *im, Val x, Val alpha, Val beta) {
@@ -52,46 +48,34 @@ static Val hard_sigmoid(Importer *im) {
                          float_attribute(im, "beta", 0.5f));
 }
 
+// A sixth is no float, and its error would be most of the result near -3.
 static Val hard_swish(Importer *im) {
-  return OP(MUL, input(im, 0), hard_sigmoid_of(im, input(im, 0), number(1.0 / 6), number(0.5)));
+  Val x = input(im, 0);
+  return OP(MUL, x, OP(DIV, clamp(im, OP(ADD, x, number(3)), 0, 6), number(6)));
 }
 
-// log(1 + t) for t in [0, 1], as the series of 2 atanh(s) with s = t / (2 + t). Adding 1 first
-// would lose a small t. Each term is at most a ninth of the one before, so it adds three bits.
-static Val log_of_one_plus(Importer *im, Val t) {
-  int terms = dtype_of(im, t) == DT_F64 ? 18 : 8;
-  Val twice = OP(DIV, t, OP(ADD, OP(MUL, t, number(0.5)), number(1)));
-  Val square = OP(MUL, OP(MUL, twice, twice), number(0.25)), sum = number(1.0L / (2 * terms - 1));
-  for (int i = terms - 2; i >= 0; i--)
-    sum = OP(ADD, OP(MUL, square, sum), number(1.0L / (2 * i + 1)));
-  return OP(MUL, twice, sum);
+static Val mish(Importer *im) {
+  Val x = input(im, 0);
+  return OP(MUL, x, OP(TANH, OP(SOFTPLUS, x)));
 }
 
-// The exponent is never positive, so that it cannot overflow.
-Val softplus_of(Importer *im, Val x) {
-  return OP(ADD, OP(RELU, x), log_of_one_plus(im, OP(EXP, OP(NEG, OP(ABS, x)))));
-}
-
-static Val softplus(Importer *im) { return softplus_of(im, input(im, 0)); }
-static Val mish(Importer *im) { return OP(MUL, input(im, 0), OP(TANH, softplus(im))); }
 Val softsign_of(Importer *im, Val x) { return OP(DIV, x, OP(ADD, OP(ABS, x), number(1))); }
 static Val softsign(Importer *im) { return softsign_of(im, input(im, 0)); }
 
 static Val gelu(Importer *im) {
-  Val x = input(im, 0), curve;
-  if (choice_attribute(im, "approximate", "none tanh")) {
-    Val cubic = OP(ADD, x, OP(MUL, OP(MUL, OP(MUL, x, x), x), number(0.044715)));
-    curve = OP(TANH, OP(MUL, cubic, number(sqrt(M_2_PI))));
-  } else {
-    curve = OP(ERF, OP(MUL, x, number(M_SQRT1_2)));
-  }
-  return OP(MUL, OP(MUL, x, number(0.5)), OP(ADD, curve, number(1)));
+  GraphNode node = graph_node_defaults(GRAPH_GELU);
+  node.approximate = choice_attribute(im, "approximate", "none tanh");
+  return emit(im, node, OPERANDS(input(im, 0)));
 }
 
-static Val swish(Importer *im) {
-  Val x = input(im, 0), alpha = float_attribute(im, "alpha", 1);
-  return OP(MUL, x, OP(SIGMOID, alpha.literal.value == 1 ? x : OP(MUL, x, alpha)));
+static Val swish_of(Importer *im, Val x) {
+  Val alpha = float_attribute(im, "alpha", 1);
+  if (alpha.literal.value == 1) return OP(SILU, x);
+  x = widen(im, x);
+  return OP(MUL, x, OP(SIGMOID, OP(MUL, x, alpha)));
 }
+
+static Val swish(Importer *im) { return swish_of(im, unwidened_input(im)); }
 
 static Val gated(Importer *im, Val gate) {
   Val x = widened_input(im, 1);
@@ -102,7 +86,7 @@ static Val gated(Importer *im, Val gate) {
   return OP(MUL, gate, x);
 }
 
-static Val swiglu(Importer *im) { return gated(im, swish(im)); }
+static Val swiglu(Importer *im) { return gated(im, swish_of(im, input(im, 0))); }
 static Val geglu(Importer *im) { return gated(im, gelu(im)); }
 
 static Val shrink(Importer *im) {
@@ -123,10 +107,10 @@ const Operator activation_operators[] = {
     {"Celu", .convert = celu, .widens = true},
     {"HardSigmoid", .convert = hard_sigmoid, .widens = true},
     {"HardSwish", .convert = hard_swish, .widens = true},
-    {"Softplus", .convert = softplus, .widens = true},
+    {"Softplus", import_same_op, .op = GRAPH_SOFTPLUS},
     {"Mish", .convert = mish, .widens = true},
     {"Softsign", .convert = softsign, .widens = true},
-    {"Gelu", .convert = gelu, .widens = true},
+    {"Gelu", .convert = gelu},
     {"Swish", .convert = swish, .widens = true},
     {"SwiGLU", .convert = swiglu, .widens = true},
     {"GeGLU", .convert = geglu, .widens = true},

@@ -1,4 +1,4 @@
-// Arithmetic, comparisons, logic, bits and casts.
+// Arithmetic, comparisons, logic and bits.
 #include <math.h>
 
 #include "oracle/onnx/import/core/importer.h"
@@ -19,17 +19,30 @@ static Val variadic(Importer *im) {
   return y;
 }
 
-static Val mean(Importer *im) { return OP(DIV, variadic(im), number(im->node->n_input)); }
+static Val mean(Importer *im) {
+  Val y = input(im, 0);
+  for (int i = 1; has_input(im, i); i++) y = OP(ADD, y, widened_input(im, i));
+  return OP(DIV, y, number(im->node->n_input));
+}
 
 static Val divide(Importer *im) {
   if (!holds_floats(im, input(im, 0))) im->op = GRAPH_CDIV;
   return import_same_op(im);
 }
 
+// The result takes the sign of the divisor, even when it is zero.
+static Val floored_remainder(Importer *im, Val a, Val b) {
+  Val rest = OP(FMOD, a, b), is_negative = OP(LT, rest, number(0));
+  Val differs = OP(XOR, is_negative, OP(LT, b, number(0)));
+  Val wraps = OP(AND, differs, OP(NE, rest, number(0)));
+  return OP(COPYSIGN, OP(WHERE, wraps, OP(ADD, rest, b), rest), b);
+}
+
 static Val modulo(Importer *im) {
-  SUPPORT(!holds_floats(im, input(im, 0)), "the remainder of floats is not supported");
-  if (int_attribute(im, "fmod", 0)) im->op = GRAPH_CMOD;
-  return import_same_op(im);
+  Val a = input(im, 0), b = input(im, 1);
+  bool truncates = int_attribute(im, "fmod", 0);
+  if (!holds_floats(im, a)) return APPLY(truncates ? GRAPH_CMOD : GRAPH_FLOORMOD, a, b);
+  return truncates ? OP(FMOD, a, b) : floored_remainder(im, a, b);
 }
 
 static Val shift(Importer *im) {
@@ -43,35 +56,14 @@ static Val shift(Importer *im) {
   return OP(WHERE, OP(AND, OP(GE, count, number(0)), OP(LE, count, last)), y, fill);
 }
 
-// By squaring, since a float would lose bits. Past 63, only the exponent's last bit can matter.
-static Val integer_power(Importer *im, Val x, Val n) {
-  n = cast(im, n, DT_I64);
-  Val is_usual = OP(EQ, OP(SHR, n, number(6)), number(0));
-  Val bits = OP(WHERE, is_usual, n, OP(AND, n, number(1))), y = number(1), square = x;
-  for (int bit = 0; bit < 6; bit++, square = OP(MUL, square, square))
-    y = OP(WHERE, cast(im, OP(AND, bits, number(1 << bit)), DT_BOOL), OP(MUL, square, y), y);
-  return OP(WHERE, OP(OR, is_usual, OP(EQ, OP(ABS, x), number(1))), y, number(0));
-}
-
+// Mixed dtypes meet in one that holds both. A power that wraps in 64 bits has the right low bits.
 static Val power(Importer *im) {
   Val x = input(im, 0), n = input(im, 1);
-  if (!holds_floats(im, x) && !holds_floats(im, n)) return integer_power(im, x, n);
-  DType common = dtype_of(im, x) == dtype_of(im, n) ? dtype_of(im, x) : DT_F64;
-  return cast(im, OP(POW, cast(im, x, common), cast(im, n, common)), dtype_of(im, x));
-}
-
-static Val tangent(Importer *im) { return OP(DIV, OP(SIN, input(im, 0)), OP(COS, input(im, 0))); }
-
-// The halves of the exponent keep the largest results finite.
-static Val hyperbolic_cosine(Importer *im) {
-  Val root = OP(EXP, OP(MUL, OP(ABS, input(im, 0)), number(0.5)));
-  Val half = OP(MUL, OP(MUL, root, number(0.5)), root);
-  return OP(ADD, half, OP(DIV, number(0.25), half));
-}
-
-// A difference of exponentials would cancel near zero.
-static Val hyperbolic_sine(Importer *im) {
-  return OP(MUL, OP(TANH, input(im, 0)), hyperbolic_cosine(im));
+  DType own = dtype_of(im, x), other = dtype_of(im, n), common = DT_F64;
+  if (own == other) return OP(POW, x, n);
+  if (!is_float(own) && !is_float(other)) common = other == DT_U64 ? DT_U64 : DT_I64;
+  if (is_float(own) && inner_dtype(own) == inner_dtype(other)) common = DT_F32;
+  return cast(im, OP(POW, cast(im, x, common), cast(im, n, common)), own);
 }
 
 // `x != x` could be either when x is an interval, since each use may take another member of it.
@@ -96,13 +88,6 @@ static Val clip(Importer *im) {
   return y;
 }
 
-static Val convert(Importer *im) {
-  ATTRIBUTE("saturate", INT), ATTRIBUTE("round_mode", STRING); // they are for 8-bit floats
-  REQUIRE(has_input(im, 1) || ATTRIBUTE("to", INT), "it names no dtype");
-  return cast(im, input(im, 0),
-              has_input(im, 1) ? dtype_of(im, input(im, 1)) : dtype_attribute(im, "to", DT_F32));
-}
-
 static Val dropout(Importer *im) {
   Val x = input(im, 0);
   ATTRIBUTE("seed", INT), ATTRIBUTE("ratio", FLOAT);
@@ -116,57 +101,24 @@ static Val dropout(Importer *im) {
   return x;
 }
 
-// A scale or a zero point, for the whole tensor or along an axis.
-static Val parameter(Importer *im, int position, DType dtype) {
-  SUPPORT(!int_attribute(im, "block_size", 0), "the attribute block_size is not supported");
-  int64_t axis = int_attribute(im, "axis", 1);
-  if (!has_input(im, position)) return number(0);
-  Val p = cast(im, input(im, position), dtype);
-  if (rank_of(im, p) == 0) return p;
-  if (size_is(size_at(im, p, 0), 1)) return reshape(im, p, (Shape){0});
-  int rank = rank_of(im, input(im, 0));
-  return unsqueeze(im, p, 1, rank - 1 - axis_in(im, axis, rank));
-}
-
-static Val quantise(Importer *im) {
-  ATTRIBUTE("saturate", INT);
-  DType to = has_input(im, 2) ? dtype_of(im, input(im, 2)) : DT_U8,
-        own = dtype_of(im, input(im, 1));
-  if (int_attribute(im, "output_dtype", 0)) to = dtype_attribute(im, "output_dtype", to);
-  Val steps = OP(ROUND, OP(DIV, cast(im, input(im, 0), own), parameter(im, 1, own)));
-  Val y = OP(ADD, cast(im, steps, DT_F32), parameter(im, 2, DT_F32));
-  return cast(im, OP(MINIMUM, OP(MAXIMUM, y, number(least_of(to))), number(largest_of(to))), to);
-}
-
-static Val dequantise(Importer *im) {
-  DType own = dtype_of(im, input(im, 1));
-  Val steps = OP(SUB, cast(im, input(im, 0), DT_I32), parameter(im, 2, DT_I32));
-  return cast(im, OP(MUL, cast(im, steps, DT_F32), parameter(im, 1, DT_F32)), own);
-}
-
 const Operator elementwise_operators[] = {{"BitwiseNot", import_same_op, .op = GRAPH_NOT},
                                           {"BitwiseAnd", import_same_op, .op = GRAPH_AND},
                                           {"BitwiseOr", import_same_op, .op = GRAPH_OR},
                                           {"BitwiseXor", import_same_op, .op = GRAPH_XOR},
                                           {"Max", variadic, .op = GRAPH_MAXIMUM},
                                           {"Min", variadic, .op = GRAPH_MINIMUM},
-                                          {"Sum", variadic, .op = GRAPH_ADD},
-                                          {"Mean", mean, .op = GRAPH_ADD},
+                                          {"Sum", variadic, .op = GRAPH_ADD, .is_formula = true},
+                                          {"Mean", .convert = mean, .widens = true},
                                           {"Div", divide, .op = GRAPH_DIV},
-                                          {"Mod", modulo, .op = GRAPH_FLOORMOD},
+                                          {"Mod", .convert = modulo},
                                           {"BitShift", shift, .op = GRAPH_SHL},
                                           {"Identity", .convert = identity},
 
                                           {"Pow", .convert = power},
-                                          {"Tan", .convert = tangent, .widens = true},
-                                          {"Cosh", .convert = hyperbolic_cosine, .widens = true},
-                                          {"Sinh", .convert = hyperbolic_sine, .widens = true},
+                                          {"Expm1", import_same_op, .op = GRAPH_EXPM1},
+                                          {"Log1p", import_same_op, .op = GRAPH_LOG1P},
                                           {"IsNaN", .convert = is_nan},
                                           {"IsInf", .convert = is_infinite},
                                           {"Clip", .convert = clip},
-                                          {"Cast", .convert = convert},
-                                          {"CastLike", .convert = convert},
                                           {"Dropout", .convert = dropout},
-                                          {"QuantizeLinear", .convert = quantise},
-                                          {"DequantizeLinear", .convert = dequantise},
                                           {0}};

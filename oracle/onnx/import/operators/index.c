@@ -35,8 +35,13 @@ static Val element_offsets(Importer *im, Val x, Val indices, int axis) {
   return offsets;
 }
 
+// Along the other axes, the indices may cover only the start of the data.
 Val gather_elements(Importer *im, Val x, Val indices, int axis) {
-  return OP(GATHER, merged(im, x, rank_of(im, x)), element_offsets(im, x, indices, axis));
+  REQUIRE(rank_of(im, indices) == rank_of(im, x), "its indices have another rank than its data");
+  for (int i = 0; i < rank_of(im, x); i++)
+    if (i != axis && !sizes_are_same(size_at(im, x, i), size_at(im, indices, i)))
+      x = slice(im, x, i, fixed(0), size_at(im, indices, i));
+  return ALONG(TAKE_ALONG_AXIS, axis, x, indices);
 }
 
 static Val gather_each(Importer *im) {
@@ -76,17 +81,6 @@ static Val gather_tuples(Importer *im) {
   return OP(GATHER, merged(im, input(im, 0), axes), offsets);
 }
 
-// For each row, the position of the last offset that names it, or -1. Sorting brings equal offsets
-// together, and only the last of each run is scattered.
-static Val last_positions(Importer *im, Val offsets, Size rows) {
-  Size count = size_at(im, offsets, 0);
-  Val scale = size_as_value(im, count);
-  Val keys = ALONG(SORT, 0, OP(ADD, OP(MUL, offsets, scale), ramp(im, count, 0)));
-  Val row = OP(FLOORDIV, keys, scale), is_last = OP(NE, row, pad_axis(im, row, 0, -1, 1, -1));
-  return OP(SCATTER_ADD, full(im, DT_I64, -1, (Shape){1, {rows}}), row,
-            OP(WHERE, is_last, OP(ADD, OP(FLOORMOD, keys, scale), number(1)), number(0)));
-}
-
 enum { OVERWRITE, BY_ADD, BY_MUL, BY_MAX, BY_MIN, BY_MEAN };
 
 // No op scatters with these, so each row is reduced with all the updates, of which those for other
@@ -112,6 +106,7 @@ static Val scatter_mean(Importer *im, Val rows, Val offsets, Val updates) {
   DType own = dtype_of(im, rows), wide = !is_float(own) ? DT_I64 : own == DT_F64 ? DT_F64 : DT_F32;
   REQUIRE(own != DT_BOOL, "bools have no mean");
   SUPPORT(is_float(own) || width_of(own) < 64, "the mean of 64-bit integers is not supported");
+  if (is_float(own)) begin_formula(im);
   Val counts = OP(SCATTER_ADD, full(im, DT_I64, 1, (Shape){1, {size_at(im, rows, 0)}}), offsets,
                   full(im, DT_I64, 1, shape_of(im, offsets)));
   Val sums = OP(SCATTER_ADD, cast(im, rows, wide), offsets, cast(im, updates, wide));
@@ -124,16 +119,11 @@ static Val scatter(Importer *im, Val offsets, int axes) {
       updates = merged(im, input(im, 2), rank_of(im, offsets));
   offsets = merged(im, offsets, rank_of(im, offsets));
   int reduction = choice_attribute(im, "reduction", "none add mul max min mean");
-  if (reduction != OVERWRITE) {
-    Val y = reduction == BY_ADD    ? OP(SCATTER_ADD, rows, offsets, updates)
-            : reduction == BY_MEAN ? scatter_mean(im, rows, offsets, updates)
-                                   : scatter_densely(im, reduction, rows, offsets, updates);
-    return reshape(im, y, shape_of(im, x));
-  }
-  if (size_is(size_at(im, offsets, 0), 0)) return x;
-  Val source = last_positions(im, offsets, size_at(im, rows, 0));
-  Val is_updated = unsqueeze(im, OP(GE, source, number(0)), 1, rank_of(im, rows) - 1);
-  return reshape(im, OP(WHERE, is_updated, OP(GATHER, updates, source), rows), shape_of(im, x));
+  Val y = reduction == OVERWRITE ? OP(SCATTER, rows, offsets, updates)
+          : reduction == BY_ADD  ? OP(SCATTER_ADD, rows, offsets, updates)
+          : reduction == BY_MEAN ? scatter_mean(im, rows, offsets, updates)
+                                 : scatter_densely(im, reduction, rows, offsets, updates);
+  return reshape(im, y, shape_of(im, x));
 }
 
 static Val scatter_each(Importer *im) {

@@ -68,7 +68,7 @@ static Val activate(Importer *im, Activation activation, Val x) {
   case HARD_SIGMOID: return hard_sigmoid_of(im, x, alpha, beta);
   case ELU: return elu_of(im, x, alpha);
   case SOFTSIGN: return softsign_of(im, x);
-  case SOFTPLUS: return softplus_of(im, x);
+  case SOFTPLUS: return OP(SOFTPLUS, x);
   }
   UNREACHABLE("activation %d", activation.kind);
 }

@@ -49,10 +49,7 @@ static Val log_sum(Importer *im) {
 }
 
 static Val log_sum_exp(Importer *im) {
-  Val x = as_floats(im), top = extreme_of(im, GRAPH_MAX, x, reduced_axes(im), true);
-  top = OP(WHERE, OP(LT, OP(ABS, top), number(INFINITY)), top, number(0));
-  Val rest = OP(LOG, over_axes(im, GRAPH_SUM, OP(EXP, OP(SUB, x, top))));
-  return as_given(im, OP(ADD, rest, reshape(im, top, shape_of(im, rest))));
+  return as_given(im, over_axes(im, GRAPH_LOGSUMEXP, as_floats(im)));
 }
 
 static Val position(Importer *im) {
@@ -66,12 +63,12 @@ static Val position(Importer *im) {
   return unsqueeze(im, y, axis, int_attribute(im, "keepdims", 1) != 0);
 }
 
-static Val running_sum(Importer *im) {
+static Val scan(Importer *im) {
   Val x = input(im, 0);
   int axis = axis_in(im, constant_integer(im, input(im, 1)), rank_of(im, x));
   bool reverses = int_attribute(im, "reverse", 0);
-  x = ALONG(CUMSUM, axis, reverses ? flip(im, x, axis) : x);
-  if (int_attribute(im, "exclusive", 0)) x = pad_axis(im, x, axis, 1, -1, 0);
+  x = along(im, im->op, axis, OPERANDS(reverses ? flip(im, x, axis) : x));
+  if (int_attribute(im, "exclusive", 0)) x = pad_axis(im, x, axis, 1, -1, im->op == GRAPH_CUMPROD);
   return reverses ? flip(im, x, axis) : x;
 }
 
@@ -105,12 +102,7 @@ static Val top_k(Importer *im) {
   return is_turned ? OP(NOT, values) : values;
 }
 
-static Val softmax(Importer *im, Val x, int axis) { return ALONG(SOFTMAX, axis, x); }
-
-Val log_softmax(Importer *im, Val x, int axis) {
-  Val shifted = OP(SUB, x, extreme_of(im, GRAPH_MAX, x, 1u << axis, true));
-  return OP(SUB, shifted, OP(LOG, reduce(im, GRAPH_SUM, OP(EXP, shifted), 1u << axis, true)));
-}
+static Val softmax(Importer *im, Val x, int axis) { return along(im, im->op, axis, &x, 1); }
 
 static Val hardmax(Importer *im, Val x, int axis) {
   Val first = unsqueeze(im, ALONG(ARGMAX, axis, x), axis, 1);
@@ -128,7 +120,6 @@ static Val by_rows(Importer *im, Val (*function)(Importer *im, Val x, int axis))
 }
 
 static Val softmax_rows(Importer *im) { return by_rows(im, softmax); }
-static Val log_softmax_rows(Importer *im) { return by_rows(im, log_softmax); }
 static Val hardmax_rows(Importer *im) { return by_rows(im, hardmax); }
 
 const Operator reduce_operators[] = {{"ReduceSum", plain, .op = GRAPH_SUM},
@@ -140,12 +131,13 @@ const Operator reduce_operators[] = {{"ReduceSum", plain, .op = GRAPH_SUM},
                                      {"ReduceL2", .convert = l2, .widens = true},
                                      {"ReduceSumSquare", .convert = sum_square, .widens = true},
                                      {"ReduceLogSum", .convert = log_sum, .widens = true},
-                                     {"ReduceLogSumExp", .convert = log_sum_exp, .widens = true},
+                                     {"ReduceLogSumExp", .convert = log_sum_exp},
                                      {"ArgMax", position, .op = GRAPH_ARGMAX},
                                      {"ArgMin", position, .op = GRAPH_ARGMIN},
-                                     {"CumSum", .convert = running_sum},
+                                     {"CumSum", scan, .op = GRAPH_CUMSUM},
+                                     {"CumProd", scan, .op = GRAPH_CUMPROD},
                                      {"TopK", .convert = top_k},
-                                     {"Softmax", .convert = softmax_rows},
-                                     {"LogSoftmax", .convert = log_softmax_rows, .widens = true},
+                                     {"Softmax", softmax_rows, .op = GRAPH_SOFTMAX},
+                                     {"LogSoftmax", softmax_rows, .op = GRAPH_LOG_SOFTMAX},
                                      {"Hardmax", .convert = hardmax_rows},
                                      {0}};

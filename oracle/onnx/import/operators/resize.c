@@ -1,5 +1,5 @@
-// Resize and Upsample. Each axis in turn is a gather and a weighted sum, whose indices and weights
-// are computed here.
+// Resize and Upsample. Where our `resize` lacks the method, each axis in turn is a gather and a
+// weighted sum.
 #include <math.h>
 
 #include "oracle/onnx/import/core/importer.h"
@@ -55,12 +55,29 @@ static double nearest_to(const Method *method, const Scaling *s, double x) {
   }
 }
 
-// The tent, or Keys's cubic convolution kernel.
-static double kernel_at(const Method *method, double distance) {
-  double d = fabs(distance), a = method->cubic_a;
-  if (method->mode == LINEAR) return fmax(1 - d, 0);
-  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
+Val tent_weight(Importer *im, Val offset) { return OP(RELU, OP(SUB, number(1), OP(ABS, offset))); }
+
+// A spare tap with no weight is not read, so that an infinity there does not become a NaN.
+Val is_tap_read(Importer *im, Val weights) {
+  int64_t taps = fixed_at(im, weights, -1);
+  Val is_inner = OP(NE, OP(FLOORMOD, ramp(im, fixed(taps), 0), number(taps - 1)), number(0));
+  return OP(OR, is_inner, OP(GT, weights, number(0)));
+}
+
+// Kernels evaluate these polynomials in Horner's form, whose error does not shrink with the weight.
+Val cubic_weight(Importer *im, Val distance, long double a, bool is_near) {
+  Val y = OP(SUB, OP(MUL, distance, number(is_near ? a + 2 : a)), number(is_near ? a + 3 : 5 * a));
+  y = OP(MUL, y, distance);
+  if (!is_near) y = OP(ADD, y, number(8 * a));
+  return OP(ADD, OP(MUL, y, distance), number(is_near ? 1 : -4 * a));
+}
+
+static Val kernel_at(Importer *im, const Method *method, Val offset) {
+  if (method->mode == LINEAR) return tent_weight(im, offset);
+  Val distance = OP(MINIMUM, OP(ABS, offset), number(2));
+  Val near = cubic_weight(im, distance, method->cubic_a, true);
+  Val far = cubic_weight(im, distance, method->cubic_a, false);
+  return OP(WHERE, OP(LE, distance, number(1)), near, far);
 }
 
 static int64_t within_axis(const Scaling *s, double pixel) {
@@ -72,39 +89,64 @@ static double stretch_of(const Method *method, const Scaling *s) {
   return method->antialiases ? fmax(s->denominator / s->numerator, 1) : 1;
 }
 
-static void weigh_taps(const Method *method, const Scaling *s, double source, int taps,
-                       int64_t *indices, double *weights) {
-  double total = 0, first = floor(source) + 1 - taps / 2.0;
-  for (int i = 0; i < taps; i++) {
-    double pixel = first + i;
-    indices[i] = within_axis(s, pixel);
-    bool is_excluded = method->excludes_outside && (double)indices[i] != pixel;
-    weights[i] = is_excluded ? 0 : kernel_at(method, (pixel - source) / stretch_of(method, s));
-    total += weights[i];
+// The distance of each tap from its source, as [outputs, taps]. Kernels compute the source as a
+// float, so its error grows with the largest term of its formula, and so does that of this sum.
+static Val offsets_of(Importer *im, const Method *method, const Scaling *s, DType dtype, int taps) {
+  bool spans_axis = method->coordinates == SYMMETRIC || method->coordinates == CROP;
+  double *wholes = ARENA_NEW(&im->arena, double, s->to);
+  double *fractions = ARENA_NEW(&im->arena, double, s->to);
+  for (int64_t i = 0; i < s->to; i++) {
+    double source = source_of(method, s, i);
+    wholes[i] = fmin(fabs(floor(source)), (double)s->from) + (spans_axis ? (double)s->from : 1);
+    fractions[i] = source - floor(source);
   }
-  for (int i = 0; total != 0 && i < taps; i++) weights[i] /= total;
+  Val whole = floats(im, dtype, wholes, (int)s->to);
+  Val fraction = OP(SUB, OP(ADD, whole, floats(im, dtype, fractions, (int)s->to)), whole);
+  Val steps = cast(im, OP(SUB, ramp(im, fixed(taps), 0), number(taps / 2.0L - 1)), dtype);
+  Val offsets = OP(SUB, steps, unsqueeze(im, fraction, 1, 1));
+  double stretch = stretch_of(method, s);
+  return stretch == 1 ? offsets : OP(DIV, offsets, number(stretch));
 }
 
-static Val interpolate(Importer *im, const Method *method, const Scaling *s, Val x) {
-  double width = method->mode == NEAREST
-                     ? 1
-                     : 2 * ceil((method->mode == CUBIC ? 2 : 1) * stretch_of(method, s));
-  SUPPORT(width * fmax((double)s->to, 1) <= MOST_TAPS,
-          "axis %d needs more than the limit of %d weights", s->axis, MOST_TAPS);
-  int taps = (int)width, count = taps * (int)s->to;
-  int64_t *indices = ARENA_NEW(&im->arena, int64_t, count);
-  double *weights = ARENA_NEW(&im->arena, double, count);
+static Val pick_nearest(Importer *im, const Method *method, const Scaling *s, Val x) {
+  SUPPORT(s->to <= MOST_TAPS, "axis %d needs more than the limit of %d weights", s->axis,
+          MOST_TAPS);
+  int64_t *indices = ARENA_NEW(&im->arena, int64_t, s->to);
   for (int64_t i = 0; i < s->to; i++)
-    if (method->mode == NEAREST)
-      indices[i] = within_axis(s, nearest_to(method, s, source_of(method, s, i)));
-    else
-      weigh_taps(method, s, source_of(method, s, i), taps, indices + i * taps, weights + i * taps);
-  if (method->mode == NEAREST) return ALONG(GATHER, s->axis, x, integers(im, indices, count));
+    indices[i] = within_axis(s, nearest_to(method, s, source_of(method, s, i)));
+  return ALONG(GATHER, s->axis, x, integers(im, indices, (int)s->to));
+}
+
+// A line has a spare tap at each end, for a source whose error takes it across a whole number. A
+// cubic needs none, since its weights are flat there.
+static Val interpolate(Importer *im, const Method *method, const Scaling *s, Val x) {
+  bool has_spares = method->mode == LINEAR;
+  double width = 2 * ceil((has_spares ? 1 : 2) * stretch_of(method, s));
+  SUPPORT(width * (double)s->to <= MOST_TAPS, "axis %d needs more than the limit of %d weights",
+          s->axis, MOST_TAPS);
+  int taps = (int)width + 2 * has_spares, count = taps * (int)s->to;
+  int64_t *indices = ARENA_NEW(&im->arena, int64_t, count);
+  int64_t *is_inside = ARENA_NEW(&im->arena, int64_t, count);
+  for (int i = 0; i < count; i++) {
+    double pixel = floor(source_of(method, s, i / taps)) + 1 - taps / 2.0 + i % taps;
+    indices[i] = within_axis(s, pixel);
+    is_inside[i] = (double)indices[i] == pixel;
+  }
   Shape table = {2, {fixed(s->to), fixed(taps)}};
+  Val weights = kernel_at(im, method, offsets_of(im, method, s, dtype_of(im, x), taps));
+  if (method->excludes_outside)
+    weights = OP(WHERE, cast(im, reshape(im, integers(im, is_inside, count), table), DT_BOOL),
+                 weights, number(0));
+  if (method->excludes_outside || stretch_of(method, s) != 1) {
+    Val total = reduce(im, GRAPH_SUM, weights, 1u << 1, true);
+    weights = OP(DIV, weights, OP(WHERE, OP(EQ, total, number(0)), number(1), total));
+  }
+  int axes_after = rank_of(im, x) - 1 - s->axis;
   Val picked = ALONG(GATHER, s->axis, x, reshape(im, integers(im, indices, count), table));
-  Val factors = unsqueeze(im, reshape(im, floats(im, dtype_of(im, x), weights, count), table), 2,
-                          rank_of(im, x) - 1 - s->axis);
-  return reduce(im, GRAPH_SUM, OP(MUL, picked, factors), 2u << s->axis, false);
+  if (has_spares)
+    picked = OP(WHERE, unsqueeze(im, is_tap_read(im, weights), 2, axes_after), picked, number(0));
+  return reduce(im, GRAPH_SUM, OP(MUL, picked, unsqueeze(im, weights, 2, axes_after)),
+                2u << s->axis, false);
 }
 
 static Val extrapolate(Importer *im, const Method *method, const Scaling *s, Val y) {
@@ -125,14 +167,47 @@ static bool changes(const Scaling *s) {
          (s->from != s->to || s->numerator != s->denominator || s->start != 0 || s->end != 1);
 }
 
+// Our op scales by the ratio of the lengths, and has one way to round for each kind of coordinates.
+static bool is_our_method(const Method *method, Scalings scalings, GraphNode *node) {
+  int coordinates = method->coordinates;
+  if (coordinates == SYMMETRIC || coordinates == PYTORCH) coordinates = HALF_PIXEL;
+  node->mode = method->mode == NEAREST  ? RESIZE_NEAREST
+               : method->mode == LINEAR ? RESIZE_LINEAR
+                                        : RESIZE_CUBIC;
+  node->coordinates = coordinates == HALF_PIXEL   ? RESIZE_HALF_PIXEL
+                      : coordinates == ASYMMETRIC ? RESIZE_ASYMMETRIC
+                                                  : RESIZE_ALIGN_CORNERS;
+  bool fits = coordinates != FOR_NEAREST && coordinates != CROP;
+  if (method->mode == NEAREST)
+    fits &= method->rounding == (coordinates == ASYMMETRIC ? FLOOR : PREFER_CEIL);
+  else
+    fits &= !method->excludes_outside && (method->mode == LINEAR || method->cubic_a == -0.75);
+  LIST_EACH (const Scaling, s, scalings)
+    fits &= !changes(s) ||
+            ((double)s->to * s->denominator == (double)s->from * s->numerator &&
+             s->to > (method->coordinates == PYTORCH) && s->from > 0 && s->to <= MAX_RESIZED &&
+             s->from <= MAX_RESIZED && stretch_of(method, s) == 1);
+  return fits;
+}
+
 static Val resample(Importer *im, const Method *method, Scalings scalings) {
   Val x = input(im, 0);
   SUPPORT(method->mode == NEAREST || holds_floats(im, x),
           "ONNX does not say how interpolated integers are rounded");
+  GraphNode node = graph_node_defaults(GRAPH_RESIZE);
+  if (is_our_method(method, scalings, &node)) {
+    for (int axis = 0; axis < rank_of(im, x); axis++)
+      LIST_PUSH(&im->graph->arena, &node.shape, size_at(im, x, axis));
+    LIST_EACH (const Scaling, s, scalings)
+      if (changes(s)) node.shape.items[s->axis] = fixed(s->to);
+    return emit(im, node, OPERANDS(unwidened_input(im)));
+  }
+  if (method->mode == NEAREST) x = unwidened_input(im);
   LIST_EACH (const Scaling, s, scalings) {
     if (!changes(s)) continue;
     REQUIRE(s->from > 0 || !s->to, "there is nothing to resize the empty axis %d from", s->axis);
-    x = s->to ? interpolate(im, method, s, x) : slice(im, x, s->axis, fixed(0), fixed(0));
+    x = s->to ? (method->mode == NEAREST ? pick_nearest : interpolate)(im, method, s, x)
+              : slice(im, x, s->axis, fixed(0), fixed(0));
   }
   // This comes last, so that the value is not itself interpolated along a later axis.
   LIST_EACH (const Scaling, s, scalings)

@@ -4,12 +4,13 @@
 #include "oracle/onnx/import/core/importer.h"
 
 enum { MOST_SAMPLES = 1024 }; // along one axis of one bin
+enum { TAPS = 4 }; // along one axis, from the pixel before the one at or below the sample
 enum { LINEAR, NEAREST, CUBIC };
 enum { ZEROS, BORDER, REFLECTION };
 
-// The pixels that each sample reads. The three broadcast together.
+// The pixels that each sample reads. The four broadcast together.
 typedef struct {
-  Val indices, weights, is_inside;
+  Val indices, weights, is_inside, is_read;
 } Taps;
 
 // One row a pixel, so that a gather takes all of its channels.
@@ -25,23 +26,25 @@ static Val as_index(Importer *im, Val whole) {
   return cast(im, OP(WHERE, OP(GE, whole, far_below), OP(MINIMUM, whole, far), far_below), DT_I64);
 }
 
-static Val linear_weights(Importer *im, Val fraction) {
-  return ALONG(STACK, -1, OP(SUB, number(1), fraction), fraction);
-}
-
-// Keys's kernel with a = -3/4, for the pixels at distances d and 1 + d on one side of the sample.
-static void cubic_side(Importer *im, Val d, Val rest, Val *near, Val *far) {
-  Val square = OP(MUL, d, d);
-  *near = OP(ADD, OP(MUL, OP(SUB, OP(MUL, d, number(1.25)), number(2.25)), square), number(1));
-  Val rest_square = OP(MUL, rest, rest);
-  *far = OP(MUL, OP(MUL, d, number(-0.75)), rest_square);
-}
-
-static Val cubic_weights(Importer *im, Val fraction) {
-  Val weights[4], rest = OP(SUB, number(1), fraction);
-  cubic_side(im, fraction, rest, &weights[1], &weights[0]);
-  cubic_side(im, rest, fraction, &weights[2], &weights[3]);
-  return along(im, GRAPH_STACK, -1, weights, 4);
+// `whole` is the floor of the sample as it was computed outside the formula, where it is one
+// number. Inside, the sample is an interval, which may reach past that pixel. So a line has a spare
+// tap at each end, and the weights are continuous in the sample.
+static Taps taps_around(Importer *im, Val x, Val whole, bool is_cubic) {
+  int rank = rank_of(im, x);
+  Val steps = OP(SUB, ramp(im, fixed(TAPS), 0), number(1));
+  Taps taps = {.indices = OP(ADD, unsqueeze(im, as_index(im, whole), rank, 1), steps)};
+  Val fraction = unsqueeze(im, clamp(im, OP(SUB, x, whole), -0.5, 1.5), rank, 1);
+  Val offsets = OP(SUB, fraction, cast(im, steps, dtype_of(im, x)));
+  if (!is_cubic) {
+    taps.weights = tent_weight(im, offsets);
+    taps.is_read = is_tap_read(im, taps.weights);
+    return taps;
+  }
+  Val distances = OP(WHERE, OP(GT, steps, number(0)), OP(NEG, offsets), offsets);
+  Val near = cubic_weight(im, distances, -0.75, true),
+      far = cubic_weight(im, distances, -0.75, false);
+  taps.weights = OP(WHERE, OP(EQ, OP(SHR, steps, number(1)), number(0)), near, far);
+  return taps;
 }
 
 // The mirror stands on the outer pixels if corners are aligned, and else at their outer edges.
@@ -56,20 +59,31 @@ typedef struct {
   bool aligns;
 } GridMethod;
 
+static Val sample_at(Importer *im, GridMethod method, Val coordinate, int64_t length) {
+  Val x = OP(MUL, OP(ADD, coordinate, number(1)), number((length - method.aligns) / 2.0L));
+  return method.aligns ? x : OP(SUB, x, number(0.5));
+}
+
+// The floor is taken in half pixels first, so that no product feeds a sum, and it is one number
+// whether or not a compiler contracts those.
+static Taps grid_pixels(Importer *im, GridMethod method, Val coordinate, int64_t length) {
+  if (method.mode == NEAREST) {
+    Val nearest = OP(ROUND, sample_at(im, method, coordinate, length));
+    return (Taps){.indices = unsqueeze(im, as_index(im, nearest), 1, 1)};
+  }
+  int formula = im->formula;
+  im->formula = 0;
+  Val halves = OP(FLOOR, OP(MUL, OP(ADD, coordinate, number(1)), number(length - method.aligns)));
+  Val whole = OP(FLOOR, OP(MUL, OP(SUB, halves, number(!method.aligns)), number(0.5)));
+  im->formula = formula;
+  return taps_around(im, sample_at(im, method, coordinate, length), whole, method.mode == CUBIC);
+}
+
 // The taps are along a new last axis. Padding applies to each tap, as in ONNX Runtime and PyTorch.
 // ONNX's evaluator also moves the sample itself to the border, which matters only to `cubic`.
 static Taps grid_taps(Importer *im, GridMethod method, Val coordinate, int64_t length) {
   REQUIRE(length > 0, "its image is empty");
-  Val x = OP(MUL, OP(ADD, coordinate, number(1)), number((length - method.aligns) / 2.0L));
-  if (!method.aligns) x = OP(SUB, x, number(0.5));
-  Val whole = method.mode == NEAREST ? OP(ROUND, x) : OP(FLOOR, x);
-  Taps taps = {.indices = unsqueeze(im, as_index(im, whole), rank_of(im, x), 1)};
-  if (method.mode != NEAREST) {
-    bool is_cubic = method.mode == CUBIC;
-    taps.indices = OP(ADD, taps.indices,
-                      is_cubic ? integers(im, (int64_t[]){-1, 0, 1, 2}, 4) : ramp(im, fixed(2), 0));
-    taps.weights = (is_cubic ? cubic_weights : linear_weights)(im, OP(SUB, x, whole));
-  }
+  Taps taps = grid_pixels(im, method, coordinate, length);
   if (method.padding == REFLECTION)
     taps.indices = reflected(im, taps.indices, length, method.aligns);
   Val is_past_start = OP(GE, taps.indices, number(0));
@@ -100,20 +114,32 @@ static Val grid_sample(Importer *im) {
                        .aligns = int_attribute(im, "align_corners", 0)};
   SUPPORT(method.mode == NEAREST || holds_floats(im, x),
           "ONNX does not say how interpolated integers are rounded");
+  int formula = im->formula;
+  im->formula = 0;
   grid = flatten(im, cast(im, grid, dtype_of(im, grid) == DT_F64 ? DT_F64 : DT_F32), own.rank - 1);
+  Val coordinates[MAX_RANK];
+  for (int i = 0; i < axes; i++) // the grid has the last axis first
+    coordinates[i] = item_at(im, grid, 1, axes - 1 - i);
+  if (method.mode == NEAREST)
+    x = unwidened_input(im); // and it is no formula, so that a tie still goes to the even pixel
+  else
+    im->formula = formula;
 
   Size each = size_product(im, points, 1, own.rank - 1);
   Taps all = {
       .indices = flatten(im, expand(im, ramp(im, own.at[0], 1), (Shape){2, {own.at[0], each}}), 2)};
-  for (int i = 0; i < axes; i++) { // the grid has the last axis first
+  for (int i = 0; i < axes; i++) {
     int64_t length = fixed_at(im, x, 2 + i);
-    Taps taps = grid_taps(im, method, item_at(im, grid, 1, axes - 1 - i), length);
+    Taps taps = grid_taps(im, method, coordinates[i], length);
     all.indices = outer(im, GRAPH_ADD, OP(MUL, all.indices, number(length)), taps.indices);
     all.is_inside = i ? outer(im, GRAPH_AND, all.is_inside, taps.is_inside) : taps.is_inside;
     if (method.mode != NEAREST)
       all.weights = i ? outer(im, GRAPH_MUL, all.weights, taps.weights) : taps.weights;
+    if (method.mode == LINEAR)
+      all.is_read = i ? outer(im, GRAPH_AND, all.is_read, taps.is_read) : taps.is_read;
   }
   Val y = OP(GATHER, pixel_rows(im, x), all.indices);
+  if (method.mode == LINEAR) y = OP(WHERE, unsqueeze(im, all.is_read, 2, 1), y, number(0));
   if (method.padding == ZEROS) y = OP(WHERE, unsqueeze(im, all.is_inside, 2, 1), y, number(0));
   if (method.mode != NEAREST)
     y = reduce(im, GRAPH_SUM,
@@ -124,7 +150,7 @@ static Val grid_sample(Importer *im) {
                  own);
 }
 
-// One axis of every region. The taps are [regions, bins, samples * 2], and `counts` is
+// One axis of every region. The taps are [regions, bins, samples * TAPS], and `counts` is
 // [regions, 1, 1]. A region that needs fewer samples than another leaves the rest unused.
 typedef struct {
   Taps taps;
@@ -141,46 +167,67 @@ static int64_t most_samples(Importer *im, Val counts) {
   return most;
 }
 
-// Repeats what holds for a sample for both of its taps.
-static Val for_both_taps(Importer *im, Val x, Shape samples) {
-  shape_push(im, &samples, fixed(2));
+// Repeats what holds for a sample for each of its taps.
+static Val for_each_tap(Importer *im, Val x, Shape samples) {
+  shape_push(im, &samples, fixed(TAPS));
   x = expand(im, rank_of(im, x) == 3 ? unsqueeze(im, x, 3, 1) : x, samples);
   return reshape(im, x,
-                 (Shape){3, {samples.at[0], samples.at[1], fixed(2 * samples.at[2].number)}});
+                 (Shape){3, {samples.at[0], samples.at[1], fixed(TAPS * samples.at[2].number)}});
 }
 
-static Bins bins_along(Importer *im, Val corners, int column, int64_t bins, int64_t length) {
-  REQUIRE(bins > 0 && length > 0, "its image or its output is empty");
+typedef struct {
+  Val start, bin; // [regions, 1, 1]
+} Spacing;
+
+static Spacing spacing_of(Importer *im, int column, int64_t bins) {
   bool is_centred =
       ATTRIBUTE("coordinate_transformation_mode", STRING)
           ? !choice_attribute(im, "coordinate_transformation_mode", "half_pixel output_half_pixel")
           : im->opset >= 16;
+  Val corners = OP(MUL, widen(im, input(im, 1)), float_attribute(im, "spatial_scale", 1));
   if (is_centred) corners = OP(SUB, corners, number(0.5));
   Val start = unsqueeze(im, item_at(im, corners, 1, column), 1, 2);
   Val extent = OP(SUB, unsqueeze(im, item_at(im, corners, 1, column + 2), 1, 2), start);
-  Val bin = OP(DIV, is_centred ? extent : OP(MAXIMUM, extent, number(1)), number(bins));
-  DType dtype = dtype_of(im, corners);
+  return (Spacing){start,
+                   OP(DIV, is_centred ? extent : OP(MAXIMUM, extent, number(1)), number(bins))};
+}
+
+static Val samples_at(Importer *im, Spacing spacing, int64_t bins, Val sample, Val counts) {
+  Val bin = cast(im, ramp(im, fixed(bins), 1), dtype_of(im, sample));
+  Val x = OP(ADD, spacing.start, OP(MUL, bin, spacing.bin));
+  Val offset = OP(MUL, OP(ADD, sample, number(0.5)), spacing.bin);
+  return OP(ADD, x, OP(DIV, offset, OP(MAXIMUM, counts, number(1))));
+}
+
+// The number of samples and their pixels are decided outside the formula, as kernels decide them.
+// Inside it, a bin of exactly two pixels would have either two samples or three.
+static Bins bins_along(Importer *im, int column, int64_t bins, int64_t length) {
+  REQUIRE(bins > 0 && length > 0, "its image or its output is empty");
+  int formula = im->formula;
+  im->formula = 0;
+  Spacing spacing = spacing_of(im, column, bins);
+  DType dtype = dtype_of(im, spacing.bin);
   int64_t ratio = int_attribute(im, "sampling_ratio", 0);
-  Bins result = {.counts = ratio > 0 ? full(im, dtype, ratio, shape_of(im, bin))
-                                     : OP(RELU, OP(CEIL, bin))};
+  Bins result = {.counts = ratio > 0 ? full(im, dtype, ratio, shape_of(im, spacing.bin))
+                                     : OP(RELU, OP(CEIL, spacing.bin))};
   int64_t samples = ratio > 0 ? ratio : most_samples(im, result.counts);
   SUPPORT(samples <= MOST_SAMPLES, "a bin needs more than the limit of %d samples along an axis",
           MOST_SAMPLES);
-
   Val sample = cast(im, ramp(im, fixed(samples), 0), dtype);
-  Val x = OP(ADD, start, OP(MUL, cast(im, ramp(im, fixed(bins), 1), dtype), bin));
-  Val offset = OP(MUL, OP(ADD, sample, number(0.5)), bin);
-  x = OP(ADD, x, OP(DIV, offset, OP(MAXIMUM, result.counts, number(1))));
+  Val x = samples_at(im, spacing, bins, sample, result.counts);
   Shape shape = shape_of(im, x);
-  result.is_used = for_both_taps(im, OP(LT, sample, result.counts), shape);
   Val is_past_start = OP(GE, x, number(-1));
   result.taps.is_inside =
-      for_both_taps(im, OP(AND, is_past_start, OP(LE, x, number(length))), shape);
-  x = clamp(im, x, 0, length - 1);
-  Val whole = OP(FLOOR, x), low = unsqueeze(im, as_index(im, whole), 3, 1);
-  result.taps.indices =
-      for_both_taps(im, clamp(im, OP(ADD, low, ramp(im, fixed(2), 0)), 0, length - 1), shape);
-  result.taps.weights = for_both_taps(im, linear_weights(im, OP(SUB, x, whole)), shape);
+      for_each_tap(im, OP(AND, is_past_start, OP(LE, x, number(length))), shape);
+  Val whole = OP(FLOOR, clamp(im, x, 0, length - 1));
+  im->formula = formula;
+
+  x = samples_at(im, spacing_of(im, column, bins), bins, sample, result.counts);
+  Taps taps = taps_around(im, clamp(im, x, 0, length - 1), whole, false);
+  Val is_counted = for_each_tap(im, OP(LT, sample, result.counts), shape);
+  result.is_used = OP(AND, is_counted, for_each_tap(im, taps.is_read, shape));
+  result.taps.indices = for_each_tap(im, clamp(im, taps.indices, 0, length - 1), shape);
+  result.taps.weights = for_each_tap(im, taps.weights, shape);
   return result;
 }
 
@@ -197,10 +244,9 @@ static Val roi_align(Importer *im) {
   REQUIRE(rank_of(im, x) == 4 && holds_floats(im, x), "its input is not floats of rank 4");
   REQUIRE(rank_of(im, regions) == 2 && fixed_at(im, regions, 1) == 4 && rank_of(im, images) == 1,
           "it needs four coordinates and one batch index for each region");
-  Val corners = OP(MUL, regions, float_attribute(im, "spatial_scale", 1));
   int64_t height = fixed_at(im, x, 2), width = fixed_at(im, x, 3);
-  Bins down = bins_along(im, corners, 1, int_attribute(im, "output_height", 1), height);
-  Bins across = bins_along(im, corners, 0, int_attribute(im, "output_width", 1), width);
+  Bins down = bins_along(im, 1, int_attribute(im, "output_height", 1), height);
+  Bins across = bins_along(im, 0, int_attribute(im, "output_width", 1), width);
   // Looking the index up shows its range to whatever draws the inputs.
   images = OP(GATHER, ramp(im, size_at(im, x, 0), 0), images);
   Val rows = OP(ADD, unsqueeze(im, OP(MUL, images, number(height)), 1, 2), down.taps.indices);

@@ -215,12 +215,14 @@ static Val slice_axis(Importer *im, Val x, int axis, Size from, Size to, int64_t
   int64_t begin = clamped(fixed_size(im, from), n, 0, n - back),
           end = clamped(fixed_size(im, to), n, -back, n - back);
   if (n == 0) return x;
-  if (back) x = flip(im, x, axis), begin = n - 1 - begin, end = n - 1 - end, step = -step;
+  if (back) {
+    int64_t last = begin;
+    begin = end + 1, end = last + 1;
+  }
   if (end < begin) end = begin;
-  if (end - begin < n) x = slice(im, x, axis, fixed(begin), fixed(end));
-  if (step == 1 || end == begin) return x;
-  return ALONG(GATHER, axis, x,
-               OP(MUL, ramp(im, fixed((end - begin + step - 1) / step), 0), number(step)));
+  if (step == 1) return end - begin < n ? slice(im, x, axis, fixed(begin), fixed(end)) : x;
+  // Any step past the length takes one element.
+  return strided_slice(im, x, axis, fixed(begin), fixed(end), step > n ? n : step < -n ? -n : step);
 }
 
 static SizeList bounds(Importer *im, const char *name, int position) {
@@ -267,7 +269,7 @@ const Operator shape_operators[] = {{"Constant", .convert = constant},
                                     {"ConstantOfShape", .convert = constant_of_shape},
                                     {"Shape", .convert = shape},
                                     {"Size", .convert = size},
-                                    {"Range", .convert = range},
+                                    {"Range", .convert = range, .is_formula = true},
                                     {"Reshape", .convert = reshape_to},
                                     {"Flatten", .convert = flatten_at},
                                     {"Squeeze", .convert = drop_axes},

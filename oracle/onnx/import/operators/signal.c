@@ -10,6 +10,7 @@ static Val cosine_window(Importer *im, Val a, Val b, Val c) {
   int64_t period = int_attribute(im, "periodic", 1) ? length : length - 1;
   DType dtype = dtype_attribute(im, "output_datatype", DT_F32),
         wide = dtype == DT_F64 ? DT_F64 : DT_F32;
+  begin_formula(im);
   Val x = OP(MUL, cast(im, ramp(im, fixed(length), 0), wide), number(2 * M_PI / (double)period));
   Val y = OP(SUB, a, OP(MUL, OP(COS, x), b));
   if (c.literal.value != 0) y = OP(ADD, y, OP(MUL, OP(COS, OP(ADD, x, x)), c));

@@ -36,7 +36,9 @@ static OnnxWindow read_window(Importer *im, const Val *weights) {
                   .padding =
                       choice_attribute(im, "auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID")};
   REQUIRE(w.rank >= 3, "its input has rank %d", w.rank);
-  SUPPORT(!weights || w.rank <= 4, "only convolutions over one or two axes are supported");
+  SUPPORT(!weights || w.rank <= 2 + MAX_WINDOW_RANK,
+          "convolutions over more than three axes are not supported");
+  REQUIRE(!weights || rank_of(im, *weights) == w.rank, "its weights and its input differ in rank");
   read_each_axis(im, "kernel_shape", w.rank, 1, w.kernel);
   read_each_axis(im, "strides", w.rank, 1, w.stride);
   read_each_axis(im, "dilations", w.rank, 1, w.dilation);
@@ -63,124 +65,185 @@ static OnnxWindow read_sliding_window(Importer *im, const Val *weights) {
   return w;
 }
 
-static bool is_even(const OnnxWindow *w, int axis) {
-  return w->pads[axis][0] == w->pads[axis][1] && w->pads[axis][0] >= 0;
-}
-
-static GraphNode window_node(GraphOp op, const OnnxWindow *w) {
-  GraphNode node = graph_node_defaults(op);
+static GraphNode window_node(Importer *im, GraphOp op, const OnnxWindow *w) {
+  GraphNode node = graph_node_defaults(graph_window_op(op, w->rank - 2));
+  bool is_pool = graph_op_is(op, IS_POOL);
   for (int axis = 2; axis < w->rank; axis++) {
     node.stride[axis - 2] = w->stride[axis];
-    memcpy(node.padding[axis - 2], w->pads[axis], sizeof node.padding[0]);
-    (op == GRAPH_CONV2D ? node.dilation : node.kernel)[axis - 2] =
-        (op == GRAPH_CONV2D ? w->dilation : w->kernel)[axis];
+    (is_pool ? node.kernel : node.dilation)[axis - 2] = (is_pool ? w->kernel : w->dilation)[axis];
+    for (int side = 0; side < 2; side++)
+      node.padding[axis - 2][side] = w->pads[axis][side] > 0 ? w->pads[axis][side] : 0;
   }
+  if (!is_pool) node.groups = int_attribute(im, "group", 1);
   return node;
 }
 
-static Val convolve(Importer *im, Val x, Val weights, OnnxWindow w) {
-  if (!is_even(&w, 2) || !is_even(&w, 3)) {
-    x = pad(im, x, w.pads, 0);
-    memset(w.pads, 0, sizeof w.pads);
-  }
-  GraphNode node = window_node(GRAPH_CONV2D, &w);
-  node.groups = int_attribute(im, "group", 1);
-  Val y = emit(im, node,
-               OPERANDS(unsqueeze(im, x, 3, 4 - w.rank), unsqueeze(im, weights, 3, 4 - w.rank)));
-  if (w.rank == 3) y = squeeze(im, y, 3);
-  return has_input(im, 2) ? OP(ADD, y, unsqueeze(im, input(im, 2), 1, w.rank - 2)) : y;
+// Our ops take no negative padding. It crops the input of a convolution, so `sign` is 1 there, and
+// it extends the result of a transposed one.
+static Val apply_negative_pads(Importer *im, Val x, const OnnxWindow *w, int sign) {
+  int64_t widths[MAX_RANK][2] = {0};
+  for (int axis = 2; axis < w->rank; axis++)
+    for (int side = 0; side < 2; side++)
+      if (w->pads[axis][side] < 0) widths[axis][side] = sign * w->pads[axis][side];
+  return pad(im, x, widths, 0);
+}
+
+// Makes the size that a symbolic axis has after a window, so that size_at finds it.
+static void note_size(Importer *im, Val x, int axis, int64_t factor, int64_t gain) {
+  size_op(im, GRAPH_ADD, size_op(im, GRAPH_MUL, size_at(im, x, axis), fixed(factor)), fixed(gain));
+}
+
+Val convolve(Importer *im, Val x, Val weights) {
+  OnnxWindow w = read_sliding_window(im, &weights);
+  return emit(im, window_node(im, GRAPH_CONV1D, &w),
+              OPERANDS(apply_negative_pads(im, x, &w, 1), weights));
+}
+
+static Val with_bias(Importer *im, Val y) {
+  return has_input(im, 2) ? OP(ADD, y, unsqueeze(im, input(im, 2), 1, rank_of(im, y) - 2)) : y;
 }
 
 static Val convolution(Importer *im) {
-  Val weights = input(im, 1);
-  return convolve(im, input(im, 0), weights, read_sliding_window(im, &weights));
+  return with_bias(im, convolve(im, input(im, 0), input(im, 1)));
 }
 
-// A convolution with the weights turned round, over the input with zeros between its elements.
 static Val transposed_convolution(Importer *im) {
   Val x = input(im, 0), weights = input(im, 1);
   OnnxWindow w = read_window(im, &weights);
-  int64_t extra[MAX_RANK], wanted[MAX_RANK];
+  int64_t extra[MAX_RANK] = {0}, wanted[MAX_RANK] = {0};
   read_each_axis(im, "output_padding", w.rank, 0, extra);
   read_each_axis(im, "output_shape", w.rank, 0, wanted);
   for (int axis = 2; axis < w.rank; axis++) {
-    Shape spread = shape_of(im, x);
-    spread.at[axis] = size_op(im, GRAPH_MUL, spread.at[axis], fixed(w.stride[axis]));
-    x = reshape(im, pad_axis(im, unsqueeze(im, x, axis + 1, 1), axis + 1, 0, w.stride[axis] - 1, 0),
-                spread);
-    int64_t surplus = span(&w, axis) + extra[axis] - w.stride[axis];
-    if (wanted[axis]) surplus += fixed_at(im, x, axis) - wanted[axis];
+    int64_t gain = span(&w, axis) + extra[axis] - w.stride[axis], surplus = gain;
+    if (wanted[axis])
+      surplus +=
+          size_op(im, GRAPH_MUL, fixed(fixed_at(im, x, axis)), fixed(w.stride[axis])).number -
+          wanted[axis];
     if (wanted[axis] || w.padding == SAME_UPPER || w.padding == SAME_LOWER)
       share_padding(&w, axis, surplus);
     if (surplus < 0 && wanted[axis]) w.pads[axis][0] = 0, w.pads[axis][1] = surplus;
-    w.pads[axis][0] = span(&w, axis) - 1 - w.pads[axis][0];
-    w.pads[axis][1] = span(&w, axis) + extra[axis] - w.stride[axis] - w.pads[axis][1];
-    w.stride[axis] = 1;
-    weights = flip(im, weights, axis);
+    note_size(im, x, axis, w.stride[axis], gain - w.pads[axis][0] - w.pads[axis][1]);
+    if (extra[axis] >= w.stride[axis] && extra[axis] >= w.dilation[axis])
+      w.pads[axis][1] -= extra[axis], extra[axis] = 0;
   }
-  Shape own = shape_of(im, weights);
-  Size groups = fixed(int_attribute(im, "group", 1)), each = size_quotient(im, own.at[0], groups);
-  weights = reshape(im, weights,
-                    (Shape){4, {groups, each, own.at[1], size_product(im, own, 2, own.rank)}});
-  own.at[0] = size_op(im, GRAPH_MUL, groups, own.at[1]);
-  own.at[1] = each;
-  return convolve(im, x, reshape(im, PERMUTE(weights, 0, 2, 1, 3), own), w);
+  GraphNode node = window_node(im, GRAPH_CONV_TRANSPOSE1D, &w);
+  memcpy(node.output_padding, extra + 2, sizeof node.output_padding);
+  return with_bias(im, apply_negative_pads(im, emit(im, node, OPERANDS(x, weights)), &w, -1));
 }
 
 // Under ceil_mode the last window may hang over, but must start before the padding at the end.
+static int64_t overhang(Importer *im, const OnnxWindow *w, int axis) {
+  if (!int_attribute(im, "ceil_mode", 0) || w->padding != EXPLICIT || w->stride[axis] == 1)
+    return 0;
+  int64_t n = fixed_at(im, input(im, 0), axis), stride = w->stride[axis];
+  int64_t room = n + w->pads[axis][0] + w->pads[axis][1] - span(w, axis);
+  int64_t next_start = room < 0 ? 0 : (room / stride + 1) * stride;
+  return room > -stride && room % stride && next_start < n + w->pads[axis][0] ? next_start - room
+                                                                              : 0;
+}
+
 static Val pool_axis(Importer *im, GraphOp op, Val x, const OnnxWindow *w, int axis,
                      long double fill) {
-  int64_t n = fixed_at(im, x, axis), stride = w->stride[axis];
-  int64_t room = n + w->pads[axis][0] + w->pads[axis][1] - span(w, axis);
-  int64_t count = room < 0 ? 0 : room / stride + 1;
   x = pad_axis(im, x, axis, w->pads[axis][0], w->pads[axis][1], fill);
-  if (int_attribute(im, "ceil_mode", 0) && w->padding == EXPLICIT && room > -stride &&
-      room % stride && count * stride < n + w->pads[axis][0])
-    x = pad_axis(im, x, axis, 0, count++ * stride - room, op == GRAPH_MAX ? fill : 0);
-  REQUIRE(count > 0, "its window is larger than its input");
-  Val at = OP(ADD, OP(MUL, ramp(im, fixed(count), 1), number(stride)),
+  x = pad_axis(im, x, axis, 0, overhang(im, w, axis), op == GRAPH_MAX ? fill : 0);
+  int64_t room = fixed_at(im, x, axis) - span(w, axis), stride = w->stride[axis];
+  REQUIRE(room >= 0, "its window is larger than its input");
+  Val at = OP(ADD, OP(MUL, ramp(im, fixed(room / stride + 1), 1), number(stride)),
               OP(MUL, ramp(im, fixed(w->kernel[axis]), 0), number(w->dilation[axis])));
   return reduce(im, op, ALONG(GATHER, axis, x, at), 2u << axis, false);
 }
 
+static Val pool_each_axis(Importer *im, GraphOp op, Val x, const OnnxWindow *w, long double fill) {
+  for (int axis = 2; axis < w->rank; axis++) x = pool_axis(im, op, x, w, axis, fill);
+  return x;
+}
+
+static OnnxWindow read_pool_window(Importer *im) {
+  REQUIRE(ATTRIBUTE("kernel_shape", INTS), "it has no kernel_shape");
+  return read_sliding_window(im, NULL);
+}
+
+// Our pools have no dilation, leave their padding out of a mean, and keep it below the kernel.
+static bool is_our_pool(Importer *im, OnnxWindow *w, bool counts_pads) {
+  bool fits = w->rank <= 2 + MAX_WINDOW_RANK;
+  for (int axis = 2; axis < w->rank; axis++) {
+    int64_t *pads = w->pads[axis], most = w->kernel[axis] - 1;
+    fits &= w->dilation[axis] == 1 && pads[0] >= 0 && pads[1] >= 0 &&
+            !(counts_pads && (pads[0] || pads[1]));
+    pads[1] += overhang(im, w, axis);
+    Size size = size_at(im, input(im, 0), axis);
+    fits &= pads[0] <= most && pads[1] <= most &&
+            (size.value != NO_VALUE || size.number + pads[0] + pads[1] > most);
+  }
+  return fits;
+}
+
 static Val pool(Importer *im) {
   Val x = input(im, 0);
-  REQUIRE(ATTRIBUTE("kernel_shape", INTS), "it has no kernel_shape");
-  OnnxWindow w = read_sliding_window(im, NULL);
-  bool is_mean = im->op == GRAPH_AVGPOOL2D,
+  OnnxWindow w = read_pool_window(im), ours = w;
+  bool is_mean = im->op == GRAPH_AVGPOOL1D,
        counts_pads = is_mean && int_attribute(im, "count_include_pad", 0);
   if (!is_mean) ATTRIBUTE("storage_order", INT); // of the indices, which are refused
-  bool is_ours = w.rank == 4 && !int_attribute(im, "ceil_mode", 0);
-  for (int axis = 2; axis < w.rank; axis++)
-    is_ours &= is_even(&w, axis) && w.dilation[axis] == 1 &&
-               w.pads[axis][0] < (counts_pads ? 1 : w.kernel[axis]);
-  if (is_ours) return emit(im, window_node(im->op, &w), &x, 1);
-
+  if (is_our_pool(im, &ours, counts_pads)) return emit(im, window_node(im, im->op, &ours), &x, 1);
   DType dtype = dtype_of(im, x);
-  if (is_mean && dtype != DT_F64) x = cast(im, x, DT_F32);
-  Val counts = number(1);
+  if (!is_mean) return pool_each_axis(im, GRAPH_MAX, x, &w, lowest_of(dtype));
+
+  begin_formula(im);
+  x = widen(im, x);
+  Val counts = full(im, DT_I64, 1, (Shape){0});
   for (int axis = 2; axis < w.rank; axis++) {
     Shape line = shape_of(im, x);
     for (int i = 0; i < w.rank; i++) line.at[i] = i == axis ? line.at[i] : fixed(1);
-    x = pool_axis(im, is_mean ? GRAPH_SUM : GRAPH_MAX, x, &w, axis, is_mean ? 0 : lowest_of(dtype));
-    if (is_mean)
-      counts =
-          OP(MUL, counts,
-             pool_axis(im, GRAPH_SUM, full(im, dtype_of(im, x), 1, line), &w, axis, counts_pads));
+    Val ones = full(im, DT_I64, 1, line);
+    counts = OP(MUL, counts, pool_axis(im, GRAPH_SUM, ones, &w, axis, counts_pads));
   }
-  return is_mean ? cast(im, OP(DIV, x, counts), dtype) : x;
+  Val sums = pool_each_axis(im, GRAPH_SUM, x, &w, 0);
+  return cast(im, OP(DIV, sums, cast(im, counts, dtype_of(im, x))), dtype);
 }
 
-static Val global_pool(Importer *im) {
-  int rank = rank_of(im, input(im, 0));
+static long double norm_order(Importer *im) {
+  long double p = im->opset < 2 ? float_attribute(im, "p", 2).literal.value
+                                : (long double)int_attribute(im, "p", 2);
+  REQUIRE(p > 0, "the attribute p is not positive");
+  return p;
+}
+
+static Val powers_of_input(Importer *im) {
+  Val x = OP(ABS, input(im, 0));
+  long double p = norm_order(im);
+  return p == 1 ? x : p == 2 ? OP(MUL, x, x) : OP(POW, x, number(p));
+}
+
+// The exponent is a step of the formula, since most such fractions are no float.
+static Val root_of(Importer *im, Val sums) {
+  long double p = norm_order(im);
+  if (p == 1 || p == 2) return p == 1 ? sums : OP(SQRT, sums);
+  return OP(POW, sums, OP(RECIP, full(im, dtype_of(im, sums), p, (Shape){0})));
+}
+
+static Val norm_pool(Importer *im) {
+  OnnxWindow w = read_pool_window(im);
+  return root_of(im, pool_each_axis(im, GRAPH_SUM, powers_of_input(im), &w, 0));
+}
+
+static Val over_image(Importer *im, GraphOp op, Val x) {
+  int rank = rank_of(im, x);
   REQUIRE(rank >= 2, "its input has rank %d", rank);
-  return reduce(im, im->op, input(im, 0), axes_from(2, rank), true);
+  return reduce(im, op, x, axes_from(2, rank), true);
 }
 
-const Operator window_operators[] = {{"Conv", .convert = convolution},
-                                     {"ConvTranspose", .convert = transposed_convolution},
-                                     {"MaxPool", pool, .op = GRAPH_MAXPOOL2D},
-                                     {"AveragePool", pool, .op = GRAPH_AVGPOOL2D},
-                                     {"GlobalMaxPool", global_pool, .op = GRAPH_MAX},
-                                     {"GlobalAveragePool", global_pool, .op = GRAPH_MEAN},
-                                     {0}};
+static Val global_pool(Importer *im) { return over_image(im, im->op, input(im, 0)); }
+static Val global_norm_pool(Importer *im) {
+  return root_of(im, over_image(im, GRAPH_SUM, powers_of_input(im)));
+}
+
+const Operator window_operators[] = {
+    {"Conv", .convert = convolution, .is_formula = true},
+    {"ConvTranspose", .convert = transposed_convolution, .is_formula = true},
+    {"MaxPool", pool, .op = GRAPH_MAXPOOL1D},
+    {"AveragePool", pool, .op = GRAPH_AVGPOOL1D},
+    {"LpPool", .convert = norm_pool, .widens = true},
+    {"GlobalMaxPool", global_pool, .op = GRAPH_MAX},
+    {"GlobalAveragePool", global_pool, .op = GRAPH_MEAN},
+    {"GlobalLpPool", .convert = global_norm_pool, .widens = true},
+    {0}};
