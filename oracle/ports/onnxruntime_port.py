@@ -1,6 +1,8 @@
 """ONNX Runtime's CPU provider as a port. It takes each graph as Assay exports it."""
 
 import base64
+import ctypes
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,8 @@ from typing import Any
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from assay_port import Failed, Graph, Port, Result, Unsupported, WrongElement, serve
+from assay_port import Failed, Graph, Port, Result, Tensor, Type, Unsupported, WrongElement, serve
 from numpy_port import bug_report
-from python_source import tensor_of
 
 # The narrowest come first, since blame names the first that cures a failure.
 OPTIMISERS = """CastElimination CastChainElimination Pad_Fusion EliminateIdentity NoopElimination
@@ -18,6 +19,13 @@ OPTIMISERS = """CastElimination CastChainElimination Pad_Fusion EliminateIdentit
     GemmTransposeFusion ConstantFolding CommonSubexpressionElimination MatMulAddFusion ReshapeFusion
     TransposeOptimizer MatMulScaleFusion MatmulTransposeFusion NchwcTransformer"""
 LEVELS = {"BASIC_OPTIMISATIONS": "ORT_ENABLE_BASIC", "NO_OPTIMISATIONS": "ORT_DISABLE_ALL"}
+# By the numbers of TensorProto.DataType.
+DTYPES = {
+    **{1: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", 7: "i64", 9: "bool", 10: "f16"},
+    **{11: "f64", 12: "u32", 13: "u64", 16: "bf16", 17: "f8e4m3", 19: "f8e5m2", 21: "u4"},
+    **{22: "i4", 23: "f4e2m1", 24: "f8e8m0"},
+}
+PACKED = ("i4", "u4", "f4e2m1")  # two to a byte, the first in its low bits
 
 
 def level_of(graph: Graph) -> str:
@@ -40,7 +48,17 @@ def run_model(graph: Graph) -> Any:
         disabled_optimizers=disabled_in(graph),
         enable_fallback=0,
     )
-    return session.run(None, {})
+    return session.run_with_ort_values(None, {})
+
+
+def tensor_of(value: Any) -> Tensor:
+    """Takes the bytes as they are, since NumPy has no storage dtypes."""
+    dtype, shape = DTYPES[value.element_type()], tuple(value.shape())
+    size = value.tensor_size_in_bytes()
+    data = ctypes.string_at(value.data_ptr(), size) if size else b""
+    if dtype in PACKED:
+        data = bytes(half for byte in data for half in (byte & 15, byte >> 4))[: math.prod(shape)]
+    return Tensor(Type(dtype, shape), data)
 
 
 class OnnxRuntimePort(Port):

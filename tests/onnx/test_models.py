@@ -87,7 +87,7 @@ def test_what_is_unsupported_is_named_with_its_node():
     for status, body, words in [
         (3, "[first] y = Det(x)", ["Det", "'first'"]),
         (3, "[first] y = Relu<slope=2>(x)", ["slope", "'first'"]),
-        (3, "[first] y = Cast<to=17>(x)", ["float8e4m3fn", "'first'"]),
+        (3, "[first] y = Cast<to=18>(x)", ["float8e4m3fnuz", "'first'"]),
         (3, "[first] y = com.example.Relu(x)", ["com.example", "'first'"]),
         (3, "a, y = Split<num_outputs=2>(x)", ["'n'", "--var"]),
         (2, "y = Add(x, missing)", ["'missing'"]),
@@ -199,7 +199,7 @@ def test_an_export_keeps_integers_and_nans():
 def test_export_refuses_by_name():
     for op, line in (
         ("rand", "rand(f32, [2], 1)"),
-        ("bitcast", "bitcast(x, i32)"),
+        ("erfc", "erfc(x)"),
         ("assign", "assign(x, 1)"),
     ):
         Path("g.graph").write_text(f"x = input(f32, [2], seed=1)\ny = {line}\n")

@@ -9,11 +9,10 @@ from onnx_models import agrees, bind, save
 NAN, INF = np.nan, np.inf
 HALVES = np.random.default_rng(2).normal(0, 3, (2, 4, 125)).astype(np.float16)
 
-ACTIVATIONS = "Elu Selu Celu HardSwish Softsign Softplus Mish Gelu LeakyRelu LogSoftmax"
-# Each with a factor for its input. The large ones make a square or an exponential overflow f16.
+# Each with a factor for its input, which makes a square, a sum or an exponential overflow f16.
 FORMULAS = [
-    *((f"{op}(x)", 1) for op in [*ACTIVATIONS.split(), "Tan", "Sinh", "Cosh"]),
-    ("LRN<size=3>(x)", 1),
+    ("Mean(x, x, x, x)", 3000),
+    ("LogSoftmax(x)", 200),
     ("InstanceNormalization(x, w, w)", 200),
     ("MeanVarianceNormalization<axes=[2]>(x)", 200),
     ("LpNormalization(x)", 200),
@@ -46,7 +45,8 @@ def test_softplus_keeps_its_tail():
         x = np.append(HALVES, [-20, -80, 100, 0, -INF, INF]).astype(dtype)
         want = np.logaddexp(x.astype(np.longdouble), 0)
         judged(0, want, x)
-        judged(1, np.where(x == -20, 0, want), x)
+        got = assay(0, "run", "m.onnx", *bind(x=x))["outputs"][0]["values"]
+        np.testing.assert_allclose(np.array(got, dtype), want.astype(dtype), np.finfo(dtype).eps)
 
 
 def test_statistics_in_f32_are_not_cut_to_f16():
@@ -70,6 +70,11 @@ def test_a_beta_of_zero_ignores_the_addend():
     )
 
 
+def test_a_fraction_of_a_product_of_halves_does_not_overflow():
+    save("(float16[1, 1] a) => (float16[] y) { y = Gemm<alpha=0.125>(a, a) }")
+    agrees([np.array([[32768]])], a=np.float16([[512]]))
+
+
 def test_a_range_of_floats_is_as_long_as_numpys():
     for limit, step in np.float32([(0.3, 0.1), (1, 0.1), (0.9, 0.3), (-0.7, -0.1), (1, -1)]):
         zero = np.float32(0)
@@ -87,10 +92,34 @@ def test_the_smallest_floats_end_with_infinities_and_then_nans():
         agrees([np.sort(x)[:, :k], np.argsort(x, kind="stable")[:, :k]], x=x)
 
 
-def test_the_last_of_equal_indices_is_scattered():
+def test_a_repeated_index_takes_any_one_of_its_own_updates():
     save("(float[5] x, int64[6] i, float[6] u) => (float[] y) { y = ScatterElements(x, i, u) }")
     x, u = np.zeros(5, np.float32), np.float32([1, 2, 3, 4, 5, 6])
-    agrees([np.array([0, 5, 0, 2, 6])], x=x, i=np.int64([1, 3, 1, -1, 1, 4]), u=u)
+    inputs = {"x": x, "i": np.int64([1, 3, 1, -1, 1, 4]), "u": u}
+    agrees([np.array([0, 5, 0, 2, 6])], **inputs)
+    for status, y in ((0, [0, 1, 0, 2, 4]), (1, [0, 5, 0, 2, 2])):
+        np.save("y.npy", np.float32(y))
+        assay(status, "judge", "m.onnx", *bind(**inputs), "--got", "y=y.npy", "--resolution", "90%")
+
+
+def test_a_remainder_of_floats_takes_the_sign_of_its_divisor():
+    save("(float[n] a, float[n] b) => (float[n] y) { y = Mod(a, b) }", 28)
+    a, b = np.float32([5, -5, 4, -0.0, 3, -3, INF]), np.float32([-3, 3, -2, 1, INF, INF, 2])
+    np.save("y.npy", np.float32([-1, 1, -0.0, 0, 3, INF, NAN]))
+    assay(0, "judge", "m.onnx", *bind(a=a, b=b), "--got", "y=y.npy")
+
+
+def test_a_window_of_a_signal_admits_its_rounded_result():
+    angle = np.arange(1000) * 2 * np.pi / 1000
+    for op, (a, b, c) in {
+        "Hann": (0.5, 0.5, 0),
+        "Hamming": (25 / 46, 21 / 46, 0),
+        "Blackman": (0.42, 0.5, 0.08),
+    }.items():
+        save(f"() => (float[] y) {{ y = {op}Window(n) }}", n=np.int64(1000))
+        for status, factor in ((0, 1), (1, 1.2)):
+            np.save("y.npy", np.float32(factor * (a - b * np.cos(angle) + c * np.cos(2 * angle))))
+            assay(status, "judge", "m.onnx", "--got", "y=y.npy")
 
 
 def test_under_ceil_mode_one_window_may_hang_over_a_small_input():

@@ -76,7 +76,10 @@ def test_every_mode_of_regions():
 
 
 def test_a_wrong_sample_is_rejected():
-    node_is_judged(runtime, "GridSample", image_and_grid())
+    for mode, padding, aligns in product(MODES, PADDINGS, (0, 1)):
+        inputs = {"x": np.maximum(draw(2, 2, 9, 30), 0), "grid": draw(2, 20, 20, 2) * 0.6}
+        options = {"mode": mode, "padding_mode": padding, "align_corners": aligns}
+        node_is_judged(runtime, "GridSample", inputs, **options)
     node_is_judged(runtime, "RoiAlign", image_and_regions(), sampling_ratio=2, **BINS)
 
 

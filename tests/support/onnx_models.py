@@ -78,13 +78,19 @@ def node_agrees(other, op, inputs, **options):
 
 
 def node_is_judged(other, op, inputs, **options):
-    """The result of `other` is admitted, and is rejected once one element is off by a tenth."""
+    """The result of `other` is admitted, and is rejected once one element is off by a tenth, or
+    by 2 if it is an integer."""
     model, given = save_node(op, inputs, **options)
     want = np.array(other(model, given)[0])
     for status in (0, 1):
         np.save("got.npy", want)
-        assay(status, "judge", "m.onnx", *bind(**given), "--got", "y=got.npy")
-        want.flat[want.size // 2] += 0.1
+        try:
+            assay(status, "judge", "m.onnx", *bind(**given), "--got", "y=got.npy")
+        except AssertionError as error:
+            error.add_note(f"{op} {options}")
+            raise
+        middle = want.flat[want.size // 2]
+        want.flat[want.size // 2] = middle + 0.1 if want.dtype.kind == "f" else middle ^ 2
 
 
 def import_fails(status, cause, path="m.onnx"):

@@ -44,7 +44,7 @@ static OnnxValue replace_if(Exporter *ex, OnnxValue y, OnnxValue condition, long
 
 static OnnxValue saturate_to_integer(Exporter *ex, OnnxValue x, DType dtype) {
   long double least = (long double)least_of(dtype), largest = (long double)largest_of(dtype);
-  OnnxValue y = add_cast(ex, x, carrier_of(dtype));
+  OnnxValue y = add_cast(ex, x, width_of(dtype) < 32 ? DT_I32 : dtype);
   if (is_float(x.dtype)) { // both limits are 0 or powers of two, so a float holds them exactly
     y = replace_if(ex, y, add_comparison(ex, "GreaterOrEqual", x, largest + 1), largest);
     y = replace_if(ex, y, add_comparison(ex, "LessOrEqual", x, least), least);
@@ -73,7 +73,7 @@ OnnxValue export_conversion(Exporter *ex) {
   OnnxValue x = stored_operand(ex, 0);
   DType dtype = ex->result.dtype;
   if (ex->node->saturate) return saturate(ex, x, dtype);
-  if (x.dtype == dtype && dtype_is_storage(dtype)) return x;
+  if (x.dtype == dtype && dtype_is_storage(dtype)) return operand(ex, 0);
   if (ex->node->op == GRAPH_CAST || x.dtype == dtype || !(is_float(x.dtype) || is_float(dtype)))
     return plain_cast(ex, x, dtype);
   need_opset(ex, 26);

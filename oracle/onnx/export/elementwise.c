@@ -84,11 +84,12 @@ static OnnxValue angle(Exporter *ex, OnnxValue y, OnnxValue x) {
   return with_sign_of(ex, NODE("Where", has_minus_sign(ex, x), obtuse, acute), y);
 }
 
-// Pow takes only these two dtypes as its base. A power that wraps later wraps to the same bits. The
-// exponent keeps its own dtype, since it must not turn negative.
+// Pow takes only these two dtypes as its base. A power that wraps later wraps to the same bits. An
+// exponent must not turn negative, so one of u64 stays as it is.
 static OnnxValue integer_power(Exporter *ex, OnnxValue x, OnnxValue n) {
-  DType dtype = width_of(x.dtype) == 64 ? DT_I64 : DT_I32;
-  return TYPED(dtype, "Pow", add_cast(ex, x, dtype), n);
+  DType dtype = width_of(x.dtype) == 64 || x.dtype == DT_U32 ? DT_I64 : DT_I32;
+  x = add_cast(ex, x, dtype);
+  return TYPED(dtype, "Pow", x, n.dtype == DT_U64 ? n : add_cast(ex, n, dtype));
 }
 
 OnnxValue export_elementwise(Exporter *ex) {

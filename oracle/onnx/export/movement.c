@@ -124,8 +124,8 @@ static OnnxValue index_elements(Exporter *ex, OnnxValue x) {
 OnnxValue export_movement(Exporter *ex) {
   GraphOp op = ex->node->op;
   if (op == GRAPH_STACK || op == GRAPH_CONCAT) return join(ex);
-  if (!graph_op_is(op, IS_MOVEMENT | IS_INDEXED)) return stored_operand(ex, 0);
   OnnxValue x = operand(ex, 0);
+  if (!graph_op_is(op, IS_MOVEMENT | IS_INDEXED)) return x;
   if (op == GRAPH_RESHAPE) return add_reshape(ex, x, ex->result.shape, ex->result.rank);
   if (op == GRAPH_EXPAND) return add_full(ex, x);
   if (op == GRAPH_PERMUTE) return permute(ex, x);

@@ -42,6 +42,17 @@ static void find_parameters(Outliner *o, StepList steps, int formula, GraphNode 
   }
 }
 
+// A deep graph is judged kernel by kernel, from the buffers that hold its values, and one inside a
+// call is no such value. So the result of a formula that needs a kernel of its own is stored.
+static ValueId stored_result(Graph *graph, GraphBlock *body, ValueId result) {
+  bool reads_rows = false;
+  LIST_EACH (const GraphNode, node, body->nodes) reads_rows |= graph_op_is(node->op, READS_ROWS);
+  if (!reads_rows) return result;
+  GraphNode node = graph_node_defaults(GRAPH_CONTIGUOUS);
+  LIST_PUSH(&graph->arena, &node.operands, (Operand){.value = result});
+  return graph_append(graph, body, &node, NULL);
+}
+
 static void call_steps(Outliner *o, StepList steps, int formula) {
   Importer *im = o->im;
   Graph *graph = im->graph;
@@ -61,7 +72,8 @@ static void call_steps(Outliner *o, StepList steps, int formula) {
       o->local[value] = first + i;
       o->map[value] = o->is_wanted[value] ? graph->main.values.count + results.count : NO_VALUE;
       if (!o->is_wanted[value]) continue;
-      LIST_PUSH(&graph->arena, &body->outputs, first + i);
+      ValueId result = stored_result(graph, body, first + i);
+      LIST_PUSH(&graph->arena, &body->outputs, result);
       LIST_PUSH(&im->arena, &results, o->old.values.items[value].name);
     }
   }

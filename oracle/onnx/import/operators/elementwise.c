@@ -19,10 +19,18 @@ static Val variadic(Importer *im) {
   return y;
 }
 
-static Val mean(Importer *im) {
+static Val total(Importer *im) {
   Val y = input(im, 0);
   for (int i = 1; has_input(im, i); i++) y = OP(ADD, y, widened_input(im, i));
-  return OP(DIV, y, number(im->node->n_input));
+  return y;
+}
+
+static Val mean(Importer *im) { return OP(DIV, total(im), number(im->node->n_input)); }
+
+// The sum of two halves is rounded once as it is.
+static Val sum(Importer *im) {
+  if (im->node->n_input != 2) return total(im);
+  return OP(ADD, unwidened_input(im), input(im, 1));
 }
 
 static Val divide(Importer *im) {
@@ -107,7 +115,7 @@ const Operator elementwise_operators[] = {{"BitwiseNot", import_same_op, .op = G
                                           {"BitwiseXor", import_same_op, .op = GRAPH_XOR},
                                           {"Max", variadic, .op = GRAPH_MAXIMUM},
                                           {"Min", variadic, .op = GRAPH_MINIMUM},
-                                          {"Sum", variadic, .op = GRAPH_ADD, .is_formula = true},
+                                          {"Sum", .convert = sum, .widens = true},
                                           {"Mean", .convert = mean, .widens = true},
                                           {"Div", divide, .op = GRAPH_DIV},
                                           {"Mod", .convert = modulo},

@@ -1,5 +1,6 @@
 // Matrix products and losses.
 #include "oracle/onnx/import/core/importer.h"
+#include "oracle/reference/numbers/encoding.h"
 
 static Val matmul(Importer *im) { return OP(MATMUL, input(im, 0), input(im, 1)); }
 
@@ -19,14 +20,21 @@ static Val gemm(Importer *im) {
     a = with_axes(im, GRAPH_PERMUTE, a, order, rank);
   }
   if (int_attribute(im, "transB", 0)) b = PERMUTE(b, 1, 0);
-  Val y = OP(MATMUL, a, b);
-  y = scaled(im, y, float_attribute(im, "alpha", 1));
-  Val beta = float_attribute(im, "beta", 1);
-  if (!has_input(im, 2)) return y;
+  Val alpha = float_attribute(im, "alpha", 1), beta = float_attribute(im, "beta", 1);
+  DType own = dtype_of(im, a);
+  REQUIRE(dtype_of(im, b) == own, "its inputs 0 and 1 differ in dtype");
+  // A product of halves may overflow where a fraction of it does not.
+  bool widens = alpha.literal.value != 1 || beta.literal.value != 1;
+  DType inner = widens ? inner_dtype(own) : own;
+  a = cast(im, a, inner);
+  Val y = scaled(im, OP(MATMUL, a, cast(im, b, inner)), alpha);
+  if (!has_input(im, 2)) return cast(im, y, own);
   Val c = input(im, 2);
   REQUIRE(rank_of(im, c) <= rank, "its addend has a higher rank than its product");
+  REQUIRE(dtype_of(im, c) == own, "its inputs 0 and 2 differ in dtype");
   // As in BLAS, a beta of 0 keeps even a NaN in C from the result.
-  return beta.literal.value == 0 ? y : OP(ADD, y, scaled(im, c, beta));
+  if (beta.literal.value != 0) y = OP(ADD, y, scaled(im, cast(im, c, inner), beta));
+  return cast(im, y, own);
 }
 
 static Val loss_of(Importer *im, Val logs) {

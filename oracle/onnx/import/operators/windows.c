@@ -89,12 +89,14 @@ static Val apply_negative_pads(Importer *im, Val x, const OnnxWindow *w, int sig
 }
 
 // Makes the size that a symbolic axis has after a window, so that size_at finds it.
-static void note_size(Importer *im, Val x, int axis, int64_t factor, int64_t gain) {
-  size_op(im, GRAPH_ADD, size_op(im, GRAPH_MUL, size_at(im, x, axis), fixed(factor)), fixed(gain));
+static void note_size(Importer *im, Val x, int axis, int64_t gain) {
+  size_op(im, GRAPH_ADD, size_at(im, x, axis), fixed(gain));
 }
 
 Val convolve(Importer *im, Val x, Val weights) {
   OnnxWindow w = read_sliding_window(im, &weights);
+  for (int axis = 2; axis < w.rank; axis++)
+    note_size(im, x, axis, w.pads[axis][0] + w.pads[axis][1] - span(&w, axis) + 1);
   return emit(im, window_node(im, GRAPH_CONV1D, &w),
               OPERANDS(apply_negative_pads(im, x, &w, 1), weights));
 }
@@ -122,7 +124,7 @@ static Val transposed_convolution(Importer *im) {
     if (wanted[axis] || w.padding == SAME_UPPER || w.padding == SAME_LOWER)
       share_padding(&w, axis, surplus);
     if (surplus < 0 && wanted[axis]) w.pads[axis][0] = 0, w.pads[axis][1] = surplus;
-    note_size(im, x, axis, w.stride[axis], gain - w.pads[axis][0] - w.pads[axis][1]);
+    note_size(im, x, axis, gain - w.pads[axis][0] - w.pads[axis][1]);
     if (extra[axis] >= w.stride[axis] && extra[axis] >= w.dilation[axis])
       w.pads[axis][1] -= extra[axis], extra[axis] = 0;
   }
@@ -142,20 +144,50 @@ static int64_t overhang(Importer *im, const OnnxWindow *w, int axis) {
                                                                               : 0;
 }
 
-static Val pool_axis(Importer *im, GraphOp op, Val x, const OnnxWindow *w, int axis,
-                     long double fill) {
-  x = pad_axis(im, x, axis, w->pads[axis][0], w->pads[axis][1], fill);
-  x = pad_axis(im, x, axis, 0, overhang(im, w, axis), op == GRAPH_MAX ? fill : 0);
-  int64_t room = fixed_at(im, x, axis) - span(w, axis), stride = w->stride[axis];
+// Turns the axis `at` of x into two: the windows along the image's `axis`, and their taps.
+static Val unfold(Importer *im, Val x, int at, const OnnxWindow *w, int axis, long double fill,
+                  long double past_end) {
+  x = pad_axis(im, x, at, w->pads[axis][0], w->pads[axis][1], fill);
+  x = pad_axis(im, x, at, 0, overhang(im, w, axis), past_end);
+  int64_t room = fixed_at(im, x, at) - span(w, axis), stride = w->stride[axis];
   REQUIRE(room >= 0, "its window is larger than its input");
-  Val at = OP(ADD, OP(MUL, ramp(im, fixed(room / stride + 1), 1), number(stride)),
-              OP(MUL, ramp(im, fixed(w->kernel[axis]), 0), number(w->dilation[axis])));
-  return reduce(im, op, ALONG(GATHER, axis, x, at), 2u << axis, false);
+  Val starts = OP(MUL, ramp(im, fixed(room / stride + 1), 1), number(stride));
+  Val taps = OP(MUL, ramp(im, fixed(w->kernel[axis]), 0), number(w->dilation[axis]));
+  return ALONG(GATHER, at, x, OP(ADD, starts, taps));
 }
 
-static Val pool_each_axis(Importer *im, GraphOp op, Val x, const OnnxWindow *w, long double fill) {
-  for (int axis = 2; axis < w->rank; axis++) x = pool_axis(im, op, x, w, axis, fill);
+static Val window_maxima(Importer *im, Val x, const OnnxWindow *w) {
+  long double lowest = lowest_of(dtype_of(im, x));
+  for (int axis = 2; axis < w->rank; axis++)
+    x = reduce(im, GRAPH_MAX, unfold(im, x, axis, w, axis, lowest, lowest), 2u << axis, false);
   return x;
+}
+
+// A window's taps are summed in one reduction, so that its bound holds for every order.
+static Val window_sums(Importer *im, Val x, const OnnxWindow *w) {
+  x = unsqueeze(im, x, w->rank, 1);
+  for (int axis = 2; axis < w->rank; axis++) {
+    x = unfold(im, x, axis, w, axis, 0, 0);
+    int64_t order[MAX_RANK];
+    int rank = rank_of(im, x);
+    for (int i = 0; i < rank; i++) order[i] = i == rank - 1 ? axis + 1 : i + (i > axis);
+    x = with_axes(im, GRAPH_PERMUTE, x, order, rank);
+    Shape merged = shape_of(im, x);
+    merged.at[rank - 2] = size_product(im, merged, rank - 2, rank);
+    merged.rank--;
+    x = reshape(im, x, merged);
+  }
+  return reduce(im, GRAPH_SUM, x, 1u << w->rank, false);
+}
+
+static Val window_counts(Importer *im, const OnnxWindow *w, bool counts_pads) {
+  Val counts = full(im, DT_I64, 1, (Shape){0});
+  for (int axis = 2; axis < w->rank; axis++) {
+    Val ones = full(im, DT_I64, 1, (Shape){1, {size_at(im, input(im, 0), axis)}});
+    Val line = reduce(im, GRAPH_SUM, unfold(im, ones, 0, w, axis, counts_pads, 0), 1u << 1, false);
+    counts = OP(MUL, counts, unsqueeze(im, line, 1, w->rank - 1 - axis));
+  }
+  return counts;
 }
 
 static OnnxWindow read_pool_window(Importer *im) {
@@ -163,42 +195,39 @@ static OnnxWindow read_pool_window(Importer *im) {
   return read_sliding_window(im, NULL);
 }
 
-// Our pools have no dilation, leave their padding out of a mean, and keep it below the kernel.
-static bool is_our_pool(Importer *im, OnnxWindow *w, bool counts_pads) {
+// Our pools have no dilation, keep their padding below the kernel, and leave it out of a mean. So
+// padding that counts is made part of the image.
+static bool is_our_pool(Importer *im, const OnnxWindow *w, bool counts_pads, OnnxWindow *ours) {
   bool fits = w->rank <= 2 + MAX_WINDOW_RANK;
+  *ours = *w;
   for (int axis = 2; axis < w->rank; axis++) {
-    int64_t *pads = w->pads[axis], most = w->kernel[axis] - 1;
-    fits &= w->dilation[axis] == 1 && pads[0] >= 0 && pads[1] >= 0 &&
-            !(counts_pads && (pads[0] || pads[1]));
-    pads[1] += overhang(im, w, axis);
+    const int64_t *given = w->pads[axis];
+    int64_t *pads = ours->pads[axis], extra = overhang(im, w, axis), most = w->kernel[axis] - 1;
+    pads[0] = counts_pads ? 0 : given[0];
+    pads[1] = (counts_pads ? 0 : given[1]) + extra;
     Size size = size_at(im, input(im, 0), axis);
-    fits &= pads[0] <= most && pads[1] <= most &&
-            (size.value != NO_VALUE || size.number + pads[0] + pads[1] > most);
+    fits &= w->dilation[axis] == 1 && given[0] >= 0 && given[1] >= 0 && pads[0] <= most &&
+            pads[1] <= most &&
+            (size.value != NO_VALUE || size.number + given[0] + given[1] + extra > most);
   }
   return fits;
 }
 
 static Val pool(Importer *im) {
   Val x = input(im, 0);
-  OnnxWindow w = read_pool_window(im), ours = w;
+  const OnnxWindow w = read_pool_window(im);
   bool is_mean = im->op == GRAPH_AVGPOOL1D,
        counts_pads = is_mean && int_attribute(im, "count_include_pad", 0);
   if (!is_mean) ATTRIBUTE("storage_order", INT); // of the indices, which are refused
-  if (is_our_pool(im, &ours, counts_pads)) return emit(im, window_node(im, im->op, &ours), &x, 1);
-  DType dtype = dtype_of(im, x);
-  if (!is_mean) return pool_each_axis(im, GRAPH_MAX, x, &w, lowest_of(dtype));
-
+  OnnxWindow ours;
+  if (is_our_pool(im, &w, counts_pads, &ours))
+    return emit(im, window_node(im, im->op, &ours),
+                OPERANDS(counts_pads ? pad(im, x, w.pads, 0) : x));
+  if (!is_mean) return window_maxima(im, x, &w);
   begin_formula(im);
-  x = widen(im, x);
-  Val counts = full(im, DT_I64, 1, (Shape){0});
-  for (int axis = 2; axis < w.rank; axis++) {
-    Shape line = shape_of(im, x);
-    for (int i = 0; i < w.rank; i++) line.at[i] = i == axis ? line.at[i] : fixed(1);
-    Val ones = full(im, DT_I64, 1, line);
-    counts = OP(MUL, counts, pool_axis(im, GRAPH_SUM, ones, &w, axis, counts_pads));
-  }
-  Val sums = pool_each_axis(im, GRAPH_SUM, x, &w, 0);
-  return cast(im, OP(DIV, sums, cast(im, counts, dtype_of(im, x))), dtype);
+  Val sums = window_sums(im, widen(im, x), &w);
+  Val counts = cast(im, window_counts(im, &w, counts_pads), dtype_of(im, sums));
+  return cast(im, OP(DIV, sums, counts), dtype_of(im, x));
 }
 
 static long double norm_order(Importer *im) {
@@ -223,7 +252,7 @@ static Val root_of(Importer *im, Val sums) {
 
 static Val norm_pool(Importer *im) {
   OnnxWindow w = read_pool_window(im);
-  return root_of(im, pool_each_axis(im, GRAPH_SUM, powers_of_input(im), &w, 0));
+  return root_of(im, window_sums(im, powers_of_input(im), &w));
 }
 
 static Val over_image(Importer *im, GraphOp op, Val x) {
