@@ -19,6 +19,11 @@ OPTIMISERS = """CastElimination CastChainElimination Pad_Fusion EliminateIdentit
     GemmTransposeFusion ConstantFolding CommonSubexpressionElimination MatMulAddFusion ReshapeFusion
     TransposeOptimizer MatMulScaleFusion MatmulTransposeFusion NchwcTransformer"""
 LEVELS = {"BASIC_OPTIMISATIONS": "ORT_ENABLE_BASIC", "NO_OPTIMISATIONS": "ORT_DISABLE_ALL"}
+# It raises these as it does its failures, so only their words tell them apart.
+STATED_LIMITS = {
+    "Only N can be zero": "a window over an empty axis other than the batch",
+    "should have no zero point": "a zero point of an 8-bit float that is not 0",
+}
 # By the numbers of TensorProto.DataType.
 DTYPES = {
     **{1: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", 7: "i64", 9: "bool", 10: "f16"},
@@ -83,8 +88,9 @@ class OnnxRuntimePort(Port):
             errors.InvalidGraph,
             errors.RuntimeException,
         ) as error:
-            if "Only N can be zero" in str(error):
-                raise Unsupported("a window over an empty axis other than the batch") from error
+            for words, limit in STATED_LIMITS.items():
+                if words in str(error):
+                    raise Unsupported(limit) from error
             # All are raised in one place, so the operator has to tell them apart.
             found = re.search(r"running (\w+) node|Op \((\w+)\)", str(error))
             place = (found[1] or found[2]) if found else "making a session"

@@ -122,7 +122,9 @@ static OnnxValue by_operator(Exporter *ex, DType quantised) {
   OnnxValue y = add_node(ex, quantises ? "QuantizeLinear" : "DequantizeLinear",
                          quantises ? quantised : DT_F32, in, node->operands.count);
   if (quantises) with_int(ex, y, "output_dtype", onnx_type_of(quantised));
-  if (node->count) with_int(ex, y, "block_size", node->count);
+  // Runtimes take a list of one scale to be for the whole tensor, and then refuse a block size.
+  if (node->count && (scale.rank > 1 || scale.shape[0] > 1))
+    with_int(ex, y, "block_size", node->count);
   return scale.rank ? with_int(ex, y, "axis", own_axis(ex)) : y;
 }
 

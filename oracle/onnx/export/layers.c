@@ -109,23 +109,33 @@ static OnnxValue resize_to(Exporter *ex, OnnxValue x, const int64_t *shape, int 
                    node->coordinates == RESIZE_ASYMMETRIC ? "floor" : "round_prefer_ceil");
 }
 
-// Runtimes interpolate only the last two axes of an image. Any other axis is made one of those.
+static OnnxValue swap_last_two(Exporter *ex, OnnxValue x, int64_t outer, int64_t rows,
+                               int64_t columns) {
+  x = add_reshape(ex, x, (int64_t[]){outer, rows, columns}, 3);
+  return with_ints(ex, NODE("Transpose", x), "perm", (int64_t[]){0, 2, 1}, 3);
+}
+
+// Runtimes interpolate only the last two axes of an image, and always both: an axis that keeps its
+// size would still spread a NaN. So unless just those two change, each axis becomes the width of
+// images of one row.
 static OnnxValue resize(Exporter *ex) {
   TensorType type = operand_type(ex, 0);
   const TensorType *result = &ex->result;
   OnnxValue x = operand(ex, 0);
-  if (tensor_type_equal(&type, result)) return x;
-  if (ex->node->mode == RESIZE_NEAREST ||
-      (type.rank == 4 && type.shape[0] == result->shape[0] && type.shape[1] == result->shape[1]))
+  unsigned changes = 0;
+  for (int axis = 0; axis < type.rank; axis++)
+    changes |= (unsigned)(type.shape[axis] != result->shape[axis]) << axis;
+  if (!changes) return x;
+  if (ex->node->mode == RESIZE_NEAREST || (type.rank == 4 && changes == (1u << 2 | 1u << 3)))
     return resize_to(ex, x, result->shape, result->rank);
   x = add_cast(ex, x, inner_dtype(x.dtype));
   for (int axis = 0; axis < type.rank; axis++) {
-    if (type.shape[axis] == result->shape[axis]) continue;
-    int64_t image[] = {flat_span(&type, 0, axis), 1, type.shape[axis],
-                       flat_span(&type, axis + 1, type.rank)};
-    x = add_reshape(ex, x, image, 4);
-    image[2] = type.shape[axis] = result->shape[axis];
-    x = resize_to(ex, x, image, 4);
+    if (!(changes >> axis & 1)) continue;
+    int64_t outer = flat_span(&type, 0, axis), inner = flat_span(&type, axis + 1, type.rank);
+    int64_t images[] = {outer, inner, 1, type.shape[axis]};
+    x = add_reshape(ex, swap_last_two(ex, x, outer, type.shape[axis], inner), images, 4);
+    images[3] = type.shape[axis] = result->shape[axis];
+    x = swap_last_two(ex, resize_to(ex, x, images, 4), outer, inner, type.shape[axis]);
   }
   return add_reshape(ex, x, result->shape, result->rank);
 }

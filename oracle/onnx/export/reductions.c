@@ -92,8 +92,7 @@ static OnnxValue order(Exporter *ex) {
   return values;
 }
 
-static OnnxValue with_window(Exporter *ex, OnnxValue made) {
-  const GraphNode *node = ex->node;
+static OnnxValue with_window(Exporter *ex, const GraphNode *node, OnnxValue made) {
   int rank = graph_window_rank(node->op);
   int64_t pads[2 * MAX_WINDOW_RANK];
   for (int i = 0; i < 2 * rank; i++) pads[i] = node->padding[i % rank][i / rank];
@@ -109,24 +108,47 @@ static OnnxValue with_window(Exporter *ex, OnnxValue made) {
 
 static bool is_byte(DType dtype) { return dtype == DT_I8 || dtype == DT_U8; }
 
+// ONNX wants output_padding below the "stride/dilation", and runtimes read that as the stride. A
+// larger one first takes back what the padding crops, and the rest of it is zeros.
+static OnnxValue transposed_convolution(Exporter *ex, OnnxValue x, OnnxValue weights) {
+  GraphNode node = *ex->node;
+  int rank = ex->result.rank;
+  int64_t zeros[2 * MAX_RANK] = {0};
+  bool grows = false;
+  for (int i = 0; i < rank - 2; i++) {
+    if (node.output_padding[i] < node.stride[i]) continue;
+    int64_t crop = node.padding[i][1] - node.output_padding[i];
+    node.output_padding[i] = 0;
+    node.padding[i][1] = crop > 0 ? crop : 0;
+    zeros[rank + 2 + i] = crop < 0 ? -crop : 0;
+    grows |= crop < 0;
+    // The padding before may then leave nothing but those zeros.
+    if (zeros[rank + 2 + i] >= ex->result.shape[2 + i])
+      return add_full(ex, add_number(ex, x.dtype, 0));
+  }
+  OnnxValue y = with_window(ex, &node, NODE("ConvTranspose", x, weights));
+  return grows ? TYPED(y.dtype, "Pad", y, add_list(ex, zeros, 2 * rank)) : y;
+}
+
 static OnnxValue convolution(Exporter *ex) {
   OnnxValue x = operand(ex, 0), weights = operand(ex, 1);
   bool is_transposed = graph_op_is(ex->node->op, IS_TRANSPOSED);
   if (is_byte(x.dtype) && !is_transposed)
-    return with_window(ex, TYPED(DT_I32, "ConvInteger", x, weights));
+    return with_window(ex, ex->node, TYPED(DT_I32, "ConvInteger", x, weights));
   if (!is_float(x.dtype)) ex->refusal = "its operator takes no such integers";
-  return with_window(ex, NODE(is_transposed ? "ConvTranspose" : "Conv", x, weights));
+  if (is_transposed) return transposed_convolution(ex, x, weights);
+  return with_window(ex, ex->node, NODE("Conv", x, weights));
 }
 
 static OnnxValue pool(Exporter *ex) {
   OnnxValue x = operand(ex, 0);
-  if (graph_op_is(ex->node->op, IS_FUSED)) return with_window(ex, NODE("AveragePool", x));
+  if (graph_op_is(ex->node->op, IS_FUSED)) return with_window(ex, ex->node, NODE("AveragePool", x));
   if (!is_float(x.dtype) && width_of(x.dtype) == 64)
     ex->refusal = "its operator takes no such integers";
   bool is_taken = is_float(x.dtype) || is_byte(x.dtype);
-  OnnxValue y = with_window(ex, NODE("MaxPool", is_taken ? x : add_cast(ex, x, DT_F64)));
+  OnnxValue y = with_window(ex, ex->node, NODE("MaxPool", is_taken ? x : add_cast(ex, x, DT_F64)));
   if (!guards_nans(ex, x)) return y;
-  return unless_flagged(ex, with_window(ex, NODE("MaxPool", nan_flags(ex, x))),
+  return unless_flagged(ex, with_window(ex, ex->node, NODE("MaxPool", nan_flags(ex, x))),
                         add_number(ex, x.dtype, NAN), y);
 }
 
