@@ -33,7 +33,9 @@ def test_masks_and_caches():
     masks = [None, draw(3, 9) > 0, draw(2, 1, 3, 9), draw(4, 3, 7)]
     for mask, causal, stage in product(masks, (0, 1), range(1, 4)):
         options = {"is_causal": causal, "qk_matmul_output_mode": stage, "softcap": 1.5}
-        node_agrees(evaluator, "Attention", heads(mask=mask, **past()), opset=24, outputs=4, **options)
+        node_agrees(
+            evaluator, "Attention", heads(mask=mask, **past()), opset=24, outputs=4, **options
+        )
 
 
 def test_the_raw_scores_are_scaled():

@@ -155,7 +155,7 @@ def test_the_node_tests():
     result = assay(
         3, "check", "/usr/share/libonnx-testdata/data/node", "--backend", "ref,cpu-quick"
     )
-    assert result["passed"] >= 819 and result["failed"] == result["invalid"] == 0
+    assert result["passed"] >= 845 and result["failed"] == result["invalid"] == 0
     assert all("error" in case for case in result["cases"] if case["verdict"] != "pass")
 
 

@@ -113,7 +113,9 @@ def test_requantised_results_are_judged():
     result = {"y_scale": np.array(0.2, np.float32), "y_zero": np.array(128, np.uint8)}
     inputs = operand("a", whole(np.uint8, 6, 9)) | operand("b", whole(np.uint8, 9, 4), 4) | result
     node_is_judged(runtime, "QLinearMatMul", inputs)
-    inputs = operand("x", whole(np.uint8, 1, 2, 5, 5)) | operand("w", whole(np.uint8, 3, 2, 2, 2), 3)
+    inputs = operand("x", whole(np.uint8, 1, 2, 5, 5)) | operand(
+        "w", whole(np.uint8, 3, 2, 2, 2), 3
+    )
     inputs |= result | {"bias": np.int32([5000, -7000, 0])}
     node_is_judged(runtime, "QLinearConv", inputs, pads=[1, 0, 0, 1])
 

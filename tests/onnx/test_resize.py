@@ -124,7 +124,13 @@ def test_misfits_are_refused():
 def test_the_rounding_of_a_real_kernels_coordinates_is_admitted():
     # Zeros beside other values show a coordinate that falls just short of a whole number.
     x = np.maximum(draw(1, 1, 6, 210), 0)
-    places = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric".split()
+    places = [
+        "half_pixel",
+        "half_pixel_symmetric",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+    ]
     targets = [{"scales": np.float32([1, 1, 1.7, 0.6])}, {"sizes": np.int64([1, 1, 14, 90])}]
     variants = [{}, {"antialias": 1}, {"exclude_outside": 1, "cubic_coeff_a": -0.5}]
     for mode, place, target, more in product(("linear", "cubic"), places, targets, variants):

@@ -81,7 +81,9 @@ CASES = [
     ),
     case("RoiAlign", image(), REGIONS, np.int64([0, 1, 1]), output_width=3, sampling_ratio=2),
     *(
-        case(op, normal(2, 50, 10), normal(1, 4 * n, 10) / 9, normal(1, 4 * n, 4) / 9, hidden_size=4)
+        case(
+            op, normal(2, 50, 10), normal(1, 4 * n, 10) / 9, normal(1, 4 * n, 4) / 9, hidden_size=4
+        )
         for op, n in (("RNN", 1), ("GRU", 3), ("LSTM", 4))
     ),
 ]

@@ -53,11 +53,18 @@ def test_pools():
             node_is_judged(runtime, op, {"x": image(rank)}, dilations=(2, 1, 1)[:rank], **window)
 
 
+def test_the_places_of_maxima():
+    for rank, order in product(RANKS, (0, 1)):
+        window = {"kernel_shape": [3] * rank, "strides": [2] * rank, **paddings(rank)[0]}
+        ties = {"x": image(rank).round()}
+        node_agrees(runtime, "MaxPool", ties, outputs=2, storage_order=order, **window)
+
+
 def test_a_formula_keeps_its_vars():
     save(
         """(float[n, 4, h] x) => (float[] y) {
            c = Conv<pads=[1, 0]>(x, w, b) t = ConvTranspose(c, w, b)
-           y = InstanceNormalization(t, b, b) }""",
+           Conv_0 = Neg(t) y = InstanceNormalization(Conv_0, b, b) }""",
         w=draw(4, 4, 2),
         b=draw(4),
     )

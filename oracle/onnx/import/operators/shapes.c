@@ -48,10 +48,16 @@ static Val size(Importer *im) {
   return size_as_value(im, size_product(im, own, 0, own.rank));
 }
 
-static Val range(Importer *im) {
-  Val start = input(im, 0), limit = input(im, 1), step = input(im, 2);
-  REQUIRE(rank_of(im, start) + rank_of(im, limit) + rank_of(im, step) == 0,
+// ONNX's own functions give lists of one element here.
+static Val scalar_input(Importer *im, int position) {
+  Val x = input(im, position);
+  REQUIRE(rank_of(im, x) == 0 || (rank_of(im, x) == 1 && size_is(size_at(im, x, 0), 1)),
           "its inputs are not scalars");
+  return rank_of(im, x) ? reshape(im, x, (Shape){0}) : x;
+}
+
+static Val range(Importer *im) {
+  Val start = scalar_input(im, 0), limit = scalar_input(im, 1), step = scalar_input(im, 2);
   long double stride = constant_numbers(im, step).items[0];
   Size length;
   if ((im->facts.items[start.value].depends | im->facts.items[limit.value].depends) &&

@@ -163,11 +163,11 @@ static Val window_maxima(Importer *im, Val x, const OnnxWindow *w) {
   return x;
 }
 
-// A window's taps are summed in one reduction, so that its bound holds for every order.
-static Val window_sums(Importer *im, Val x, const OnnxWindow *w) {
+// Gives [batch, channels, the windows..., all the taps of one].
+static Val window_taps(Importer *im, Val x, const OnnxWindow *w, long double fill) {
   x = unsqueeze(im, x, w->rank, 1);
   for (int axis = 2; axis < w->rank; axis++) {
-    x = unfold(im, x, axis, w, axis, 0, 0);
+    x = unfold(im, x, axis, w, axis, fill, fill);
     int64_t order[MAX_RANK];
     int rank = rank_of(im, x);
     for (int i = 0; i < rank; i++) order[i] = i == rank - 1 ? axis + 1 : i + (i > axis);
@@ -177,7 +177,39 @@ static Val window_sums(Importer *im, Val x, const OnnxWindow *w) {
     merged.rank--;
     x = reshape(im, x, merged);
   }
-  return reduce(im, GRAPH_SUM, x, 1u << w->rank, false);
+  return x;
+}
+
+// A window's taps are summed in one reduction, so that its bound holds for every order.
+static Val window_sums(Importer *im, Val x, const OnnxWindow *w) {
+  return reduce(im, GRAPH_SUM, window_taps(im, x, w, 0), 1u << w->rank, false);
+}
+
+// The place of each element in the flattened input. Only the axes of the image can be in the order
+// of columns.
+static Val flat_places(Importer *im, Val x, bool by_columns) {
+  Shape own = shape_of(im, x);
+  Val places = ramp(im, size_product(im, own, 0, own.rank), 0);
+  if (!by_columns) return reshape(im, places, own);
+  Shape turned = own;
+  int64_t order[MAX_RANK] = {0, 1};
+  for (int axis = 2; axis < own.rank; axis++) {
+    order[axis] = own.rank + 1 - axis;
+    turned.at[axis] = own.at[order[axis]];
+  }
+  return with_axes(im, GRAPH_PERMUTE, reshape(im, places, turned), order, own.rank);
+}
+
+// Of equal maxima the first counts. If that is padding, then every tap is the lowest value, and the
+// first one inside the image counts.
+static Val places_of_maxima(Importer *im, Val x, const OnnxWindow *w, bool by_columns) {
+  Val places = window_taps(im, flat_places(im, x, by_columns), w, -1);
+  Val taps = window_taps(im, x, w, lowest_of(dtype_of(im, x)));
+  Val picks[] = {taps, OP(GE, places, number(0))};
+  for (int i = 0; i < 2; i++)
+    picks[i] = gather_elements(im, places, unsqueeze(im, ALONG(ARGMAX, -1, picks[i]), w->rank, 1),
+                               w->rank);
+  return squeeze(im, OP(WHERE, OP(LT, picks[0], number(0)), picks[1], picks[0]), w->rank);
 }
 
 static Val window_counts(Importer *im, const OnnxWindow *w, bool counts_pads) {
@@ -218,7 +250,8 @@ static Val pool(Importer *im) {
   const OnnxWindow w = read_pool_window(im);
   bool is_mean = im->op == GRAPH_AVGPOOL1D,
        counts_pads = is_mean && int_attribute(im, "count_include_pad", 0);
-  if (!is_mean) ATTRIBUTE("storage_order", INT); // of the indices, which are refused
+  bool by_columns = !is_mean && int_attribute(im, "storage_order", 0);
+  if (!is_mean && has_output(im, 1)) output(im, 1, places_of_maxima(im, x, &w, by_columns));
   OnnxWindow ours;
   if (is_our_pool(im, &w, counts_pads, &ours))
     return emit(im, window_node(im, im->op, &ours),
