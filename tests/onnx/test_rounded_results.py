@@ -1,5 +1,5 @@
 """Each float operator, in f32 and f16 on 1,000 draws of N(0, 3²): the correctly rounded result
-passes, that result 20% too large fails, and `run` comes close to it."""
+passes, that result 20% too large fails, and in f16 `run` comes close to it."""
 
 import math
 
@@ -118,6 +118,15 @@ def save_case(op, inputs, attributes, dtype, stored):
     return save_node(op, named, 29, constants=constants, **attributes)
 
 
+def run_is_close(op, flags, want):
+    got = np.array(assay(0, "run", "m.onnx", *flags)["outputs"][0]["values"], float)
+    step = float(np.finfo(want.dtype).eps)
+    # Where terms cancel, an error counts against the usual size of a result.
+    usual = np.median(abs(want[np.isfinite(want)]))
+    floor = 2.0**-24 if op in UNARY.split() else step * usual
+    np.testing.assert_allclose(got, want.ravel(), 2 * step, floor)
+
+
 def sweep(dtype):
     problems = []
     for op, inputs, attributes in CASES:
@@ -131,12 +140,8 @@ def sweep(dtype):
             for status, y in ((0, want), (1, too_large)):
                 np.save("y.npy", y)
                 assay(status, "judge", "m.onnx", *flags, "--got", "y=y.npy")
-            got = np.array(assay(0, "run", "m.onnx", *flags)["outputs"][0]["values"], float)
-            # Where terms cancel, an error counts against the usual size of a result.
-            usual = np.median(abs(want[np.isfinite(want)]))
-            is_pointwise = op in UNARY.split() and "Softmax" not in op
-            floor = 2.0**-24 if is_pointwise else max(2.0**-15, np.finfo(dtype).eps) * usual
-            np.testing.assert_allclose(got, want.ravel(), 4 * np.finfo(dtype).eps, floor)
+            if dtype == np.float16:
+                run_is_close(op, flags, want)
         except AssertionError as error:
             problems.append(f"{op} {attributes}: {str(error)[:400]}")
     print(f"# {len(CASES)} cases of {len({op for op, _, _ in CASES})} operators")

@@ -62,14 +62,14 @@ def test_the_places_of_maxima():
 
 def test_a_formula_keeps_its_vars():
     save(
-        """(float[n, 4, h] x) => (float[] y) {
+        """(float[2, 4, h] x) => (float[] y) {
            c = Conv<pads=[1, 0]>(x, w, b) t = ConvTranspose(c, w, b)
            Conv_0 = Neg(t) y = InstanceNormalization(Conv_0, b, b) }""",
         w=draw(4, 4, 2),
         b=draw(4),
     )
     assert imported().count("fused=true") == 3
-    assay(0, "check", "m.graph", "--var", "n=2", "--var", "h=7", "--backend", "ref,cpu-quick")
+    assay(0, "check", "m.graph", "--var", "h=7", "--backend", "ref,cpu-quick")
 
 
 run_tests(globals())
