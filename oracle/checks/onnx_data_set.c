@@ -18,8 +18,18 @@ static bool are_close(DType dtype, uint64_t ours, uint64_t stored) {
                         : got == want || (isnan(got) && isnan(want));
 }
 
-static bool agree(const char *name, const Tensor *ours, const Tensor *stored, const char *path,
-                  Failure *failure) {
+// An integer has no tolerance, but it may come from a float that was rounded otherwise, as when a
+// quotient falls just short of a tie. Then its enclosure holds both.
+static bool is_other_rounding(Reference *reference, ValueId value, const Tensor *stored,
+                              int64_t at) {
+  if (dtype_info[stored->type.dtype].kind == KIND_FLOAT) return false;
+  const Enclosed *want = reference_enclose(reference, value, &(Error){0});
+  return want && enclosed_class(want, at) != ELEMENT_UNSPECIFIED &&
+         enclosed_admits(want, at, tensor_bits(stored, at));
+}
+
+static bool agree(Reference *reference, ValueId value, const char *name, const Tensor *ours,
+                  const Tensor *stored, const char *path, Failure *failure) {
   if (!tensor_type_equal(&ours->type, &stored->type)) {
     compare_explain_type(failure, "ref", name, &stored->type, &ours->type);
     return false;
@@ -27,6 +37,7 @@ static bool agree(const char *name, const Tensor *ours, const Tensor *stored, co
   DType dtype = ours->type.dtype;
   for (int64_t i = 0; i < tensor_type_elements(&ours->type); i++) {
     if (are_close(dtype, tensor_bits(ours, i), tensor_bits(stored, i))) continue;
+    if (is_other_rounding(reference, value, stored, i)) continue;
     failure_start(failure, CHECK_EXPECT, "ref", CAUSE_OUTSIDE_TOLERANCE, NULL);
     failure_explain(failure, "%s%s is %s, and %s has %s", name,
                     compare_position(&ours->type, i).text,
@@ -49,7 +60,8 @@ void onnx_check_data_set(const Graph *graph, const char *data_set, Outcome *out)
     const Tensor *ours = reference_evaluate(reference, value, &out->error);
     Tensor stored;
     is_read = ours && onnx_tensor_read(path, ours->type.dtype, &arena, &stored, &out->error);
-    if (is_read && !agree(graph->main.values.items[value].name, ours, &stored, path, &out->failure))
+    if (is_read && !agree(reference, value, graph->main.values.items[value].name, ours, &stored,
+                          path, &out->failure))
       out->verdict = VERDICT_FAIL;
   }
   if (!is_read)

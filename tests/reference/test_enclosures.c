@@ -75,6 +75,8 @@ static const Example examples[] = {
     {"i = input(i32, [2], values=[0, 0])\n v = input(i8, [2], values=[3, 5])\n y = scatter(v, i, "
      "v)",
      "[3, 5]; 5", 0},
+    {"a = input(f64, [2], values=[0, inf])\n l = log_softmax(a)\n y = shrink(l, [[0, 1]])",
+     "-inf or nan", 0},
     {"y = pow(2, -1)", "unspecified", 0},
     {"a = const(f16, 20)\n y = tanh(a)", "[0.995, 1.0]", 0},
     {"a = const(f32, 7, [0])\n y = mean(a)", "nan", 0},

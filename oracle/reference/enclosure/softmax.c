@@ -185,6 +185,9 @@ static bool read_row(const Row *row, unsigned *specials) {
     any |= IS_UNSPECIFIED;
   *specials = any & (IS_UNSPECIFIED | MAY_BE_NAN);
   *specials |= row->node->op == GRAPH_LOGSUMEXP ? infinities : infinities ? MAY_BE_NAN : 0;
+  // Beside plus infinity, x - logsumexp(x) is minus infinity, which is also the limit.
+  if (row->node->op == GRAPH_LOG_SOFTMAX && infinities & MAY_BE_PLUS_INFINITY)
+    *specials |= MAY_BE_MINUS_INFINITY;
   return has_term && !is_blocked && !(any & IS_UNSPECIFIED);
 }
 
