@@ -229,8 +229,8 @@ static void choose_palette(Generator *g) {
   static const int POPULARITY[] = {
       [DT_BOOL] = 2,   [DT_I8] = 4,     [DT_I16] = 3, [DT_I32] = 12,   [DT_I64] = 6,
       [DT_U8] = 4,     [DT_U16] = 3,    [DT_U32] = 4, [DT_U64] = 4,    [DT_F16] = 9,
-      [DT_BF16] = 7,   [DT_F32] = 34,   [DT_F64] = 8, [DT_F8E4M3] = 3, [DT_F8E5M2] = 3,
-      [DT_F8E8M0] = 2, [DT_F4E2M1] = 2, [DT_I4] = 2,  [DT_U4] = 2};
+      [DT_BF16] = 7,   [DT_F32] = 34,   [DT_F64] = 8, [DT_F8E4M3] = 4, [DT_F8E5M2] = 4,
+      [DT_F8E8M0] = 4, [DT_F4E2M1] = 4, [DT_I4] = 4,  [DT_U4] = 4};
   HAS_EVERY_DTYPE(POPULARITY);
   int weights[DTYPE_COUNT];
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
