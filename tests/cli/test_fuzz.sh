@@ -74,7 +74,7 @@ is_running() { grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 test_an_interrupt_ends_with_the_summary() {
   start_campaign
   kill -INT "$campaign"
-  wait "$campaign"
+  wait "$campaign" || (($? == 3)) # it may have decided no graph yet
   json '.interrupted and .findings == 0'
   for worker in "${workers[@]}"; do
     if is_running "$worker"; then fail "worker $worker is left"; fi

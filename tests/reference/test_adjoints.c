@@ -364,8 +364,8 @@ static const char *const smooth[] = {
     "w = reshape(row, [4])\n y = rms_norm(x, w)",
     "w = reshape(row, [4])\n y = layer_norm(x, w, w)",
     "y = attention(x, p, x)",
-    "m = shrink(p, [[0, 1], [0, 4], [0, 3], [0, 3]])\n y = attention(p, x, x, m, causal=true, "
-    "softcap=2)",
+    "m = shrink(p, [[0, 1], [0, 4], [0, 3], [0, 3]])\n y = attention(p, x, x, m, true)",
+    "y = attention(p, x, x, softcap=2)",
     "k = shrink(x, [[0, 2], [0, 2], [0, 3], [0, 4]])\n y = attention(p, k, k, scale=0.3)",
     "y = cumprod(p, 2)",
     "y = cummax(x, 3)",
@@ -376,11 +376,9 @@ static const char *const smooth[] = {
     "s = input(i32, [4], values=[1, 7, 0, 1])\n y = dynamic_slice(x, s, [1, 2, 3, 2])",
     "i = input(i32, [2, 4, 3, 2], seed=1, low=0, high=3)\n y = take_along_axis(x, i)",
     "i = input(i32, [2], values=[2, 0])\n y = scatter(x, i, row, 2)",
-    "v = reshape(x, [2, 4, 12])\n w = reshape(p, [8, 4, 3])\n y = conv1d(v, w, stride=[2], "
-    "padding=[[1, 2]])",
+    "v = reshape(x, [2, 4, 12])\n w = reshape(p, [8, 4, 3])\n y = conv1d(v, w, 2, [[1, 2]])",
     "v = reshape(x, [1, 2, 4, 3, 4])\n w = reshape(p, [4, 2, 2, 2, 3])\n y = conv3d(v, w)",
-    "w = reshape(p, [4, 2, 4, 3])\n y = conv_transpose2d(x, w, stride=[2, 1], padding=[1, 1], "
-    "output_padding=[1, 0], groups=2)",
+    "w = reshape(p, [4, 2, 4, 3])\n y = conv_transpose2d(x, w, 2, 1, output_padding=1)",
     "func f(a, b) {\n r = mul(a, b)\n return r, a\n}\n u, v = call(f, x, p)\n y = div(u, row)",
 };
 

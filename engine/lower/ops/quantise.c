@@ -37,7 +37,7 @@ Term *lower_quantisation(Statement *s) {
   DType dtype = s->node->dtype;
   bool quantises = s->node->op == GRAPH_QUANTIZE;
   Term *in[3] = {0};
-  for (int i = 0; i < s->node->operands.count; i++)
+  for (int i = 0; i < 2 + (s->node->operands.count > 2); i++)
     if (!(in[i] = statement_operand(s, i, i == 0 && quantises ? FLOATS : NUMBERS | STORAGE_DTYPES)))
       return NULL;
   if (!dtype_in(dtype, quantises ? INTEGERS | STORAGE_DTYPES : FLOATS))

@@ -162,17 +162,17 @@ static bool type_factors(Statement *s, Term **in) {
     DType own = term_graph_dtype(in[i]);
     bool is_wider = dtype_in(result, dtype_info[own].kind == KIND_FLOAT ? FLOATS : INTEGERS) &&
                     storage_width(result) > storage_width(own);
-    if (result != own && !is_wider)
-      return statement_invalid(s,
-                               "%s is neither %s nor a wider dtype of its kind that has arithmetic",
-                               dtype_name(result), dtype_name(own));
+    if (result == own || is_wider) continue;
+    statement_invalid(s, "%s is neither %s nor a wider dtype of its kind that has arithmetic",
+                      dtype_name(result), dtype_name(own));
+    return false;
   }
   return true;
 }
 
 Term *lower_matmul(Statement *s) {
   Pool *pool = s->pool;
-  Term *in[2];
+  Term *in[2] = {0};
   if (!type_factors(s, in)) return NULL;
   Term *a = in[0], *b = in[1];
   int rank_a = term_rank(a), rank_b = term_rank(b);

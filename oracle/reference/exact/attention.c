@@ -20,10 +20,15 @@ static int64_t head_elements(const FlatNode *node, int which) {
   return node->operands[which]->elements / node->batches;
 }
 
+// The mask is read where it is used, and only a gradient has the last operand.
+static int64_t held_elements(const FlatNode *node, int which) {
+  return which == MASK || which >= node->operand_count ? 0 : head_elements(node, which);
+}
+
 static void read_head(Head *h, int64_t batch) {
   h->flags = 0;
-  for (int which = QUERIES; which < h->node->operand_count; which++)
-    for (int64_t i = 0, count = which == MASK ? 0 : head_elements(h->node, which); i < count; i++) {
+  for (int which = QUERIES; which <= RESULT_GRADIENT; which++)
+    for (int64_t i = 0, count = held_elements(h->node, which); i < count; i++) {
       Concrete x = walk_read_one(h->eval->walk, h->node->operands[which], batch * count + i).value;
       h->flags |= x.flags;
       h->in[which][i] =
@@ -152,8 +157,8 @@ void concrete_attention(const EvalContext *eval, const FlatNode *node, Stored *o
             .scores = ARENA_NEW(scratch, Quad, length),
             .capped = ARENA_NEW(scratch, Quad, length),
             .room = ARENA_NEW(scratch, Quad, width + node->columns + 1)};
-  for (int which = QUERIES; which < node->operand_count; which++)
-    if (which != MASK) h.in[which] = ARENA_NEW(scratch, long double, head_elements(node, which));
+  for (int which = QUERIES; which <= RESULT_GRADIENT; which++)
+    h.in[which] = ARENA_NEW(scratch, long double, held_elements(node, which));
   h.softmax = (OnlineSoftmax){length,
                               node->columns,
                               h.scores,
