@@ -378,7 +378,7 @@ static const char *const smooth[] = {
     "i = input(i32, [2], values=[2, 0])\n y = scatter(x, i, row, 2)",
     "v = reshape(x, [2, 4, 12])\n w = reshape(p, [8, 4, 3])\n y = conv1d(v, w, 2, [[1, 2]])",
     "v = reshape(x, [1, 2, 4, 3, 4])\n w = reshape(p, [4, 2, 2, 2, 3])\n y = conv3d(v, w)",
-    "w = reshape(p, [4, 2, 4, 3])\n y = conv_transpose2d(x, w, 2, 1, output_padding=1)",
+    "w = reshape(p, [4, 2, 4, 3])\n y = conv_transpose2d(x, w, [2, 1], 1, groups=2)",
     "func f(a, b) {\n r = mul(a, b)\n return r, a\n}\n u, v = call(f, x, p)\n y = div(u, row)",
 };
 
