@@ -179,6 +179,8 @@ static void ref_rounds_each_exact_result_once(void **state) {
       {"a = input(f32, [3], values=[1, 0x1p-24, 0x1p-140])\n y = sum(a)", "1.0000001", 0},
       {SQUARE "y = sub(p, " ROUNDED_SQUARE ")", "0.0", 0},
       {SQUARE "y = mulacc(a, a, -" ROUNDED_SQUARE ")", "5.9604645e-08", 0},
+      {"q = const(i8, 1)\n d = dequantize(q, 0x1.000002p0, 0.25, f32)\n y = sub(d, 0.75)",
+       "1.1920929e-07", 0},
       {"a = const(f64, 1)\n y = exp(a)", "2.718281828459045", 0},
       {"a = input(f16, [2], values=[60000, 60000])\n y = mean(a)", "60000.0", 0},
       {"a = input(i32, [2], values=[0, 2])\n d = cdiv(6, a)\n y = add(d, 1)", "0; 4", 0},

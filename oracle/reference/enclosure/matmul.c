@@ -249,8 +249,9 @@ static bool bound_element(const Matmul *m, int64_t row, int64_t column, Cell *ou
   bool may_overflow = !(largest_term < format->largest && reach + error < wide->largest);
   bool may_be_special = may_overflow || (a->flags | b->flags) & MAY_BE_NOT_FINITE;
   if (may_overflow && m->shape.length < SHORTEST_OVERFLOW_BOUNDED) return false;
-  bool exact = quantum >= m->tiny && reach * m->accumulator.grain <= quantum &&
-               lesser(reach, largest_term) * format->unit <= quantum;
+  // These divide, because a product could underflow and round down to the quantum.
+  bool exact = quantum >= m->tiny && reach <= quantum / m->accumulator.grain &&
+               lesser(reach, largest_term) <= quantum / format->unit;
   if (exact || (magnitude == 0 && format->precision < 53) || largest_term + start_magnitude == 0)
     error = 0;
   out->set = may_overflow

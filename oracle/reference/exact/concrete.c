@@ -150,7 +150,7 @@ static Concrete cast_to_float(const EvalContext *eval, bool saturates, Quad numb
     return (Concrete){.real = number > 0 || saturates ? format->least : NAN};
   if ((saturates || isfinite(format->overflow)) && quad_abs(number) > format->largest)
     return (Concrete){.real = number < 0 ? -format->largest : format->largest};
-  Quad rounded = concrete_round(eval, number);
+  Quad rounded = concrete_result(eval, number);
   if (quad_abs(rounded) > format->largest) rounded = copysign(format->overflow, (double)rounded);
   return (Concrete){.real = rounded};
 }

@@ -71,6 +71,7 @@ typedef struct {
   const int64_t *numbers; // permute's order, or where pad's and shrink's inner box begins
   const Window *window;   // with GRAPH_GATHER, this is `unfold`
   FlatNode *positions;    // where sorted values came from
+  FlatNode *named;        // the softmax that the graph names, when this one's adjoint depends on it
   bool is_adjoint;        // the backward pass made it, so the graph has no name for it
 } Origin;
 

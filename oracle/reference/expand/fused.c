@@ -16,14 +16,12 @@ FlatNode *compose_widen(FlatProgram *p, FlatNode *x, DType inner) {
 }
 
 FlatNode *compose_leave(FlatProgram *p, FusedScope around, FlatNode *y, DType dtype) {
-  FusedScope inside = p->scope;
   p->scope = around;
   FlatNode *rounded = CAST(y, dtype);
   // The last step may be a product, which an add outside may fuse with.
-  if (dtype == y->type.dtype && p->profile.freedoms & FREEDOM_FUSE_PRODUCTS) {
-    p->scope = inside;
-    rounded->contractible = compose_identity(p, y);
-    p->scope = around;
+  if (!around.freedoms && dtype == y->type.dtype && p->profile.freedoms & FREEDOM_FUSE_PRODUCTS) {
+    rounded->contractible = CAST(y, dtype);
+    rounded->contractible->unrounded = true;
   }
   return rounded;
 }
@@ -119,10 +117,12 @@ FlatNode *compose_softmax(FlatProgram *p, GraphOp op, FlatNode *x, unsigned axes
   DType dtype = x->type.dtype;
   FlatNode *wide = compose_widen(p, x, inner_dtype(dtype));
   FusedScope around = compose_enter(p, dtype);
-  FlatNode *formula = compose_leave(p, around, softmax_primitive(p, op, wide, axes), dtype);
+  FlatNode *inner = softmax_primitive(p, op, wide, axes);
+  FlatNode *formula = compose_leave(p, around, inner, dtype);
   FlatNode *y = compose_standing_for(p, softmax_primitive(p, op, x, axes), formula);
   if (formula->contractible != formula)
     y->contractible = compose_identity(p, formula->contractible);
+  if (!is_narrow_float(dtype)) inner->origin.named = y;
   return y;
 }
 
@@ -130,6 +130,7 @@ FlatNode *compose_softmax(FlatProgram *p, GraphOp op, FlatNode *x, unsigned axes
 FlatNode *compose_softmax_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g) {
   unsigned axes = y->origin.axes;
   FlatNode *x = y->origin.inputs[0], *saved = compose_perhaps_saved(p, y, y->outer);
+  if (y->origin.named) saved = compose_standing_for(p, compose_identity(p, saved), y->origin.named);
   if (y->origin.op == GRAPH_LOGSUMEXP) {
     FlatNode *shares = softmax_primitive(p, GRAPH_SOFTMAX, x, axes);
     return BINARY(MUL, g, compose_either(p, shares, UNARY(EXP, BINARY(SUB, x, saved))));
