@@ -127,6 +127,8 @@ void concrete_softmax_row(const EvalContext *eval, const FlatNode *node, const C
     else
       y = adds_first ? x - concrete_round(&step, sum.top + logarithm)
                      : concrete_round(&step, x - sum.top) - logarithm;
+    // A budget for division does not take a share out of its range.
+    if (node->op == GRAPH_SOFTMAX && y <= 0) y = 0;
     concrete_write(eval, out, (Concrete){.real = concrete_result(eval, y)});
   }
 }
