@@ -84,7 +84,7 @@ void concrete_online_softmax(const EvalContext *step, OnlineSoftmax *row) {
   run_part(step, row, 0, each < row->length ? each : row->length);
   for (int64_t start = each; start < row->length; start += each) {
     OnlineSoftmax part = *row;
-    part.sums = row->sums + row->width;
+    if (row->width) part.sums = row->sums + row->width;
     run_part(step, &part, start, start + each < row->length ? start + each : row->length);
     if (part.top == -INFINITY) continue;
     Quad top = part.top <= row->top || isnan((long double)row->top) ? row->top : part.top;
