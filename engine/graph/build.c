@@ -39,6 +39,7 @@ GraphNode graph_node_clone(const GraphNode *node, Arena *arena) {
   LIST_DETACH(arena, &copy.bounds);
   LIST_DETACH(arena, &copy.axes);
   LIST_DETACH(arena, &copy.values);
+  LIST_DETACH(arena, &copy.strides);
   copy.file = text_clone(node->file, arena);
   if (node->data.data) copy.data = tensor_clone(&node->data, arena);
   return copy;

@@ -106,6 +106,9 @@ typedef struct {
   LiteralList values;
   const char *file; // as written, or NULL
   Tensor data;
+  // An input's layout, in elements. With no strides it is row-major. It changes no value.
+  IntList strides;
+  int64_t offset;
 } GraphNode;
 
 typedef struct {
@@ -149,6 +152,10 @@ static inline bool literal_is_given(Literal literal) { return literal.kind != LI
 static inline bool input_has_range(const GraphNode *node) {
   return node->source == INPUT_SEED &&
          (literal_is_given(node->low) || literal_is_given(node->high));
+}
+
+static inline bool input_has_layout(const GraphNode *node) {
+  return node->strides.count || node->offset;
 }
 
 static inline bool window_pads_evenly(const GraphNode *node) {

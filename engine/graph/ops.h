@@ -29,10 +29,10 @@ enum {
 //
 // The signature names the arguments that follow the operands, for the parser and the printer. One
 // that ends in `?` may be left out, and then has the default that graph_node_defaults gives it.
-#define SOURCE_OPS(X)                                                      \
-  X(INPUT, "input", 0, 1, 0, "dtype shape values? seed? file? low? high?") \
-  X(CONST, "const", 0, 1, 0, "dtype value shape?")                         \
-  X(ARANGE, "arange", 0, 1, 0, "dtype n")                                  \
+#define SOURCE_OPS(X)                                                                       \
+  X(INPUT, "input", 0, 1, 0, "dtype shape values? seed? file? low? high? strides? offset?") \
+  X(CONST, "const", 0, 1, 0, "dtype value shape?")                                          \
+  X(ARANGE, "arange", 0, 1, 0, "dtype n")                                                   \
   X(VAR, "var", 0, 1, 0, "min max value")
 
 #define MATH_OPS(X)                                              \

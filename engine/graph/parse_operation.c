@@ -104,17 +104,20 @@ static bool parse_pairs(Parser *p, bool may_be_named, SizeList *sizes) {
   return true;
 }
 
+static bool parse_integers(Parser *p, IntList *out) {
+  SizeList sizes = {0};
+  if (!parse_sizes(p, false, &sizes)) return false;
+  for (int i = 0; i < sizes.count; i++) LIST_PUSH(&p->graph->arena, out, sizes.items[i].number);
+  return true;
+}
+
 static bool parse_axes(Parser *p, bool may_be_all, GraphNode *node) {
   node->all_axes = may_be_all && token_is_word(&p->token, "all");
   if (node->all_axes) {
     parser_advance(p);
     return true;
   }
-  SizeList axes = {0};
-  if (!parse_sizes(p, false, &axes)) return false;
-  for (int i = 0; i < axes.count; i++)
-    LIST_PUSH(&p->graph->arena, &node->axes, axes.items[i].number);
-  return true;
+  return parse_integers(p, &node->axes);
 }
 
 // One number stands for every spatial axis.
@@ -203,7 +206,8 @@ static bool parse_argument(Parser *p, const Argument *argument, GraphNode *node)
   case ARGUMENT_WORD: return parse_word(p, argument->words, field);
   case ARGUMENT_SPATIAL: return parse_spatial(p, graph_window_rank(node->op), field);
   case ARGUMENT_PADDING: return parse_padding(p, graph_window_rank(node->op), field);
-  case ARGUMENT_STEPS: return parse_axes(p, false, node);
+  case ARGUMENT_STEPS:
+  case ARGUMENT_STRIDES: return parse_integers(p, field);
   case ARGUMENT_SHAPE: return parse_sizes(p, true, field);
   case ARGUMENT_LENGTH: return parse_size(p, true, field);
   case ARGUMENT_WIDTHS: return parse_pairs(p, false, field);

@@ -98,6 +98,7 @@ static void print_argument(const Printer *p, const Argument *argument, const Gra
   case ARGUMENT_BOUNDS: print_pairs(p, &node->bounds); break;
   case ARGUMENT_STEPS:
   case ARGUMENT_AXES: print_integers(p, node->axes.items, node->axes.count); break;
+  case ARGUMENT_STRIDES: print_integers(p, node->strides.items, node->strides.count); break;
   case ARGUMENT_SEED:
     if (node->seed.value == NO_VALUE)
       fprintf(p->out, "%" PRIu64, (uint64_t)node->seed.number);
@@ -133,6 +134,7 @@ static bool may_leave_out(const Argument *argument, const GraphNode *node) {
   case ARGUMENT_PADDING:
     return !memcmp(field, usual, graph_window_rank(node->op) * sizeof *node->padding);
   case ARGUMENT_STEPS: return node->axes.count == 0;
+  case ARGUMENT_STRIDES: return node->strides.count == 0;
   case ARGUMENT_DTYPE: return !node->has_dtype;
   case ARGUMENT_SHAPE: return node->shape.count == 0;
   case ARGUMENT_AXES: return node->all_axes;

@@ -58,6 +58,8 @@ static const struct {
     {ANY_OP, LABELLED("eps", LITERAL, eps)},
     {ANY_OP, LABELLED("block", INTEGER, count)},
     {ANY_OP, LABELLED("steps", STEPS, axes)},
+    {ANY_OP, LABELLED("strides", STRIDES, strides)},
+    {ANY_OP, LABELLED("offset", INTEGER, offset)},
     {ANY_OP, WORD("mode", mode, MODES)},
     {ANY_OP, WORD("coordinates", coordinates, COORDINATES)},
     {ANY_OP, LABELLED("groups", INTEGER, groups)},

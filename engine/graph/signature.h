@@ -12,6 +12,7 @@ typedef enum {
   ARGUMENT_SPATIAL, // int64_t[], one entry for each spatial axis
   ARGUMENT_PADDING, // int64_t[][2], likewise
   ARGUMENT_STEPS,   // IntList
+  ARGUMENT_STRIDES, // IntList
   ARGUMENT_SHAPE,   // SizeList
   ARGUMENT_LENGTH,  // SizeList of one entry
   ARGUMENT_WIDTHS,  // SizeList of pairs of numbers
@@ -31,7 +32,7 @@ typedef struct {
   const char *const *words; // that an ARGUMENT_WORD may be; NULL ends them
 } Argument;
 
-enum { MAX_ARGUMENTS = 7 };
+enum { MAX_ARGUMENTS = 9 };
 
 typedef struct {
   Argument items[MAX_ARGUMENTS];

@@ -54,6 +54,8 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
   for (int i = 0; i < planner->subjects.count; i++) {
     Profile profile = check_profile(&planner->subjects.items[i], &options);
     profile_narrow(shared, &profile);
+    const PortInfo *port = subject_port(&planner->subjects.items[i]);
+    planner->generate.draws_layouts |= port && !(profile.missing_forms & OP_FORM_LAYOUTS);
     planner->has_tensor_cores |= has_tensor_cores(&planner->subjects.items[i]);
   }
   // With no flag to blame, it is the subject that can do nothing.

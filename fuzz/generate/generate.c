@@ -353,5 +353,6 @@ static void build_graph(Generator *g, void *context) {
 }
 
 Graph *generate_graph(uint64_t seed, const GenerateOptions *options, Reference **reference) {
-  return gen_run(seed, options, build_graph, NULL, reference);
+  Graph *graph = gen_run(seed, options, build_graph, NULL, reference);
+  return gen_layouts(graph, seed, options, reference);
 }

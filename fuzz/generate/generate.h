@@ -9,6 +9,7 @@ typedef struct {
   int min_ops, max_ops;     // live ops, sources apart; a narrow profile may leave fewer
   int64_t max_elements;     // of a tensor that is stored
   int64_t typical_elements; // graphs vary around it, from a few elements to several times as many
+  bool draws_layouts;       // some inputs are offset, transposed, strided or broadcast
 } GenerateOptions;
 
 GenerateOptions generate_options_default(void);

@@ -135,6 +135,10 @@ typedef struct {
 // Builds a graph with `build` and hands it over, as generate_graph does.
 Graph *gen_run(uint64_t seed, const GenerateOptions *options, void (*build)(Generator *, void *),
                void *context, Reference **reference);
+// Takes over a finished graph and its reference, and returns what stands for them once their inputs
+// have layouts. Unless the options ask for layouts, that is the same graph.
+Graph *gen_layouts(Graph *graph, uint64_t seed, const GenerateOptions *options,
+                   Reference **reference);
 bool gen_attempt(Generator *g, void (*work)(Generator *, void *), void *context);
 _Noreturn void gen_abandon(Generator *g);
 static inline void gen_require(Generator *g, bool condition) {

@@ -46,18 +46,16 @@ static void tweak_sizes(Generator *g, SizeList *sizes, int group, ValueId visibl
   }
 }
 
-static void tweak_axes(Generator *g, GraphNode *node, bool may_be_all) {
-  IntList *axes = &node->axes;
-  int64_t form = axes->count ? below(g, 100) : 0;
-  if (form < 25 && axes->count < MAX_RANK)
-    LIST_PUSH(&g->graph->arena, axes, between(g, -3, 3));
+static void tweak_integers(Generator *g, IntList *list) {
+  int64_t form = list->count ? below(g, 100) : 0;
+  if (form < 25 && list->count < MAX_RANK)
+    LIST_PUSH(&g->graph->arena, list, between(g, -3, 3));
   else if (form < 45)
-    axes->count--;
+    list->count--;
   else {
-    int64_t *axis = &axes->items[below(g, axes->count)];
-    *axis = nudged(g, *axis);
+    int64_t *entry = &list->items[below(g, list->count)];
+    *entry = nudged(g, *entry);
   }
-  node->all_axes = may_be_all && !axes->count && chance(g, 50);
 }
 
 static void tweak_values(Generator *g, GraphNode *node) {
@@ -97,7 +95,8 @@ static void tweak_argument(Generator *g, GraphNode *node, const Argument *argume
   case ARGUMENT_PADDING:
     tweak_padding(g, node->padding[below(g, graph_window_rank(node->op))]);
     break;
-  case ARGUMENT_STEPS: tweak_axes(g, node, false); break;
+  case ARGUMENT_STEPS:
+  case ARGUMENT_STRIDES: tweak_integers(g, field); break;
   case ARGUMENT_SPATIAL: number += below(g, graph_window_rank(node->op)); // fall through
   case ARGUMENT_INTEGER: *number = nudged(g, *number); break;
   case ARGUMENT_FLAG: *(bool *)field ^= true; break;
@@ -110,7 +109,10 @@ static void tweak_argument(Generator *g, GraphNode *node, const Argument *argume
   case ARGUMENT_LENGTH: tweak_size(g, &node->shape.items[0], visible); break;
   case ARGUMENT_WIDTHS: tweak_sizes(g, field, 2, 0); break;
   case ARGUMENT_BOUNDS: tweak_sizes(g, field, 2, visible); break;
-  case ARGUMENT_AXES: tweak_axes(g, node, argument->optional); break;
+  case ARGUMENT_AXES:
+    tweak_integers(g, field);
+    node->all_axes = argument->optional && !node->axes.count && chance(g, 50);
+    break;
   case ARGUMENT_SEED: tweak_size(g, field, node->op == GRAPH_INPUT ? 0 : visible); break;
   case ARGUMENT_VALUES: tweak_values(g, node); break;
   case ARGUMENT_FILE: break;
@@ -122,6 +124,8 @@ static bool applies(const Argument *argument, const GraphNode *node) {
   if (argument->kind == ARGUMENT_VALUES) return node->source == INPUT_VALUES;
   if (argument->kind == ARGUMENT_SEED) return node->source == INPUT_SEED;
   if (argument->kind == ARGUMENT_LITERAL) return input_has_range(node);
+  if (argument->kind == ARGUMENT_STRIDES || argument->kind == ARGUMENT_INTEGER)
+    return input_has_layout(node);
   // Data has the input's dtype, and a free input has neither dtype nor shape.
   return argument->kind != ARGUMENT_FILE && node->source != INPUT_FREE &&
          !(argument->kind == ARGUMENT_DTYPE && node->source == INPUT_DATA);

@@ -203,6 +203,7 @@ bool suite_build(const SuiteOptions *options, Arena *arena, Suite *out, Error *e
   Builder b = {options, &options->planner->subjects.items[0], arena, .suite = out};
   for (b.rung = 0; b.rung < RUNG_COUNT; b.rung++) {
     if (!(options->rungs >> b.rung & 1)) continue;
+    if (b.rung == RUNG_LAYOUTS && !options->planner->generate.draws_layouts) continue;
     if (b.rung == RUNG_COPIES) add_memory_tests(&b);
     if (b.rung == RUNG_OPS || b.rung == RUNG_ACCURACY) add_single_ops(&b);
     if (b.rung == RUNG_RANDOM) add_random_graphs(&b);

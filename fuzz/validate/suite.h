@@ -12,6 +12,7 @@
   X(REDUCTIONS, "reductions")         \
   X(OPTIMISATIONS, "optimisations")   \
   X(FUSED, "fused")                   \
+  X(LAYOUTS, "layouts")               \
   X(CASES, "cases")                   \
   X(RANDOM, "random")
 

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 PROTOCOL = 1
@@ -43,12 +43,28 @@ class Literal:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Element (i, j, ...) is at offset + i * strides[0] + j * strides[1] + ... in the storage."""
+
+    offset: int
+    strides: tuple[int, ...]
+    storage: int  # its length. All of these count elements
+
+
+@dataclass(frozen=True)
 class Statement:
     op: str
     operands: list[int | Literal]  # values are numbered from 0, in the order that they are made
     arguments: dict[str, Any]
     result: int  # the number of its first
-    contents: bytes  # of an input
+    contents: (
+        bytes  # of an input: its elements in row-major order, or its storage if it has a layout
+    )
+    layout: Layout | None = None  # only for a port whose profile has the form `layouts`
+
+    def stored_type(self, type_: Type) -> Type:
+        """The type of `contents`, for an input of this type."""
+        return Type(type_.dtype, (self.layout.storage,)) if self.layout else type_
 
 
 @dataclass
@@ -114,17 +130,22 @@ def read_literal(item: Any) -> Any:
     return Literal(dtype, float(text) if "f" in dtype else int(text))
 
 
+def read_layout(item: dict[str, Any] | None) -> Layout | None:
+    return Layout(item["offset"], tuple(item["strides"]), item["storage"]) if item else None
+
+
 def read_graph(request: dict[str, Any], payload: bytes) -> Graph:
     statements: list[Statement] = []
     types: list[Type] = []
     used = 0
     for item in request["statements"]:
         results = [Type(result["dtype"], tuple(result["shape"])) for result in item["results"]]
-        size = results[0].bytes if item["op"] == "input" else 0
         operands = [read_literal(operand) for operand in item["operands"]]
         arguments = {name: read_literal(value) for name, value in item["arguments"].items()}
-        contents = payload[used : used + size]
-        statements.append(Statement(item["op"], operands, arguments, len(types), contents))
+        layout = read_layout(item.get("layout"))
+        statement = Statement(item["op"], operands, arguments, len(types), b"", layout)
+        size = statement.stored_type(results[0]).bytes if statement.op == "input" else 0
+        statements.append(replace(statement, contents=payload[used : used + size]))
         types += results
         used += size
     switches, fuel = request["switches"], request.get("fuel")

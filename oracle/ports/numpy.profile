@@ -7,5 +7,5 @@ ops +copysign +fmod +gelu +silu +softplus +log_softmax +logsumexp +rms_norm +lay
 ops +quantize +dequantize +resize +slice +dynamic_slice +take_along_axis +scatter +cumprod +cummax
 ops +conv1d +conv3d +conv_transpose1d +conv_transpose2d +conv_transpose3d
 ops +maxpool1d +maxpool3d +avgpool1d +avgpool3d
-forms +saturate +matmul-dtype +uneven-padding +integer-pow
+forms +saturate +matmul-dtype +uneven-padding +integer-pow +layouts
 elements 16777216

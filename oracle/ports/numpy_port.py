@@ -7,7 +7,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-from assay_port import Graph, Port, Result, WrongElement, serve
+from assay_port import Graph, Port, Result, Type, WrongElement, serve
 from numpy_ops import HELPERS
 from python_source import (
     LONG_NAMES,
@@ -41,6 +41,16 @@ def widened(form: str, operands: str = "012") -> Form:
 def ordered(form: str) -> Form:
     """NumPy orders bf16 by a comparison that mishandles NaN."""
     return lambda site: in_doubles(form, site) if site.types[0].dtype == "bf16" else form
+
+
+def source(site: Site) -> str:
+    if not (layout := site.statement.layout):
+        return "{data}"
+    width = Type(site.result.dtype, ()).bytes
+    strides = spell([stride * width for stride in layout.strides])
+    return (
+        f"np.ndarray({{shape}}, {{T}}, {{data}}, offset={layout.offset * width}, strides={strides})"
+    )
 
 
 def maxpool(site: Site) -> str:
@@ -140,7 +150,7 @@ FORMS: dict[str, Form] = {
     **{op: f"np.{op}({{0}}, {{axes}}, keepdims={{keepdims}})" for op in ("max", "min")},
     **{op: ordered(f"np.{op}({{0}}, {{axis}})") for op in ("argmax", "argmin")},
     **dict.fromkeys(("contiguous", "detach", "contiguous_backward", "copy", "shard"), "{0}"),
-    "input": "{data}",
+    "input": source,
     "const": "np.full({shape}, {value}, {T})",
     "arange": "np.arange({n}).astype({T})",
     "rsqrt": widened("1 / np.sqrt({0})"),

@@ -105,5 +105,9 @@ class Dialect:
 
 
 def input_arrays(graph: Graph) -> dict[str, np.ndarray[Any, Any]]:
+    """For an input that has a layout, this is its storage."""
     inputs = [statement for statement in graph.statements if statement.op == "input"]
-    return {f"data{x.result}": array_of(graph.types[x.result], x.contents) for x in inputs}
+    return {
+        f"data{x.result}": array_of(x.stored_type(graph.types[x.result]), x.contents)
+        for x in inputs
+    }

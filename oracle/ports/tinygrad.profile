@@ -15,7 +15,7 @@ ops +slice +take_along_axis +scatter +cumprod +cummax
 ops +conv1d +conv3d +conv_transpose1d +conv_transpose2d +conv_transpose3d
 ops +maxpool1d +maxpool3d +avgpool1d +avgpool3d
 dtypes +f8e4m3 +f8e5m2
-forms +matmul-dtype +uneven-padding +integer-pow
+forms +matmul-dtype +uneven-padding +integer-pow +layouts
 
 # Its generator, its adjoints and its order of assignments are its own. It has no call for scatter_add.
 ops -rand -uniform -normal -randint -multinomial -grad -assign -scatter_add -copy -shard

@@ -17,7 +17,7 @@ import tinygrad
 from tinygrad import Context, Tensor, dtypes, nn
 from tinygrad.helpers import ContextVar
 
-from assay_port import Graph, Literal, Port, Result, Type, Unsupported, WrongElement, serve
+from assay_port import Graph, Layout, Literal, Port, Result, Type, Unsupported, WrongElement, serve
 from assay_port import Tensor as Output
 from numpy_port import bug_report
 from python_source import LONG_NAMES, Dialect, Form, Site, numpy_dtype, spell, text_of
@@ -56,9 +56,32 @@ def literal(site: Site, place: int, x: Literal) -> str:
     return f"Tensor({spell(x)}, dtype={dtype_text(x.dtype)})"
 
 
+def view(layout: Layout, shape: tuple[int, ...]) -> str:
+    """tinygrad takes no strides. These movements of the storage give the same view, with no copy."""
+    if not math.prod(shape):
+        return f"[{layout.offset}:{layout.offset}].reshape({{shape}})"
+    text = f"[{layout.offset}:]" if layout.offset else ""
+    length = layout.storage - layout.offset  # of the last axis, which is split again and again
+    axes = sorted((a for a in range(len(shape)) if shape[a] > 1), key=lambda a: -layout.strides[a])
+    for done, axis in enumerate(axes):
+        whole = shape[axis] * layout.strides[axis]
+        if whole != length:
+            text += f"[..., :{whole}]" if whole < length else f".pad((0, {whole - length}))"
+        length = layout.strides[axis]
+        text += f".reshape({spell([*(shape[a] for a in axes[: done + 1]), length])})"
+    text += "[..., 0]"
+    if axes != sorted(axes):
+        text += f".permute({spell([axes.index(a) for a in sorted(axes)])})"
+    return text if len(axes) == len(shape) else text + ".reshape({shape})"
+
+
 def source(site: Site) -> str:
+    layout = site.statement.layout
+    moves = view(layout, site.result.shape) if layout else ""
     if carrier := CARRIERS.get(site.result.dtype):
-        return f"Tensor({{data}}.view(np.{carrier})).bitcast({{T}}).realize()"
+        return f"Tensor({{data}}.view(np.{carrier})).bitcast({{T}}).realize(){moves}"
+    if layout:
+        return f"Tensor({{data}}).realize(){moves}"
     return "Tensor({data})" if site.result.shape else "Tensor({data}.reshape(1)).reshape(())"
 
 

@@ -171,6 +171,7 @@ static bool offer_without_axis(Editor *editor, int rank, int gone) {
       input_crop(editor, draft, node, false);
     }
     LIST_REMOVE(&node->shape, gone, 1);
+    if (node->strides.count == rank) LIST_REMOVE(&node->strides, gone, 1);
     if (node->source == INPUT_VALUES && node->shape.count == 0 && node->values.count == 0)
       LIST_PUSH(&draft->arena, &node->values, literal_integer(1));
   }

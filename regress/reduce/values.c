@@ -81,6 +81,8 @@ static bool offer_seeds(Editor *editor, Place place) {
     seeded.result = input->result;
     seeded.dtype = input->dtype;
     seeded.shape = input->shape;
+    seeded.strides = input->strides;
+    seeded.offset = input->offset;
     seeded.source = INPUT_SEED;
     seeded.seed.number = seed;
     *input = seeded;
@@ -139,6 +141,7 @@ static int part_count(const Argument *argument, const GraphNode *node) {
   if (kind == ARGUMENT_SPATIAL) return graph_window_rank(node->op);
   if (kind == ARGUMENT_PADDING) return 3 * graph_window_rank(node->op); // both ends, or either
   if (kind == ARGUMENT_DTYPE) return node->has_dtype;
+  if (kind == ARGUMENT_STRIDES) return node->strides.count > 0;
   return kind == ARGUMENT_WORD || kind == ARGUMENT_INTEGER || kind == ARGUMENT_FLAG ||
          kind == ARGUMENT_LITERAL || kind == ARGUMENT_SEED;
 }
@@ -158,6 +161,7 @@ static void make_part_plainer(const Argument *argument, GraphNode *node, int par
     else
       node->axes.count = 0;
     break;
+  case ARGUMENT_STRIDES: node->strides.count = 0; break;
   case ARGUMENT_WORD:
     if (choice < *(int *)field) *(int *)field = choice;
     break;
@@ -192,7 +196,7 @@ static bool offer_plainer_argument(Editor *editor, Place place, const Argument *
 
 bool move_simplify_arguments(Editor *editor, Place place) {
   const GraphNode *node = draft_node(editor->graph, place);
-  if (node->op == GRAPH_INPUT) return false;
+  if (node->op == GRAPH_INPUT && !input_has_layout(node)) return false;
   for (int i = 0; i < node->operands.count; i++) {
     for (int choice = 0; node->operands.items[i].value == NO_VALUE && choice < PLAINER_NUMBERS;
          choice++) {
@@ -203,7 +207,8 @@ bool move_simplify_arguments(Editor *editor, Place place) {
     }
   }
   Signature signature = signature_of(node->op);
-  for (int i = 0; i < signature.count; i++)
+  // An input's layout is its last two arguments. Its contents have a move of their own.
+  for (int i = node->op == GRAPH_INPUT ? signature.count - 2 : 0; i < signature.count; i++)
     if (offer_plainer_argument(editor, place, &signature.items[i])) return true;
   return false;
 }

@@ -43,6 +43,7 @@ static double argument_weight(const Argument *argument, const GraphNode *node) {
   case ARGUMENT_STEPS:
     for (int i = 0; i < node->axes.count; i++) weight += number_weight(node->axes.items[i]);
     return weight;
+  case ARGUMENT_STRIDES: return node->strides.count;
   case ARGUMENT_WORD: return *(const int *)field;
   case ARGUMENT_DTYPE: return node->has_dtype;
   case ARGUMENT_FLAG: return *(const bool *)field;

@@ -36,7 +36,63 @@ test_a_port_of_version_1_is_sent_nothing_newer() {
   [[ ! -e requests ]]
   assay 0 fuzz --backend "$port" --profile strict --ops cast,matmul,gelu,conv2d --runs 60 --jobs 1
   has requests "op='matmul'"
-  ! grep -E "saturate|gelu|f8e|f4e|'[iu]4'|'padding': \[\[" requests || fail 'it was sent these'
+  ! grep -E "Layout|saturate|gelu|f8e|f4e|'[iu]4'|'padding': \[\[" requests || fail 'it was sent these'
+}
+
+test_a_subject_without_layouts_gets_row_major_inputs() {
+  graph g.graph 'x = input(i32, [2, 2], values=[1, 2, 3, 4], strides=[1, 4], offset=3)' \
+    'y = expand(x, [1, 2, 2])' 'expect y = [1, 2, 3, 4]'
+  assay 0 check g.graph --backend "ref,interp,$(faulty_port first-version)"
+  has requests "op='expand'"
+  ! grep Layout requests || fail 'it was sent a layout'
+  assay 0 gen --count 20 --out own
+  assay 0 gen --count 20 --out both --backend "interp,$(faulty_port none)"
+  ! grep -E 'strides=|offset=' own/*.graph || fail 'no subject takes these'
+  grep -q 'strides=' both/*.graph
+}
+
+test_a_port_reads_layouts_from_the_storage() {
+  assay 0 validate --backend "$(faulty_port expands-by-layout)" --rungs layouts \
+    --dtypes bool,u8,f16,f64,f8e5m2,i4 --json
+  json '.passed > 60 and all(.cases[]; .verdict == "pass")'
+  assay 0 validate --backend tinygrad --rungs layouts --dtypes i16 --ops reshape,expand --json
+  json '.passed == 4 and (.cases | length) == 4'
+  refuses 'no case' validate --backend "$(faulty_port first-version)" --rungs layouts
+}
+
+test_the_gaps_of_a_layout_hold_poison() {
+  graph g.graph 'x = input(f32, [2], values=[1, 2], strides=[2], offset=1)'
+  assay 0 run g.graph --backend "$(faulty_port ignores-strides)"
+  has out '[1.0, nan]'
+}
+
+test_a_campaign_finds_a_port_that_misreads_a_layout() {
+  local argument
+  for argument in strides offset; do
+    assay 1 fuzz --backend "$(faulty_port "ignores-$argument")" --runs 30 --jobs 1 --triage 0 \
+      --out "$argument"
+    grep -q "$argument=" "$argument"/findings/*.graph
+  done
+}
+
+test_reduce_keeps_only_the_layout_that_a_failure_needs() {
+  graph g.graph 'x = input(i32, [40, 3, 6], seed=1, strides=[1, 300, 50], offset=7)' \
+    'b = input(i32, [6], seed=2, offset=1)' 'y = add(x, b)'
+  assay 0 reduce g.graph --backend "$(faulty_port ignores-strides)" --out small.graph
+  grep -qE 'input\(i32, \[2\], values=.*strides=\[[0-9]+\]\)' small.graph || fail "$(cat small.graph)"
+  assay 0 reduce g.graph --backend "$(faulty_port ignores-offset)" --out small.graph
+  has small.graph 'offset=1)'
+  ! grep strides= small.graph || fail 'the failure does not need these'
+}
+
+test_a_script_makes_the_same_view_as_the_port() {
+  sed -E '0,/ = input\(/s/^([a-z0-9]+ = input\(.*)\)$/\1, strides=[3], offset=2)/' \
+    "$ROOT/oracle/ports/known/tinygrad/sinh-cancels-near-zero.graph" >g.graph
+  assay 0 script g.graph --backend tinygrad --out report.py
+  has report.py '.realize()[2:]'
+  ! DEV=CPU CACHELEVEL=0 "$PYTHON" report.py >out 2>err || fail 'the script shows nothing wrong'
+  has err AssertionError
+  ! grep nan out || fail 'the script read a gap'
 }
 
 test_a_script_quotes_the_helpers_that_it_needs() {

@@ -22,6 +22,7 @@ static void both_sides_give_one_verdict(void **state) {
   options.min_ops = 1;
   options.max_ops = 9;
   for (int seed = 0; seed < 5000; seed++) {
+    options.draws_layouts = seed % 2;
     Graph *parent = generate_graph(seed, &options, NULL), *graph = graph_nearly_valid(parent, seed);
     Reference *reference = reference_new(graph, &options.profile);
     Error ours = {0}, theirs = {0};

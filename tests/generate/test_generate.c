@@ -169,6 +169,7 @@ static void a_seed_gives_one_graph_that_survives_printing(void **state) {
   (void)state;
   GenerateOptions options = generate_options_default();
   for (int seed = 0; seed < 1000; seed++) {
+    options.draws_layouts = seed % 4 == 0;
     Reference *reference;
     Graph *first = generate_graph(seed, &options, &reference);
     Graph *second = generate_graph(seed, &options, NULL);
@@ -195,6 +196,32 @@ static void assert_within(const GenerateOptions *options, int graphs) {
     reference_free(reference);
     graph_free(graph);
   }
+}
+
+static void layouts_of_every_kind_are_drawn(void **state) {
+  (void)state;
+  GenerateOptions options = generate_options_default(), plain = options;
+  options.draws_layouts = true;
+  int offset = 0, transposed = 0, stepped = 0, broadcast = 0;
+  for (int seed = 0; seed < 300; seed++) {
+    SCOPED(Graph) *graph = generate_graph(seed, &options, NULL);
+    SCOPED(Graph) *without = generate_graph(seed, &plain, NULL);
+    reference_free(accept(graph, &options.profile));
+    LIST_EACH (GraphNode, node, graph->main.nodes) {
+      const int64_t *strides = node->strides.items;
+      int last = node->strides.count - 1;
+      offset += node->offset > 0;
+      transposed += last > 0 && strides[last] > strides[last - 1];
+      stepped += last == 0 && strides[0] > 1;
+      node->strides.count = 0;
+      node->offset = 0;
+    }
+    if (graph->main.nodes.count == without->main.nodes.count + 1)
+      broadcast++;
+    else
+      assert_same_graph(graph, without);
+  }
+  assert_true(offset >= 20 && transposed >= 20 && stepped >= 20 && broadcast >= 20);
 }
 
 static void the_options_narrow_it(void **state) {
@@ -256,6 +283,7 @@ int main(void) {
       cmocka_unit_test(every_op_dtype_and_feature_occurs),
       cmocka_unit_test(graphs_are_large_enough_and_decided),
       cmocka_unit_test(a_seed_gives_one_graph_that_survives_printing),
+      cmocka_unit_test(layouts_of_every_kind_are_drawn),
       cmocka_unit_test(the_options_narrow_it),
       cmocka_unit_test(only_live_ops_and_values_are_measured),
       cmocka_unit_test(a_gradient_that_is_too_much_work_is_abandoned),

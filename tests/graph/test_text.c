@@ -62,6 +62,8 @@ static void defaults_are_filled_in_and_left_out(void **state) {
       {"y = const(bfloat16, 1.5, [])", "y = const(bf16, 1.5)\n"},
       {"y = input(i8, [], values=3)", "y = input(i8, [], values=[3])\n"},
       {"y = input(i8, [4], seed=0)", "y = input(i8, [4], seed=0)\n"},
+      {"y = input(i8, [], strides=[], offset=0)", "y = input(i8, [])\n"},
+      {"y = input(i8, [4], offset=3, strides=2)", "y = input(i8, [4], strides=[2], offset=3)\n"},
       {"y = concat(a, b, -1)", "y = concat(a, b, axis=-1)\n"},
       {"y = stack(a, 1, axis=0)", "y = stack(a, 1, axis=0)\n"},
       {"y = stack(1, 2, 3)", "y = stack(1, 2, 3, axis=0)\n"},

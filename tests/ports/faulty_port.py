@@ -1,6 +1,7 @@
 """The NumPy port, with the fault that its argument names. Most show only in a graph with a sqrt."""
 
 import json
+import math
 import os
 import signal
 import sys
@@ -46,6 +47,7 @@ class FaultyPort(NumPyPort):
         for x in graph.statements:
             op, arguments = ARGUMENTS.get(FAULT, ("", {}))
             x.arguments.update(arguments if x.op == op else {})
+        graph.statements = [misread(graph, x) if x.layout else x for x in graph.statements]
         ops = [statement.op for statement in graph.statements]
         if FAULT == "declines-most" and len(ops) != 20:
             raise Unsupported("not today")
@@ -64,6 +66,19 @@ class FaultyPort(NumPyPort):
         if "sqrt" in ops:
             misbehave(result)
         return result
+
+
+def misread(graph, statement):
+    shape = graph.types[statement.result].shape
+    if FAULT == "expands-by-layout" and statement.op == "expand":  # which is right
+        (source,) = (x for x in graph.statements if x.result == statement.operands[0])
+        return replace(statement, op="input", operands=[], contents=source.contents)
+    if FAULT == "ignores-offset":
+        return replace(statement, layout=replace(statement.layout, offset=0))
+    if FAULT == "ignores-strides":
+        row_major = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return replace(statement, layout=replace(statement.layout, strides=row_major))
+    return statement
 
 
 def spend(seconds, megabytes):

@@ -16,6 +16,40 @@ static Term *lower_var(Statement *s) {
   return term;
 }
 
+// The engine's own buffers are always row-major, so it only checks a layout. Returns what is wrong
+// with the strides, or NULL.
+static const char *strides_problem(const GraphNode *node) {
+  const Size *sizes = node->shape.items;
+  const int64_t *strides = node->strides.items;
+  int rank = node->shape.count;
+  if (node->strides.count != rank) return "there must be one stride an axis";
+  for (int axis = 0; axis < rank; axis++) {
+    if (sizes[axis].value != NO_VALUE) return "strides need a shape of numbers";
+    if (strides[axis] < 0 || strides[axis] > MAX_STORED_ELEMENTS)
+      return "a stride must be 0 to 2^28";
+  }
+  for (int axis = 0; axis < rank; axis++) {
+    if (sizes[axis].number <= 1) continue;
+    long double inner = 0;
+    for (int other = 0; other < rank; other++)
+      if (other != axis && sizes[other].number > 1 && strides[other] <= strides[axis])
+        inner += (long double)(sizes[other].number - 1) * strides[other];
+    if (strides[axis] <= inner) return "the strides make axes overlap";
+    if (node->offset + (long double)sizes[axis].number * strides[axis] > MAX_STORED_ELEMENTS)
+      return "the storage is past the limit for an input";
+  }
+  return NULL;
+}
+
+static bool check_layout(Statement *s) {
+  const GraphNode *node = s->node;
+  const char *problem = node->offset < 0 || node->offset >= MAX_STORED_ELEMENTS
+                            ? "the offset must be at least 0, and below 2^28"
+                        : node->strides.count ? strides_problem(node)
+                                              : NULL;
+  return !problem || statement_invalid(s, "%s", problem);
+}
+
 static Term *lower_input(Statement *s, const UOp *shape) {
   const GraphNode *node = s->node;
   if (node->source == INPUT_FREE)
@@ -25,7 +59,8 @@ static Term *lower_input(Statement *s, const UOp *shape) {
   if (input_has_range(node) && !input_range_is_valid(node))
     return statement_invalid(s, "low and high must be integers, in that order, that suit %s",
                              dtype_name(node->dtype));
-  if (!statement_require_storable(s, shape, "the elements are past the limit for an input"))
+  if (!statement_require_storable(s, shape, "the elements are past the limit for an input") ||
+      !check_layout(s))
     return NULL;
   s->newest[node->result] = node->result;
   return term_leaf(

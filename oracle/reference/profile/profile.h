@@ -46,7 +46,8 @@ enum {
   X(SATURATE, "saturate", 0)               \
   X(MATMUL_DTYPE, "matmul-dtype", 1)       \
   X(UNEVEN_PADDING, "uneven-padding", 2)   \
-  X(INTEGER_POW, "integer-pow", 3)
+  X(INTEGER_POW, "integer-pow", 3)         \
+  X(LAYOUTS, "layouts", 4) /* a subject that lacks this one gets row-major inputs */
 
 enum {
 #define X(name, spelling, bit) OP_FORM_##name = 1 << (bit),

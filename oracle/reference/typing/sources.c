@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "oracle/reference/typing/typing.h"
+#include "oracle/reference/typing/layout.h"
 
 static bool type_seed(const TypingStep *s, uint64_t *seed) {
   Extent size = extent_literal(s->node->seed.number);
@@ -68,6 +68,7 @@ static FlatNode *input_contents(const TypingStep *s, const TensorType *type) {
 static bool type_input(const TypingStep *s, const SymbolicShape *shape, const TensorType *type) {
   if (flat_span(type, 0, type->rank) > MAX_STORED_ELEMENTS)
     return typing_reject(s, "%s is past the limit of 2^28 elements", tensor_type_text(type).text);
+  if (!typing_layout(s, type)) return false;
   // This bounds the other axes of an empty input before anything multiplies them.
   if (!typing_define(s, shape, compose_iota(s->p, type))) return false;
   s->out->input = s->out->newest = s->node->result;

@@ -56,6 +56,7 @@ static bool read_description(const json_t *header, PortInfo *info, Error *err) {
   }
   if (!profile_of_port(text_at(header, "profile"), &info->profile, err)) return false;
   info->assumes_no_nan = info->profile.unspecified[GRAPH_MAX][DT_F32] & CONDITION_NAN;
+  info->takes_layouts = !(info->profile.missing_forms & OP_FORM_LAYOUTS);
   return true;
 }
 
@@ -128,7 +129,8 @@ static bool ask(Port *port, json_t *header, const Graph *graph, Arena *arena, Me
   Message request = {header, {.arena = arena}};
   PlainGraph plain;
   *reply = (Message){0};
-  bool is_ready = plain_graph_new(graph, &plain, err) && wire_add_graph(&request, &plain, err) &&
+  bool is_ready = plain_graph_new(graph, &plain, err) &&
+                  wire_add_graph(&request, &plain, port->info.takes_layouts, err) &&
                   (!port->info.takes_onnx ||
                    onnx_export(graph, port->info.assumes_no_nan, &request.payload, err)) &&
                   make_ready(port, err);

@@ -9,7 +9,7 @@ typedef struct {
   const char *title; // its name and version
   Profile profile;
   TextList switches; // each turns a pass off, when --disable-rule names it
-  bool has_fuel, takes_onnx;
+  bool has_fuel, takes_onnx, takes_layouts;
   bool assumes_no_nan; // in extremes and orders, so that its models need no nodes for one
 } PortInfo;
 

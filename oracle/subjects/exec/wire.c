@@ -3,7 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/graph/build.h"
 #include "engine/graph/signature.h"
+#include "oracle/reference/numbers/encoding.h"
+#include "oracle/reference/typing/layout.h"
 
 static json_t *json_of_integers(const int64_t *numbers, int count) {
   json_t *list = json_array();
@@ -106,10 +109,11 @@ static json_t *json_of_argument(const PlainGraph *plain, const GraphNode *node,
   case ARGUMENT_AXES: return json_of_axes(node, rank);
   case ARGUMENT_SEED:
     return json_of_scalar((PlainScalar){DT_U64, (uint64_t)plain_size(plain, node->seed)});
+  case ARGUMENT_STRIDES:
   case ARGUMENT_VALUES:
   case ARGUMENT_FILE: break;
   }
-  UNREACHABLE("only an input has contents");
+  UNREACHABLE("only an input has contents and a layout");
 }
 
 static json_t *json_of_statement(const PlainGraph *plain, const GraphNode *node) {
@@ -133,7 +137,43 @@ static json_t *json_of_statement(const PlainGraph *plain, const GraphNode *node)
                    "arguments", arguments, "results", results);
 }
 
-bool wire_add_graph(Message *message, const PlainGraph *plain, Error *err) {
+// False for a statement that has none. An `expand` of an input is a view of that input's storage.
+static bool find_layout(const PlainGraph *plain, const GraphNode *node, Layout *out) {
+  ValueId x = node->op == GRAPH_EXPAND ? node->operands.items[0].value : NO_VALUE;
+  const GraphNode *input = x == NO_VALUE ? node : graph_producer(&plain->graph->main, x);
+  if (input->op != GRAPH_INPUT || (input == node && !input_has_layout(node))) return false;
+  TensorType own = reference_type(plain->reference, input->result);
+  TensorType viewed = reference_type(plain->reference, node->result);
+  Layout stored = layout_of(input, &own);
+  *out = (Layout){.offset = stored.offset, .storage = stored.storage};
+  for (int axis = 0, added = viewed.rank - own.rank; axis < own.rank; axis++)
+    if (own.shape[axis] == viewed.shape[added + axis])
+      out->strides[added + axis] = stored.strides[axis];
+  return true;
+}
+
+static json_t *json_of_layout(const Layout *layout, int rank) {
+  return json_pack("{sI so sI}", "offset", (json_int_t)layout->offset, "strides",
+                   json_of_integers(layout->strides, rank), "storage", (json_int_t)layout->storage);
+}
+
+// The gaps hold poison, so that a read of one shows. All ones is NaN in every float that has one.
+static Tensor storage_of(const Tensor *contents, const Layout *layout, Arena *arena) {
+  const TensorType *type = &contents->type;
+  Tensor storage = tensor_new(arena, &(TensorType){type->dtype, 1, {layout->storage}});
+  uint64_t poison = is_float(type->dtype) ? UINT64_MAX : UINT64_C(0xA5A5A5A5A5A5A5A5);
+  for (int64_t i = 0; i < layout->storage; i++)
+    tensor_set_bits(&storage, i, poison & mask_of(type->dtype));
+  for (int64_t i = 0, count = tensor_type_elements(type); i < count; i++) {
+    int64_t position = layout->offset, rest = i;
+    for (int axis = type->rank - 1; axis >= 0; rest /= type->shape[axis--])
+      position += rest % type->shape[axis] * layout->strides[axis];
+    tensor_set_bits(&storage, position, tensor_bits(contents, i));
+  }
+  return storage;
+}
+
+bool wire_add_graph(Message *message, const PlainGraph *plain, bool with_layouts, Error *err) {
   const GraphBlock *main = &plain->graph->main;
   json_t *statements = json_array(), *outputs = json_array();
   json_object_set_new(message->header, "statements", statements);
@@ -146,12 +186,19 @@ bool wire_add_graph(Message *message, const PlainGraph *plain, Error *err) {
       node.dtype = DT_I64;
       node.value = (Literal){.value = node.var.value, .kind = LITERAL_INTEGER};
     }
-    json_array_append_new(statements, json_of_statement(plain, &node));
+    json_t *statement = json_of_statement(plain, &node);
+    json_array_append_new(statements, statement);
+    Layout layout;
+    bool has_layout = with_layouts && find_layout(plain, &node, &layout);
+    if (has_layout)
+      json_object_set_new(statement, "layout", json_of_layout(&layout, node.shape.count));
     if (node.op != GRAPH_INPUT) continue;
     const Tensor *contents = reference_evaluate(plain->reference, node.result, err);
     if (!contents) return false;
-    size_t size = tensor_type_bytes(&contents->type);
-    if (size) text_append(&message->payload, contents->data, size);
+    SCOPED(Arena) arena = {0};
+    Tensor sent = has_layout ? storage_of(contents, &layout, &arena) : *contents;
+    size_t size = tensor_type_bytes(&sent.type);
+    if (size) text_append(&message->payload, sent.data, size);
   }
   return true;
 }
