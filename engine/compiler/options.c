@@ -48,7 +48,7 @@ static bool parse_decompositions(const char *text, unsigned *bits, Error *err) {
   return true;
 }
 
-static bool parse_switch(const char *text, bool *is_on, Error *err) {
+bool switch_parse(const char *text, bool *is_on, Error *err) {
   *is_on = strcmp(text, "on") == 0;
   return *is_on || strcmp(text, "off") == 0 ||
          error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
@@ -97,8 +97,8 @@ bool compile_option_set(CompileOptions *options, const char *name, const char *t
     return true;
   case OPTION_DISABLE_RULE: options->disabled_rules = *text ? text : NULL; return true;
   case OPTION_DECOMPOSE: return parse_decompositions(text, &options->decompose, err);
-  case OPTION_TENSOR_CORES: return parse_switch(text, &options->tensor_cores, err);
-  case OPTION_IMAGES: return parse_switch(text, &options->images, err);
+  case OPTION_TENSOR_CORES: return switch_parse(text, &options->tensor_cores, err);
+  case OPTION_IMAGES: return switch_parse(text, &options->images, err);
   case OPTION_THREADS:
     if (!number_parse(text, 1, MAX_THREADS, &number, err)) return false;
     options->threads = (int)number;

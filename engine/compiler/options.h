@@ -68,3 +68,4 @@ const char *compile_option_text(const CompileOptions *options, const char *name,
 
 // Decimal digits and nothing else.
 bool number_parse(const char *text, uint64_t least, uint64_t most, uint64_t *out, Error *err);
+bool switch_parse(const char *text, bool *is_on, Error *err); // "on" or "off"

@@ -145,7 +145,8 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   CampaignPlan plan = {seed, planner->pinned,
                        .options = {.profile = planner->profile,
                                    .resolution = planner->pinned.resolution,
-                                   .longest_run = planner->longest_run}};
+                                   .longest_run = planner->longest_run,
+                                   .probes = planner->pinned.probes}};
   if (are_all_ports(&planner->subjects))
     draw_port_settings(&rng, &planner->subjects, &plan.settings);
   else

@@ -73,6 +73,7 @@ void json_add_failure(json_t *object, const Failure *failure, const char *comman
   json_add_text(object, "backend", failure->backend);
   json_add_text(object, "signature", failure_signature(failure).text);
   if (failure->first_wrong[0]) json_add_text(object, "first_wrong", failure->first_wrong);
+  if (failure->probe[0]) json_add_text(object, "probe", failure->probe);
   json_add_text(object, "detail", failure->detail);
   if (command) json_add_text(object, "command", command);
 }

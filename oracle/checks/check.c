@@ -65,6 +65,12 @@ static void record_drawn_optimisations(Trial *trial) {
     snprintf(failure->opt_list, sizeof failure->opt_list, "%s", list);
 }
 
+static bool needs_restarts(const Trial *trial) {
+  const ExtraChecks *extras = &trial->options->extras;
+  return extras->restarts ||
+         (extras->restarts_if_inconclusive && find_inconclusive_output(trial) >= 0);
+}
+
 static void check_valid_graph(Trial *trial) {
   const CheckOptions *options = trial->options;
   if (!check_coverage(trial) || !check_workload(trial) || !check_expectations(trial) ||
@@ -72,9 +78,8 @@ static void check_valid_graph(Trial *trial) {
     return;
   if (!trial->prepared->subject && !trial_prepare(trial, trial->graph, &options->compile)) return;
 
-  bool restarts = options->extras.restarts || (options->extras.restarts_if_inconclusive &&
-                                               find_inconclusive_output(trial) >= 0);
-  if (trial_run_checked(trial) && (!restarts || check_restarts(trial)) &&
+  if (trial_run_checked(trial) && (!options->probes || check_probes(trial)) &&
+      (!needs_restarts(trial) || check_restarts(trial)) &&
       (!options->extras.rebinding || check_rebinding(trial))) {
     check_variants(trial);
   } else if (trial->outcome->verdict == VERDICT_FAIL) {

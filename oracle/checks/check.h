@@ -3,6 +3,7 @@
 
 #include "oracle/checks/work.h"
 #include "oracle/isolation/activity.h"
+#include "oracle/probes/plan/probes.h"
 #include "oracle/subjects/builtin/builtin.h"
 #include "oracle/variants/variant.h"
 #include "oracle/verdict/outcome.h"
@@ -18,6 +19,18 @@ typedef struct {
 #define ALL_EXTRAS ((ExtraChecks){true, true, (1u << VARIANT_KINDS) - 1, true})
 
 typedef struct {
+  ProbeId probe;
+  double resolution; // of its coarsest output
+  bool has_failed;
+} ProbeRecord;
+
+// The probes that were run, in order.
+typedef struct {
+  int count;
+  ProbeRecord runs[PROBE_KINDS * MOST_PROBE_ROUNDS];
+} ProbeLog;
+
+typedef struct {
   CompileOptions compile;
   const Profile *profile; // NULL for the subject's own
   ExtraChecks extras;
@@ -26,6 +39,8 @@ typedef struct {
   // A run that is expected to take longer is unsupported; 0 for DEFAULT_LONGEST_RUN.
   double longest_run;
   Resolution *outputs; // receives the resolution of each output; or NULL
+  bool probes;         // the graph also runs on inputs that are derived from its ops
+  ProbeLog *probe_log; // or NULL
 } CheckOptions;
 
 // Work that the caller has already done. Either may be NULL.

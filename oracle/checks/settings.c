@@ -17,6 +17,7 @@ bool settings_set(Settings *settings, Setting setting, const char *text, Error *
   // A setting takes one line of a finding.
   if (strpbrk(text, "\r\n")) return error_set(err, ERROR_INVALID, "the value has a line break");
   if (setting == SETTING_RESOLUTION) return resolution_parse(text, &settings->resolution, err);
+  if (setting == SETTING_PROBES) return switch_parse(text, &settings->probes, err);
   if (setting != SETTING_BACKEND && setting != SETTING_PROFILE)
     return compile_option_set(&settings->compile, setting_info[setting].name, text, err);
   *(setting == SETTING_BACKEND ? &settings->backends : &settings->profile) = text;
@@ -27,6 +28,7 @@ const char *setting_text(const Settings *settings, Setting setting, Arena *arena
   if (setting == SETTING_BACKEND) return settings->backends;
   if (setting == SETTING_PROFILE) return settings->profile;
   if (setting == SETTING_RESOLUTION) return arena_printf(arena, "%.15g", settings->resolution);
+  if (setting == SETTING_PROBES) return settings->probes ? "on" : "off";
   return compile_option_text(&settings->compile, setting_info[setting].name, arena);
 }
 
@@ -41,7 +43,8 @@ const char *settings_flags(const Settings *settings, Arena *arena) {
 
 bool settings_check_options(const Settings *settings, Arena *arena, CheckOptions *options,
                             Error *err) {
-  *options = (CheckOptions){.compile = settings->compile, .resolution = settings->resolution};
+  *options = (CheckOptions){
+      .compile = settings->compile, .resolution = settings->resolution, .probes = settings->probes};
   if (settings->profile) {
     Profile *profile = ARENA_NEW(arena, Profile, 1);
     if (!profile_load(settings->profile, profile, err)) return false;

@@ -5,10 +5,11 @@
 #include "oracle/checks/check.h"
 #include "oracle/subjects/registry/registry.h"
 
-#define SETTINGS(X) /* name, spelling, argument, help */                                 \
-  X(BACKEND, "backend", "A,B", "Where to run: ref, interp, cpu-quick, cpu, cuda-emu...") \
-  X(PROFILE, "profile", "FILE", "Judge under this profile: a file, strict or fast")      \
-  X(RESOLUTION, "resolution", "SHARE", "A pass needs an error this large to show (10%)") \
+#define SETTINGS(X) /* name, spelling, argument, help */                                    \
+  X(BACKEND, "backend", "A,B", "Where to run: ref, interp, cpu-quick, cpu, cuda-emu...")    \
+  X(PROFILE, "profile", "FILE", "Judge under this profile: a file, strict or fast")         \
+  X(RESOLUTION, "resolution", "SHARE", "A pass needs an error this large to show (10%)")    \
+  X(PROBES, "probes", "on|off", "Also run on inputs that are derived from the graph's ops") \
   COMPILE_OPTIONS(X)
 
 typedef enum {
@@ -29,6 +30,7 @@ typedef struct {
   const char *backends, *profile;
   CompileOptions compile;
   double resolution;
+  bool probes;
   bool given[SETTING_COUNT];
 } Settings;
 

@@ -62,6 +62,7 @@ bool check_estimates(Trial *trial, const CostBounds *bounds);
 bool check_inputs(Trial *trial);
 bool check_values(Trial *trial);
 bool check_restarts(Trial *trial);
+bool check_probes(Trial *trial);
 bool check_rebinding(Trial *trial);
 bool check_variants(Trial *trial);
 

@@ -17,6 +17,7 @@ enum { SUBJECT_NAME_BYTES = 512 };
   X(RESTART, "restart")     /* a kernel is wrong for the values that it loaded */   \
   X(REBINDING, "rebinding") /* an element is wrong at another binding */            \
   X(VARIANT, "variant")     /* an element is wrong in an equivalent graph */        \
+  X(PROBE, "probe")         /* an element is wrong on inputs that Assay chose */    \
   X(CRASH, "crash")                                                                 \
   X(HANG, "hang")
 
@@ -81,6 +82,7 @@ typedef struct {
   char cause[160];      // the same for every element and size at which the fault shows
   char first_wrong[64]; // the name of the earliest value that is known to be wrong, or empty
   char site[32];        // that value's op and kind of dtype
+  char probe[24];       // the probe that showed it, or empty
   char detail[2048];    // lines for a person, each with its newline
   char opt_list[1024];  // the optimisations that were drawn, when giving them repeats the failure
 } Failure;

@@ -153,7 +153,8 @@ static Blowup find_blowup(const ResolutionRule *rule, ValueId value, Census cens
 
 Resolution resolution_measure(const ResolutionRule *rule, ValueId value, const Enclosed *enclosed) {
   Census census = take_census(rule, value, enclosed);
-  Resolution resolution = {census.median, .excused = census.excused};
+  Resolution resolution = {census.median, .resolved = census.counts[SIGHT_RESOLVED],
+                           .excused = census.excused};
   resolution.measured = tensor_type_elements(enclosed_type(enclosed)) - census.excused;
   for (int sight = SIGHT_BLIND; sight <= SIGHT_UNSPECIFIED; sight++)
     resolution.blind += census.counts[sight];
@@ -170,6 +171,7 @@ static void take_worse_median(Resolution *worst, const Resolution *other) {
 void resolution_combine(Resolution *all, const Resolution *one) {
   all->blind += one->blind;
   all->measured += one->measured;
+  all->resolved += one->resolved;
   all->excused += one->excused;
   take_worse_median(all, one);
 }

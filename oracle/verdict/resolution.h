@@ -26,8 +26,9 @@ typedef struct {
   double median; // over the elements that need not be zero; infinite when half are blind
   int64_t blind;
   int64_t measured;
-  int64_t excused; // unspecified elements that were left out
-  Blowup blowup;   // when the median is past the limit
+  int64_t resolved; // elements that are neither blind nor bound to be zero
+  int64_t excused;  // unspecified elements that were left out
+  Blowup blowup;    // when the median is past the limit
 } Resolution;
 
 typedef struct {

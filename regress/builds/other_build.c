@@ -21,7 +21,8 @@ static const char *write_case(const OtherBuild *build, const Graph *graph,
                               const CompileOptions *options, Arena *arena, Error *err) {
   Settings settings = build->settings;
   settings.compile = *options;
-  settings.given[SETTING_PROFILE] = settings.given[SETTING_RESOLUTION] = false;
+  settings.given[SETTING_PROFILE] = settings.given[SETTING_RESOLUTION] =
+      settings.given[SETTING_PROBES] = false;
   settings.given[SETTING_BACKEND] = settings.given[SETTING_SPEC] = true;
   Graph bare = *graph;
   bare.expects.count = 0;

@@ -8,9 +8,12 @@
 #include "engine/graph/text.h"
 
 CheckOptions repro_check_options(const Repro *repro) {
-  return (CheckOptions){repro->settings.compile, repro->profile, repro->extras,
+  return (CheckOptions){repro->settings.compile,
+                        repro->profile,
+                        repro->extras,
                         .resolution = repro->settings.resolution,
-                        .longest_run = fmax(DEFAULT_LONGEST_RUN, repro->timeout)};
+                        .longest_run = fmax(DEFAULT_LONGEST_RUN, repro->timeout),
+                        .probes = repro->settings.probes};
 }
 
 void repro_check(const Repro *repro, Outcome *out) {
@@ -50,7 +53,8 @@ bool repro_is_plain(const Repro *repro) {
 }
 
 static CheckKind plain_check(CheckKind check) {
-  bool is_value = check == CHECK_RESTART || check == CHECK_REBINDING || check == CHECK_VARIANT;
+  bool is_value = check == CHECK_RESTART || check == CHECK_REBINDING || check == CHECK_VARIANT ||
+                  check == CHECK_PROBE;
   return is_value ? CHECK_VALUE : check;
 }
 

@@ -137,7 +137,7 @@ Status run_job(Cli *cli, Usage usage, bool (*work)(Cli *cli, const Job *job, Err
   usage.paths = "FILE";
   usage.min_paths = usage.max_paths = 1;
   usage.settings = &settings;
-  usage.settings_left_out = 1u << SETTING_PROFILE | 1u << SETTING_RESOLUTION;
+  usage.settings_left_out = 1u << SETTING_PROFILE | 1u << SETTING_RESOLUTION | 1u << SETTING_PROBES;
   usage.bindings = &bindings;
   Error err;
   if (!cli_parse(cli, &usage, &err)) return cli_fail(cli, NULL, &err);
