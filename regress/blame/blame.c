@@ -99,11 +99,15 @@ static void search_stage(Search *search, const RangeViolation *earlier) {
     blame_memory(search);
 }
 
+static bool still_fails(const Repro *repro) {
+  Outcome outcome;
+  repro_check(repro, &outcome);
+  return outcome.verdict == VERDICT_FAIL;
+}
+
 static bool fails_on_one_thread(Repro repro) {
   repro.settings.compile.threads = 1;
-  Outcome outcome;
-  repro_check(&repro, &outcome);
-  return outcome.verdict == VERDICT_FAIL;
+  return still_fails(&repro);
 }
 
 // Every stage is right, so the backend goes wrong with kernels that the interpreter gets right.
@@ -161,6 +165,10 @@ void blame_find(const Repro *repro, const Failure *failure, Arena *arena, Blame 
     blame_port(repro, failure, arena, out);
   if (out->stage) return;
   Search search = {*repro, arena, .blame = out};
-  repro_pin_tweaks(&search.repro, arena); // or less fuel would lead to other choices
+  // Less fuel would lead to other choices, so they become a list. A list bypasses the heuristic,
+  // however, and the fault may be in that.
+  if (repro_pin_tweaks(&search.repro, arena) && repro->settings.compile.opt == OPT_DEFAULT &&
+      !still_fails(&search.repro))
+    search.repro = *repro;
   search_stages(&search);
 }
