@@ -85,10 +85,13 @@ static bool keep_fatal_graph(Campaign *campaign, WorkerSlot *slot, Failure *fail
   int64_t index = shard_graph_number(campaign->state, slot->next++);
   CampaignPlan plan = plan_draw(planner, plan_seed(campaign->state->seed, index));
   totals_add_outcome(&slot->totals, &(Outcome){.verdict = VERDICT_FAIL}, NULL, plan.seed);
+  slot->totals.large_graphs += plan.is_large;
   if (slot->activity.phase == PHASE_GENERATING) {
     failure_explain(failure,
-                    "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64 "`",
-                    campaign->state->seed, index);
+                    "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64
+                    " --sizes %s --backend %s`",
+                    campaign->state->seed, index, sizes_names[planner->generate.sizes],
+                    planner->pinned.backends);
     return keep_finding(campaign, failure, plan.seed, "", 0);
   }
   SCOPED(Graph) *graph = plan_generate(planner, &plan, NULL);

@@ -23,8 +23,40 @@ enum {
   TENSOR_CORES_ONE_IN = 8, // or two, with random optimisations
   IMAGES_ONE_IN = 8,
   THREADS_ONE_IN = 32,
+  PROBES_ONE_IN = 16, // and every large graph
 };
-enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4 };
+// A large graph is there to reach what depends on size: threads, tiles and tensor cores.
+enum { LARGE_RANDOM_OPT_ONE_IN = 5, LARGE_TENSOR_CORES_ONE_IN = 2, LARGE_THREADS_ONE_IN = 2 };
+// The interpreter would take most of a large graph's time, so it gets only this many flops and
+// bytes.
+enum { SHORT_INTERPRETING = 1 << 18, LONG_INTERPRETING = 1 << 22, LONG_INTERPRETING_ONE_IN = 8 };
+enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4, MOST_THREADS_WHEN_LARGE = 8 };
+
+// Measured on one core, and rounded. Ports differ by a hundred times, and this is in the middle.
+#define SMALL_GRAPH_SECONDS 7e-4 // apart from compiling its kernels
+#define IN_PROCESS_SECONDS_A_KERNEL 1e-4
+#define COMPILER_SECONDS_A_KERNEL 1e-2
+#define PORT_SECONDS_A_KERNEL 3e-2
+enum { KERNELS_A_GRAPH = 3 };
+
+static double seconds_a_kernel(const Subject *subject) {
+  if (subject_port(subject)) return PORT_SECONDS_A_KERNEL;
+  return subject->batch == MAX_BATCH ? COMPILER_SECONDS_A_KERNEL : IN_PROCESS_SECONDS_A_KERNEL;
+}
+
+// Large graphs take a third of the time when share * large = (1 - share) * small / 2.
+static double large_share(const GenerateOptions *options, SubjectCost cost) {
+  if (options->sizes != SIZES_MIXED) return options->sizes == SIZES_LARGE;
+  if (!large_graphs_fit(options)) return 0;
+  double small = SMALL_GRAPH_SECONDS + KERNELS_A_GRAPH * cost.seconds_a_kernel;
+  return small / (small + 2 * (small + LARGE_GRAPH_MEAN_SECONDS));
+}
+
+void planner_assume_any_subject(Planner *planner) {
+  planner->cost = (SubjectCost){COMPILED_SECONDS_AN_OPERATION, IN_PROCESS_SECONDS_A_KERNEL};
+  if (planner->generate.sizes == SIZES_MIXED && planner->large_share > 0)
+    planner->large_share = 1.0 / 3;
+}
 
 static bool has_tensor_cores(const Subject *subject) {
   const Backend *backend = subject_backend(subject);
@@ -57,7 +89,10 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
     const PortInfo *port = subject_port(&planner->subjects.items[i]);
     planner->generate.draws_layouts |= port && !(profile.missing_forms & OP_FORM_LAYOUTS);
     planner->has_tensor_cores |= has_tensor_cores(&planner->subjects.items[i]);
+    planner->cost.seconds_an_operation += planner->subjects.items[i].seconds_an_operation;
+    planner->cost.seconds_a_kernel += seconds_a_kernel(&planner->subjects.items[i]);
   }
+  planner->large_share = large_share(&planner->generate, planner->cost);
   // With no flag to blame, it is the subject that can do nothing.
   bool is_narrowed = planner->profile || memchr(generate->profile.dtypes, false, DTYPE_COUNT);
   bool has_dtype = false;
@@ -85,6 +120,20 @@ static bool samples(Settings *settings, Setting setting, bool drawn) {
   if (!drawn || settings->given[setting]) return false;
   settings->given[setting] = true;
   return true;
+}
+
+// These come first, so the usual draws only add to them.
+static void draw_large_settings(PlanRng *rng, const Planner *planner, Settings *settings) {
+  CompileOptions *compile = &settings->compile;
+  uint64_t amount = roll(rng);
+  if (samples(settings, SETTING_THREADS, one_in(rng, LARGE_THREADS_ONE_IN)))
+    compile->threads = 2 + (int)(amount % (MOST_THREADS_WHEN_LARGE - 1));
+  if (samples(settings, SETTING_OPT, one_in(rng, LARGE_RANDOM_OPT_ONE_IN)))
+    compile->opt = OPT_RANDOM;
+  if (samples(settings, SETTING_TENSOR_CORES,
+              one_in(rng, LARGE_TENSOR_CORES_ONE_IN) && planner->has_tensor_cores &&
+                  !settings->profile))
+    compile->tensor_cores = true;
 }
 
 static void draw_settings(PlanRng *rng, const Planner *planner, Settings *settings) {
@@ -142,16 +191,26 @@ static bool are_all_ports(const SubjectList *subjects) {
 
 CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   PlanRng rng = {.seed = seed};
-  CampaignPlan plan = {seed, planner->pinned,
+  // Sizes have their own questions, so that a small graph is the same under any --sizes.
+  PlanRng size_rng = {.seed = ~seed};
+  bool is_large = (double)(roll(&size_rng) >> 11) * 0x1p-53 < planner->large_share;
+  CampaignPlan plan = {seed, is_large, planner->pinned,
                        .options = {.profile = planner->profile,
                                    .resolution = planner->pinned.resolution,
-                                   .longest_run = planner->longest_run,
-                                   .probes = planner->pinned.probes}};
-  if (are_all_ports(&planner->subjects))
+                                   .longest_run = planner->longest_run}};
+  if (samples(&plan.settings, SETTING_PROBES, one_in(&size_rng, PROBES_ONE_IN) || is_large))
+    plan.settings.probes = true;
+  plan.options.probes = plan.settings.probes;
+  if (are_all_ports(&planner->subjects)) {
     draw_port_settings(&rng, &planner->subjects, &plan.settings);
-  else
+  } else {
+    if (is_large) draw_large_settings(&size_rng, planner, &plan.settings);
     draw_settings(&rng, planner, &plan.settings);
+  }
   plan.options.compile = plan.settings.compile;
+  if (is_large)
+    plan.options.most_interpreted =
+        one_in(&size_rng, LONG_INTERPRETING_ONE_IN) ? LONG_INTERPRETING : SHORT_INTERPRETING;
   ExtraChecks *extras = &plan.options.extras;
   extras->restarts = one_in(&rng, RESTARTS_ONE_IN);
   extras->restarts_if_inconclusive = true;
@@ -165,7 +224,9 @@ Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference
   Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   options.profile.freedoms = judged.freedoms;
   for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];
-  Graph *graph = generate_graph(plan->seed, &options, reference);
+  Graph *graph = plan->is_large
+                     ? generate_large_graph(plan->seed, &options, planner->cost, reference)
+                     : generate_graph(plan->seed, &options, reference);
   CHECK(graph, "out of memory"); // planner_init has ruled out the other reason
   // Another subject's conventions must not excuse the first.
   if (reference && !profile_has_same_conventions(&options.profile, &judged)) {

@@ -2,7 +2,7 @@
 // does not depend on which worker got the graph, or when.
 #pragma once
 
-#include "fuzz/generate/generate.h"
+#include "fuzz/large/large.h"
 #include "oracle/checks/stored_options.h"
 
 // What every graph of a campaign shares.
@@ -13,10 +13,13 @@ typedef struct {
   GenerateOptions generate;
   bool has_tensor_cores; // on some subject
   double longest_run;    // see CheckOptions
+  SubjectCost cost;
+  double large_share; // of the graphs
 } Planner;
 
 typedef struct {
   uint64_t seed;
+  bool is_large;
   Settings settings;
   CheckOptions options;
 } CampaignPlan;
@@ -24,6 +27,9 @@ typedef struct {
 // `generate->profile` only narrows the dtypes and ops. The rest is the subjects'.
 bool planner_init(Planner *planner, const Settings *pinned, const GenerateOptions *generate,
                   Arena *arena, Error *err);
+
+// For graphs that are written out, and may run anywhere: they are planned as for a port.
+void planner_assume_any_subject(Planner *planner);
 
 uint64_t plan_seed(uint64_t campaign_seed, int64_t index);
 CampaignPlan plan_draw(const Planner *planner, uint64_t seed);

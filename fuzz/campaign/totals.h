@@ -4,7 +4,7 @@
 #include "fuzz/records/counts.h"
 
 typedef struct {
-  int64_t graphs;
+  int64_t graphs, large_graphs;
   GraphCounts counts;
   int64_t live_ops;
   int64_t tensor_elements; // the sum of each graph's mean, rounded so that order does not matter

@@ -60,6 +60,14 @@ static bool run_again(const Triage *triage, Lead *lead) {
       !repro_open(repro, &lead->arena, &outcome, &err))
     return false;
   lead->reduction.failure = outcome.failure;
+  // A campaign seldom interprets a large graph. This run has, and may have stopped at a stray
+  // access before the crash or the wrong value that follows from it. Then that is what has to
+  // repeat.
+  if (outcome.verdict == VERDICT_FAIL && outcome.failure.check == CHECK_MEMORY &&
+      !failure_is_same(&outcome.failure, failure)) {
+    failure = &lead->reduction.failure;
+    repro_check(repro, &outcome);
+  }
   lead->is_flaky = outcome.verdict != VERDICT_FAIL || !failure_is_same(&outcome.failure, failure);
   return outcome.verdict == VERDICT_FAIL;
 }

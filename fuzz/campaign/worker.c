@@ -36,7 +36,7 @@ void worker_examine(Worker *worker, const PlannedGraph *planned) {
   const Subject *subjects = worker->planner->subjects.items;
   CheckOptions options = planned->plan.options;
   options.activity = &worker->slot->activity;
-  Totals totals = {0};
+  Totals totals = {.large_graphs = planned->plan.is_large};
   Outcome outcomes[2], *worst = NULL;
   // A fault in the compiler shows on every backend, and is one finding.
   for (int i = 0; i < worker->planner->subjects.count && !(worst && worst->verdict == VERDICT_FAIL);
@@ -85,6 +85,30 @@ static void compile_batch(Worker *worker, int subject_index, PlannedGraph *plann
   subject_load(prepared, count, &ignored);
 }
 
+// Generates up to `count` graphs, and says how many. Each keeps its enclosures until it is checked,
+// so a batch ends early once those are large.
+static int generate_batch(Worker *worker, const RuleObserver *observer, PlannedGraph *batch,
+                          int count) {
+  const double most_bytes = 64e6;
+  WorkerSlot *slot = worker->slot;
+  double bytes = 0;
+  int made = 0;
+  for (; made < count && bytes < most_bytes; made++) {
+    PlannedGraph *planned = &batch[made];
+    int64_t number = shard_graph_number(worker->state, slot->next + made);
+    *planned =
+        (PlannedGraph){.plan = plan_draw(worker->planner, plan_seed(worker->state->seed, number))};
+    planned->plan.options.compile.observer = observer;
+    activity_enter(&slot->activity, PHASE_GENERATING, "", "");
+    if (planned->plan.is_large) activity_allow(&slot->activity, LARGE_GRAPH_MOST_SECONDS, 0);
+    planned->graph = plan_generate(worker->planner, &planned->plan, &planned->reference);
+    if (!planned->plan.is_large) continue;
+    SCOPED(Arena) scratch = {0};
+    bytes += reference_cost(planned->reference, &scratch).bytes;
+  }
+  return made;
+}
+
 static void work_through(Worker *worker, int count) {
   const Planner *planner = worker->planner;
   WorkerSlot *slot = worker->slot;
@@ -94,15 +118,7 @@ static void work_through(Worker *worker, int count) {
   RuleObserver observer = {coverage_add_firing, &worker->state->coverage};
 
   slot->batching = count > 1;
-  for (int i = 0; i < count; i++) {
-    activity_enter(&slot->activity, PHASE_GENERATING, "", "");
-    PlannedGraph *planned = &planned_graphs[i];
-    *planned = (PlannedGraph){
-        .plan = plan_draw(planner, plan_seed(worker->state->seed,
-                                             shard_graph_number(worker->state, slot->next + i)))};
-    planned->plan.options.compile.observer = &observer;
-    planned->graph = plan_generate(planner, &planned->plan, &planned->reference);
-  }
+  count = generate_batch(worker, &observer, planned_graphs, count);
   for (int i = 0; count > 1 && i < planner->subjects.count; i++)
     if (planner->subjects.items[i].batch > 1)
       compile_batch(worker, i, planned_graphs, count, prepared[i]);

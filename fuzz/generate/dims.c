@@ -118,10 +118,18 @@ GenShape gen_broadcast_dims(Generator *g, GenShape dims) {
   return fewer;
 }
 
+int64_t gen_amount(Generator *g, int64_t usual, int64_t length) {
+  if (!g->is_large || !usual || chance(g, 40)) return between(g, 0, usual);
+  return between(g, 0, length >> ONE_OF(g, int, 0, 0, 1, 3, 6));
+}
+
 int gen_axis(Generator *g, ValueId x) {
   int rank = rank_of(g, x);
   gen_require(g, rank > 0);
   int axis = (int)below(g, rank);
+  if (g->is_large && chance(g, 65))
+    for (int i = 0; i < rank; i++)
+      if (length_of(g, x, i) > length_of(g, x, axis)) axis = i;
   return length_of(g, x, axis) == 1 ? (int)below(g, rank) : axis;
 }
 

@@ -14,7 +14,7 @@ typedef enum {
   INDEXING,
   WINDOWS,
   STATE,
-  SIZES,
+  SYMBOLIC,
   CALLS,
   GRADIENTS,
   RANDOM,
@@ -185,7 +185,7 @@ static const struct {
 
     MOVE(ASSIGN, move_assign, MOVABLE, STATE, 22),
     MOVE(ASSIGN, motif_alias, ALL_KINDS, STATE, 5),
-    MOVE(VAR, move_size, ALL_KINDS, SIZES, 22),
+    MOVE(VAR, move_size, ALL_KINDS, SYMBOLIC, 22),
     MOVE(CALL, move_function, MOVABLE, CALLS, 20),
     MOVE(CALL, move_call_again, ALL_KINDS, CALLS, 10),
     MOVE(GRAD, move_grad, FLOATS, GRADIENTS, 60),
@@ -217,12 +217,15 @@ bool generator_has_move(GraphOp op) {
   return false;
 }
 
+const char *const sizes_names[SIZES_COUNT] = {"small", "large", "mixed"};
+
 GenerateOptions generate_options_default(void) {
   return (GenerateOptions){.profile = profile_strict(),
                            .min_ops = 6,
                            .max_ops = 18,
                            .max_elements = 512,
-                           .typical_elements = 40};
+                           .typical_elements = 40,
+                           .large = {.min_ops = 1, .max_ops = 14, .max_elements = 1 << 24}};
 }
 
 static void choose_palette(Generator *g) {
@@ -258,6 +261,15 @@ void gen_choose_character(Generator *g) {
   g->home = gen_fresh_dims(g);
 }
 
+void gen_make_large(Generator *g, WorkBudget budget) {
+  g->is_large = true;
+  g->budget = budget;
+  g->wild = false;
+  for (int i = 0; i < COUNT_OF(MOVES); i++)
+    if (MOVES[i].family == CALLS || MOVES[i].family == GRADIENTS || MOVES[i].seeks_edges)
+      g->weights[i] = 0;
+}
+
 static bool is_undecided(Generator *g, ValueId x) {
   return gen_summary(g, x).undecided_percent > 10;
 }
@@ -269,6 +281,7 @@ static bool is_worth_keeping(Generator *g, ValueId result, ValueId x, bool seeks
   int64_t elements = facts_of(g, result)->elements, before = facts_of(g, x)->elements;
   if (elements > before && elements > 3 * g->elements && !chance(g, 15)) return false;
   if (gen_is_lively(g, result)) return true;
+  if (g->is_large) return false; // it costs too much to waste
   return chance(g, is_undecided(g, result) ? 20 : g->wild ? 35 : 10);
 }
 

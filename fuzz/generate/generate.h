@@ -3,6 +3,10 @@
 
 #include "oracle/patterns/avoid.h"
 
+typedef enum { SIZES_SMALL, SIZES_LARGE, SIZES_MIXED, SIZES_COUNT } Sizes;
+
+extern const char *const sizes_names[SIZES_COUNT];
+
 typedef struct {
   Profile profile;          // the graph stays within what it has and specifies
   AvoidPatterns patterns;   // no statement matches one
@@ -10,7 +14,19 @@ typedef struct {
   int64_t max_elements;     // of a tensor that is stored
   int64_t typical_elements; // graphs vary around it, from a few elements to several times as many
   bool draws_layouts;       // some inputs are offset, transposed, strided or broadcast
+
+  // Which generator a campaign draws from, and the limits that fuzz/large has in place of those.
+  Sizes sizes;
+  struct {
+    int min_ops, max_ops;
+    int64_t max_elements;
+  } large;
 } GenerateOptions;
+
+// What it costs a campaign's subjects, all together, to compile and run a graph.
+typedef struct {
+  double seconds_an_operation, seconds_a_kernel;
+} SubjectCost;
 
 GenerateOptions generate_options_default(void);
 bool generator_has_move(GraphOp op); // one that aims at this op, and not only by chance

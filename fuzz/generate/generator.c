@@ -144,6 +144,10 @@ ValueId gen_emit(Generator *g, const GraphNode *node) {
                        is_within(&facts_of(g, value)->type,
                                  at_most(g->element_limit, profile->most_elements)));
   }
+  if (g->is_large && gen_expected_seconds(g) > g->budget.limit) {
+    g->budget.was_exceeded = true;
+    gen_abandon(g);
+  }
   gen_require(g, !reference_lack(g->reference) && !reference_may_trap(g->reference) &&
                      !reference_last_meets_convention(g->reference) &&
                      patterns_match(&g->options->patterns, g->graph, g->reference,
@@ -158,13 +162,24 @@ bool gen_is_stored(const Generator *g, ValueId x) {
   return is_within(&facts_of(g, x)->type, at_most(g->element_limit, MAX_STORED_ELEMENTS));
 }
 
-static ValueSummary measure_summary(const Enclosed *enclosed, int64_t elements) {
+// The bound of a long sum is seldom within half its dtype's precision, yet still shows most errors.
+static bool is_sharp_enough_when_large(const Enclosed *enclosed, int64_t at) {
+  const double coarsest = 0.05; // half of the resolution that a pass needs by default
+  double low, high;
+  return enclosed_bounds(enclosed, at, &low, &high) &&
+         high - low <= coarsest * (fabs(high) + fabs(low));
+}
+
+static ValueSummary measure_summary(const Generator *g, const Enclosed *enclosed,
+                                    int64_t elements) {
   enum { MOST_SAMPLES = 48 };
   ValueSummary summary = {
       .low = INFINITY, .high = -INFINITY, .constant = enclosed_is_constant(enclosed)};
   int samples = 0, finite = 0, undecided = 0;
   for (int64_t i = 0; i < elements; i += elements / MOST_SAMPLES | 1, samples++) {
     ElementClass class = enclosed_class(enclosed, i);
+    if (g->is_large && class == ELEMENT_UNDECIDED && is_sharp_enough_when_large(enclosed, i))
+      class = ELEMENT_DECIDED_FINITE;
     finite += class == ELEMENT_DECIDED_FINITE;
     undecided += class == ELEMENT_UNDECIDED;
     double low, high;
@@ -185,15 +200,15 @@ ValueSummary gen_summary(Generator *g, ValueId x) {
     Error err;
     const Enclosed *enclosed = reference_enclose(g->reference, x, &err);
     gen_require(g, enclosed);
-    facts->summary = measure_summary(enclosed, facts->elements);
+    facts->summary = measure_summary(g, enclosed, facts->elements);
     facts->measured = true;
   }
   return facts->summary;
 }
 
-// Keeps a graph's work small.
+// Keeps a small graph's work small.
 void gen_limit_work(Generator *g, ValueId x, int64_t reads) {
-  gen_require(g, facts_of(g, x)->elements * reads <= 3 * g->options->max_elements);
+  gen_require(g, g->is_large || facts_of(g, x)->elements * reads <= 3 * g->options->max_elements);
 }
 
 void gen_mark_output(Generator *g, ValueId x) {

@@ -61,6 +61,14 @@ typedef struct {
   ValueSummary summary;
 } Facts;
 
+// The work that a large graph may take. These seconds are estimates, and no clock is read.
+typedef struct {
+  SubjectCost cost;
+  double aim;   // sizes are chosen to take about this long
+  double limit; // a statement that would take the graph past this is refused
+  bool was_exceeded;
+} WorkBudget;
+
 enum { PALETTE_SIZE = 3, MOST_MOVES = 192 };
 
 typedef struct {
@@ -75,6 +83,8 @@ typedef struct {
   int body_depth; // above 0, what is being built will become a function's body
   jmp_buf *attempt;
   int attempt_depth;
+  bool is_large; // its inputs are seeded, and its work is limited by `budget` and not by sizes
+  WorkBudget budget;
 
   // Choices that are drawn once for the whole graph.
   int weights[MOST_MOVES];
@@ -154,6 +164,14 @@ void gen_limit_work(Generator *g, ValueId x, int64_t reads); // where each eleme
 void gen_mark_output(Generator *g, ValueId x);
 void gen_mark_sinks(Generator *g); // makes outputs of the values that nothing uses
 
+// budget.c: the work of a large graph.
+
+double gen_expected_seconds(Generator *g); // of checking the graph as it is now
+// How many elements fit the budget's aim and the limit on elements, when each takes the reference
+// `steps`, and takes the subject `operations` more.
+int64_t gen_room(const Generator *g, double steps, double operations);
+int64_t gen_room_for_products(const Generator *g); // the multiply-adds that fit the aim
+
 // statements.c: one statement each, with no choices.
 
 GraphNode gen_node(Generator *g, GraphOp op, ValueId x); // x, unless NO_VALUE, is its first operand
@@ -185,6 +203,8 @@ GenShape gen_dims(Generator *g, ValueId x);
 GenShape gen_fresh_dims(Generator *g);
 GenShape gen_factored_dims(Generator *g, int64_t elements, int rank);
 GenShape gen_broadcast_dims(Generator *g, GenShape dims); // ones that broadcast to `dims`
+// A width or an offset, from 0 to `usual`; in a large graph often as much as the axis's `length`.
+int64_t gen_amount(Generator *g, int64_t usual, int64_t length);
 int gen_axis(Generator *g, ValueId x);
 int gen_spell_axis(Generator *g, int axis, int rank); // sometimes from the end
 
@@ -219,14 +239,11 @@ ValueId gen_conform(Generator *g, ValueId x, const TensorType *type); // by cast
 // generate.c
 
 void gen_choose_character(Generator *g);
+// Marks the graph as large, and turns off the moves whose work its budget cannot see or afford.
+void gen_make_large(Generator *g, WorkBudget budget);
 // Makes one move on `x`, and abandons it if the result is dead or undecided.
 ValueId gen_move(Generator *g, ValueId x);
 // The same with rare moves as likely as common ones, for a pass that has a case for each op.
 ValueId gen_any_move(Generator *g, ValueId x);
 void gen_grow(Generator *g, int ops); // until the graph has that many
 void gen_finish(Generator *g);        // grows it to the fewest ops allowed, and chooses its outputs
-
-// tweak.c: needs only the random generator and the graph.
-
-// Changes one thing about a node that may read the values below `visible`.
-void gen_tweak(Generator *g, GraphNode *node, ValueId visible);

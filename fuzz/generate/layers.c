@@ -24,7 +24,7 @@ ValueId move_norm(Generator *g, GraphOp op, ValueId x) {
 }
 
 // Its first key is always kept, so that few queries are left with none.
-static ValueId attention_mask(Generator *g, DType dtype, GenShape scores) {
+ValueId gen_attention_mask(Generator *g, DType dtype, GenShape scores) {
   int last = scores.rank - 1;
   Size keys = scores.axes[last];
   scores = gen_broadcast_dims(g, scores);
@@ -38,6 +38,12 @@ static ValueId attention_mask(Generator *g, DType dtype, GenShape scores) {
   ValueId zero = gen_const(g, dtype, &(GenShape){0}, literal_integer(0));
   return gen_ternary(g, GRAPH_WHERE, named(keeps), named(zero),
                      real(ONE_OF(g, double, -INFINITY, -INFINITY, -10000)));
+}
+
+void gen_attention_arguments(Generator *g, GraphNode *node) {
+  node->causal = chance(g, 45);
+  if (chance(g, 35)) node->scale = literal_float(ONE_OF(g, double, 1, 0.5, 0.125, 0.375, -0.25));
+  if (chance(g, 20)) node->softcap = literal_float(ONE_OF(g, double, 1, 2.5, 30));
 }
 
 ValueId move_attention(Generator *g, GraphOp op, ValueId x) {
@@ -66,10 +72,8 @@ ValueId move_attention(Generator *g, GraphOp op, ValueId x) {
       g, &node,
       named(chance(g, 50) ? gen_input(g, dtype, &keys, DATA_POSITIVE) : gen_leaf(g, dtype, &keys)));
   queries.axes[last] = keys.axes[last - 1];
-  if (chance(g, 35)) gen_add_operand(g, &node, named(attention_mask(g, dtype, queries)));
-  node.causal = chance(g, 45);
-  if (chance(g, 35)) node.scale = literal_float(ONE_OF(g, double, 1, 0.5, 0.125, 0.375, -0.25));
-  if (chance(g, 20)) node.softcap = literal_float(ONE_OF(g, double, 1, 2.5, 30));
+  if (chance(g, 35)) gen_add_operand(g, &node, named(gen_attention_mask(g, dtype, queries)));
+  gen_attention_arguments(g, &node);
   return gen_emit(g, &node);
 }
 
@@ -82,6 +86,7 @@ static void add_quantisation_parameters(Generator *g, GraphNode *node, ValueId x
     dims = gen_dims(g, x);
     node->axis = gen_spell_axis(g, axis, dims.rank);
     node->count = chance(g, 50) ? between(g, 1, 4) : 0;
+    if (g->is_large && node->count) node->count = 16 << below(g, 5);
     if (node->count)
       dims.axes[axis] = fixed((dims.axes[axis].number + node->count - 1) / node->count);
     else

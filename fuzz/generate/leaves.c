@@ -24,16 +24,60 @@ static ValueId listed_input(Generator *g, DType dtype, const GenShape *dims, Lit
   return gen_emit(g, &node);
 }
 
-static ValueId seeded_input(Generator *g, DType dtype, const GenShape *dims) {
+static GraphNode seeded_source(Generator *g, DType dtype, const GenShape *dims) {
   GraphNode node = gen_source(g, GRAPH_INPUT, dtype, dims);
   node.source = INPUT_SEED;
   node.seed.number = below(g, 1000);
+  return node;
+}
+
+static ValueId seeded_input(Generator *g, DType dtype, const GenShape *dims) {
+  GraphNode node = seeded_source(g, dtype, dims);
   return gen_emit(g, &node);
+}
+
+// Whole numbers from `low` to `high`, or those of them that an integer dtype holds.
+static ValueId seeded_between(Generator *g, DType dtype, const GenShape *dims, int64_t low,
+                              int64_t high) {
+  DTypeKind kind = dtype_info[dtype].kind;
+  if (kind == KIND_BOOL || dtype == DT_F8E8M0) return seeded_input(g, dtype, dims);
+  if (kind != KIND_FLOAT) {
+    int64_t most = (INT64_C(1) << at_most(bits_of(dtype) - (kind == KIND_SIGNED), 62)) - 1;
+    if (kind == KIND_UNSIGNED && low < 0) high -= low, low = 0;
+    low = at_least(low, -most - 1), high = at_most(high, most);
+  }
+  GraphNode node = seeded_source(g, dtype, dims);
+  node.low = literal_integer(low);
+  node.high = literal_integer(high + 1);
+  return gen_emit(g, &node);
+}
+
+// A seed gives whole numbers in a range or plain draws, so each pattern takes the nearer of the
+// two. Sums of small whole numbers stay exact at any length.
+static ValueId seeded_pattern(Generator *g, DType dtype, const GenShape *dims,
+                              DataPattern pattern) {
+  int64_t reach = dtype_is_storage(dtype) ? 4 : 8;
+  switch (pattern) {
+  case DATA_FRIENDLY: return seeded_between(g, dtype, dims, -reach, reach);
+  case DATA_DISTINCT:
+    if (!dtype_is_storage(dtype)) reach = bits_of(dtype) > 16 ? 300 : 60;
+    return seeded_between(g, dtype, dims, -reach, reach);
+  case DATA_POSITIVE:
+  case DATA_NONZERO: return seeded_between(g, dtype, dims, 1, reach);
+  case DATA_NEGATIVE: return seeded_between(g, dtype, dims, -reach, -1);
+  case DATA_TIED: return seeded_between(g, dtype, dims, -1, 2);
+  case DATA_ROUGH:
+  case DATA_WIDE:
+  case DATA_SPECIAL:
+  case DATA_SWEEP: break;
+  }
+  return seeded_input(g, dtype, dims);
 }
 
 // A list of values fits one binding only, so a symbolic shape takes a seed.
 ValueId gen_input(Generator *g, DType dtype, const GenShape *dims, DataPattern pattern) {
   gen_require(g, dims_elements(dims) <= g->options->max_elements);
+  if (g->is_large) return seeded_pattern(g, dtype, dims, pattern);
   if (dims_are_symbolic(dims) || (pattern == DATA_ROUGH && chance(g, 60)))
     return seeded_input(g, dtype, dims);
   return listed_input(g, dtype, dims, gen_elements(g, dtype, dims_elements(dims), pattern));
@@ -46,6 +90,7 @@ ValueId gen_input_like(Generator *g, ValueId x, DataPattern pattern) {
 
 ValueId gen_input_between(Generator *g, DType dtype, const GenShape *dims, int64_t low,
                           int64_t high) {
+  if (g->is_large) return seeded_between(g, dtype, dims, low, high);
   gen_require(g, !dims_are_symbolic(dims) && dims_elements(dims) <= g->options->max_elements);
   LiteralList values = {0};
   for (int64_t i = dims_elements(dims); i > 0; i--)
@@ -68,6 +113,8 @@ ValueId gen_var(Generator *g, int64_t min, int64_t max) {
   node.var.max = max;
   node.var.value = between(g, min, max);
   if (chance(g, 60)) node.var.value = between(g, node.var.value, max);
+  // The budget sees only this binding, so the greatest one must not cost much more.
+  if (g->is_large) node.var.value = at_least(node.var.value, max - max / 4);
   return gen_emit(g, &node);
 }
 

@@ -92,7 +92,8 @@ ValueId move_pad(Generator *g, GraphOp op, ValueId x) {
   GraphNode node = gen_node(g, op, x);
   for (int axis = 0; axis < rank_of(g, x); axis++) {
     int most = axis == surely ? 3 : chance(g, 25);
-    for (int side = 0; side < 2; side++) gen_add_size(g, &node.bounds, fixed(between(g, 0, most)));
+    for (int side = 0; side < 2; side++)
+      gen_add_size(g, &node.bounds, fixed(gen_amount(g, most, length_of(g, x, axis))));
   }
   if (chance(g, 50)) node.value = gen_scalar(g, dtype_of(g, x));
   return gen_emit(g, &node);
@@ -140,7 +141,8 @@ static Operand next_piece(Generator *g, ValueId x, int free_axis) {
         chance(g, x == y ? 12 : 50))
       return named(y);
   GenShape dims = gen_dims(g, x);
-  if (free_axis >= 0 && chance(g, 75)) dims.axes[free_axis] = fixed(between(g, 0, 3));
+  if (free_axis >= 0 && chance(g, 75))
+    dims.axes[free_axis] = fixed(gen_amount(g, 3, dims.axes[free_axis].number));
   return named(gen_leaf(g, dtype, &dims));
 }
 

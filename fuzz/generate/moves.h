@@ -21,9 +21,18 @@ ValueId gen_view(Generator *g, ValueId x); // one movement that copies nothing
 Move move_reduce, move_matmul, move_scan, move_arg, move_sort, move_gather, move_take_along_axis,
     move_dynamic_slice, move_multinomial;
 
+// The product of x and another operand, perhaps in a wider dtype. `on_left` is of the other.
+ValueId gen_product(Generator *g, ValueId x, ValueId other, bool on_left);
+
 // windows.c and layers.c
 Move move_conv, move_pool, move_activation, move_norm, move_attention, move_quantize,
     move_dequantize, move_resize;
+
+// A mask for attention, whose scores have this shape.
+ValueId gen_attention_mask(Generator *g, DType dtype, GenShape scores);
+void gen_attention_arguments(Generator *g, GraphNode *node);
+// A window that fits x. A convolution's kernel is its weights' shape, and not an argument.
+GraphNode gen_window(Generator *g, GraphOp op, ValueId x, int64_t *kernel);
 
 // state.c, sizes.c, functions.c and gradients.c
 Move move_assign, motif_alias, move_size, move_function, move_call_again, move_grad,

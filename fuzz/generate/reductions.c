@@ -37,13 +37,8 @@ static ValueId other_factor(Generator *g, ValueId x, bool on_left) {
   return gen_swap_axes(g, gen_leaf(g, dtype_of(g, x), &dims), dims.rank - 2, dims.rank - 1);
 }
 
-ValueId move_matmul(Generator *g, GraphOp op, ValueId x) {
-  int rank = rank_of(g, x);
-  gen_require(g, rank > 0);
-  bool on_left = chance(g, 30);
-  ValueId other = rank > 1 && chance(g, 12) ? gen_swap_axes(g, x, rank - 2, rank - 1)
-                                            : other_factor(g, x, on_left);
-  GraphNode node = gen_node(g, op, on_left ? other : x);
+ValueId gen_product(Generator *g, ValueId x, ValueId other, bool on_left) {
+  GraphNode node = gen_node(g, GRAPH_MATMUL, on_left ? other : x);
   gen_add_operand(g, &node, named(on_left ? x : other));
   DType own = dtype_of(g, x);
   node.has_dtype = bits_of(own) < 64 && chance(g, dtype_is_storage(own) ? 90 : 20);
@@ -57,6 +52,16 @@ ValueId move_matmul(Generator *g, GraphOp op, ValueId x) {
                        holds_floats ? ONE_OF(g, DType, DT_F8E4M3, DT_F8E5M2)
                                     : ONE_OF(g, DType, DT_I8, DT_U8, DT_I4)));
   return gen_emit(g, &node);
+}
+
+ValueId move_matmul(Generator *g, GraphOp op, ValueId x) {
+  (void)op;
+  int rank = rank_of(g, x);
+  gen_require(g, rank > 0);
+  bool on_left = chance(g, 30);
+  ValueId other = rank > 1 && chance(g, 12) ? gen_swap_axes(g, x, rank - 2, rank - 1)
+                                            : other_factor(g, x, on_left);
+  return gen_product(g, x, other, on_left);
 }
 
 ValueId move_scan(Generator *g, GraphOp op, ValueId x) {
@@ -90,10 +95,15 @@ ValueId move_sort(Generator *g, GraphOp op, ValueId x) {
   return gen_emit(g, &node);
 }
 
+// How much of an axis indices reach. In a small graph they have to fit every dtype.
+static int64_t indexed_length(const Generator *g, int64_t length) {
+  return g->is_large ? length : at_most(length, INT8_MAX);
+}
+
 // About `count` indices into an axis of this length: listed, computed from data, or a ramp.
 static ValueId choose_indices(Generator *g, int64_t length, int64_t count) {
   DType dtype = chance(g, 50) ? ONE_OF(g, DType, DT_I32, DT_I64) : gen_dtype(g, INTEGERS);
-  length = at_most(length, INT8_MAX);
+  length = indexed_length(g, length);
   GenShape dims =
       gen_factored_dims(g, count, count == 1 ? (int)below(g, 2) : ONE_OF(g, int, 1, 1, 2));
   if (chance(g, 30)) {
@@ -137,7 +147,7 @@ ValueId move_gather(Generator *g, GraphOp op, ValueId x) {
 ValueId move_take_along_axis(Generator *g, GraphOp op, ValueId x) {
   int axis = gen_axis(g, x);
   GenShape dims = gen_dims(g, x);
-  int64_t length = at_most(dims.axes[axis].number, INT8_MAX);
+  int64_t length = indexed_length(g, dims.axes[axis].number);
   for (int i = 0; i < dims.rank; i++)
     if (i == axis || dims.axes[i].number == 1 || dims.axes[i].value != NO_VALUE || chance(g, 25))
       dims.axes[i] = fixed(i == axis                  ? between(g, 1, length + 1)
@@ -156,10 +166,11 @@ ValueId move_take_along_axis(Generator *g, GraphOp op, ValueId x) {
 ValueId move_dynamic_slice(Generator *g, GraphOp op, ValueId x) {
   GenShape dims = gen_dims(g, x);
   DType dtype = chance(g, 60) ? DT_I32 : gen_dtype(g, INTEGERS);
+  int64_t furthest = g->is_large ? length_of(g, x, gen_axis(g, x)) / 2 : 4;
   GraphNode node = gen_node(g, op, x);
   gen_add_operand(g, &node,
                   named(gen_input_between(g, dtype, &(GenShape){1, {fixed(dims.rank)}},
-                                          -(dtype_info[dtype].kind == KIND_SIGNED), 4)));
+                                          -(dtype_info[dtype].kind == KIND_SIGNED), furthest)));
   for (int axis = 0; axis < dims.rank; axis++) {
     int64_t length = dims.axes[axis].number;
     gen_add_size(g, &node.shape,

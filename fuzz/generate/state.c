@@ -14,7 +14,8 @@ static ValueId existing_buffer(Generator *g) {
 static ValueId store_in_new_buffer(Generator *g, ValueId x) {
   GenShape dims = gen_dims(g, x);
   int axis = dims.rank && !facts_of(g, x)->symbolic && chance(g, 70) ? gen_axis(g, x) : -1;
-  int64_t spare = between(g, 1, 3), begin = between(g, 0, spare);
+  int64_t spare = 1 + gen_amount(g, 2, axis < 0 ? 0 : length_of(g, x, axis)),
+          begin = between(g, 0, spare);
   if (axis >= 0) dims.axes[axis].number += spare;
   ValueId view = gen_input(g, dtype_of(g, x), &dims, gen_pattern(g));
   if (axis >= 0 && chance(g, 75)) {

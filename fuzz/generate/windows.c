@@ -29,8 +29,7 @@ static ValueId perhaps_framed(Generator *g, ValueId images) {
   return gen_emit(g, &node);
 }
 
-// Chooses a window that fits x. A convolution's kernel is its weights' shape, not an argument.
-static GraphNode choose_window(Generator *g, GraphOp op, ValueId x, int64_t *kernel) {
+GraphNode gen_window(Generator *g, GraphOp op, ValueId x, int64_t *kernel) {
   GraphNode node = gen_node(g, op, x);
   int rank = graph_window_rank(op);
   bool convolves = graph_op_is(op, IS_CONVOLUTION), is_transposed = graph_op_is(op, IS_TRANSPOSED);
@@ -38,6 +37,7 @@ static GraphNode choose_window(Generator *g, GraphOp op, ValueId x, int64_t *ker
   for (int i = 0; i < rank; i++) {
     int64_t length = length_of(g, x, 2 + i), *padding = node.padding[i];
     kernel[i] = between(g, 1, rank == 3 && chance(g, 60) ? 2 : 3);
+    if (g->is_large && chance(g, 25)) kernel[i] = at_most(between(g, 4, 16 >> (rank - 1)), length);
     int64_t most = convolves && !is_transposed ? 2 : kernel[i] - 1;
     padding[0] = padding[1] = chance(g, 50) ? between(g, 0, most) : 0;
     if (is_uneven) padding[1] = between(g, 0, most);
@@ -57,7 +57,7 @@ ValueId move_conv(Generator *g, GraphOp op, ValueId x) {
   int rank = graph_window_rank(op);
   x = perhaps_framed(g, as_images(g, x, 2 + rank));
   int64_t kernel[MAX_WINDOW_RANK], taps = 1;
-  GraphNode node = choose_window(g, op, x, kernel);
+  GraphNode node = gen_window(g, op, x, kernel);
   Size channels = gen_dims(g, x).axes[1], in_a_group = channels;
   int64_t groups = chance(g, 50) ? channels.number : between(g, 2, 3);
   if (groups && channels.number % groups == 0 && channels.value == NO_VALUE && chance(g, 50))
@@ -74,6 +74,6 @@ ValueId move_conv(Generator *g, GraphOp op, ValueId x) {
 
 ValueId move_pool(Generator *g, GraphOp op, ValueId x) {
   x = perhaps_framed(g, as_images(g, x, 2 + graph_window_rank(op)));
-  GraphNode node = choose_window(g, op, x, (int64_t[MAX_WINDOW_RANK]){0});
+  GraphNode node = gen_window(g, op, x, (int64_t[MAX_WINDOW_RANK]){0});
   return gen_emit(g, &node);
 }

@@ -20,7 +20,7 @@ enum {
 #define LEAST_DECIDED_SHARE 0.5
 #define MOST_DECIDED_DROP 0.2
 
-static const char *const sums[] = {"graphs", "elements", "decided"};
+static const char *const sums[] = {"graphs", "large_graphs", "elements", "decided"};
 
 typedef struct {
   json_t *report;

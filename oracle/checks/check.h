@@ -38,6 +38,8 @@ typedef struct {
   double resolution;  // the coarsest that passes; 0 for DEFAULT_RESOLUTION
   // A run that is expected to take longer is unsupported; 0 for DEFAULT_LONGEST_RUN.
   double longest_run;
+  // Past this many flops and bytes the interpreter does not run first; 0 for the usual limit.
+  int64_t most_interpreted;
   Resolution *outputs; // receives the resolution of each output; or NULL
   bool probes;         // the graph also runs on inputs that are derived from its ops
   ProbeLog *probe_log; // or NULL

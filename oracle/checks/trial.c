@@ -164,7 +164,8 @@ static bool run_engine(Trial *trial) {
   if (!program_estimate(trial->prepared->program, &trial->prepared->bindings, &bounds, &err))
     return trial_error(trial, &err);
   if (!check_run_time(trial, work_of_cost(&bounds.upper))) return false;
-  bool small = bounds.upper.flops < MAX_INTERPRETED_WORK - bounds.upper.traffic;
+  int64_t most = trial->options->most_interpreted;
+  bool small = bounds.upper.flops < (most ? most : MAX_INTERPRETED_WORK) - bounds.upper.traffic;
   if (small && !trial->subject->interprets) {
     activity_allow(trial->options->activity,
                    work_allowance(work_of_cost(&bounds.upper), INTERPRETER_SECONDS_AN_OPERATION),

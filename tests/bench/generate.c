@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "engine/graph/text.h"
-#include "fuzz/generate/mutate.h"
+#include "fuzz/mutate/mutate.h"
 
 enum { GRAPHS = 10000 };
 

@@ -1,6 +1,6 @@
 // The engine and the reference accept and refuse the same nearly valid graphs.
 #include "engine/compiler/program.h"
-#include "fuzz/generate/mutate.h"
+#include "fuzz/mutate/mutate.h"
 #include "tests/support/graphs.h"
 
 // ERROR_NONE, or why the engine will not run the graph.

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuzz/generate/mutate.h"
+#include "fuzz/mutate/mutate.h"
 #include "tests/support/graphs.h"
 
 static bool is_valid(const Graph *graph) {

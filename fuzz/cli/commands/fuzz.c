@@ -62,6 +62,8 @@ static void print_counts(Cli *cli, const CampaignOptions *options, const Campaig
   if (!options->guided || totals->live_ops > 0) {
     printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
            ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->graphs));
+    if (totals->large_graphs)
+      printf("%" PRId64 " large graph%s\n", totals->large_graphs, plural(totals->large_graphs));
     print_decided("element", &totals->tally.all);
     print_decided("float element", &totals->tally.floats);
     print_checks(&totals->tally);
@@ -129,6 +131,14 @@ static Status run_campaign(Cli *cli, CampaignOptions *options, const GenerateOpt
   return status_of_error(&err);
 }
 
+// A guided engine runs its whole corpus again and again, under sanitizers, so a few large graphs
+// would take all its time.
+static void keep_graphs_small(Cli *cli, GenerateOptions *generate) {
+  if (generate->sizes == SIZES_LARGE)
+    fprintf(stderr, "%s: note: only the built-in engine draws large graphs\n", cli->name);
+  generate->sizes = SIZES_SMALL;
+}
+
 Status command_fuzz(Cli *cli) {
   CampaignOptions options = {.shard = {0, 1}, .folder = "assay-out", .known = &cli->known};
   uint64_t runs = 0, reductions = 50, max_findings = MOST_FINDINGS;
@@ -181,8 +191,9 @@ Status command_fuzz(Cli *cli) {
                ? run_on_slurm(cli, &folder, (int)workers.slurm, "")
                : cli_fail(cli, NULL, &err);
   }
-  if (!guided_find(engine, target, &cli->arena, &guided, &err) ||
-      !settings_adopt(&settings, guided.target->options, &cli->arena, &err) ||
+  if (!guided_find(engine, target, &cli->arena, &guided, &err)) return cli_fail(cli, NULL, &err);
+  if (guided.program) keep_graphs_small(cli, &generate);
+  if (!settings_adopt(&settings, guided.target->options, &cli->arena, &err) ||
       !planner_init(&planner, &settings, &generate, &cli->arena, &err))
     return cli_fail(cli, NULL, &err);
   LIST_EACH (const char *const, path, replayed)

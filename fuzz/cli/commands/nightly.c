@@ -9,6 +9,7 @@
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/campaigns.h"
 #include "fuzz/cli/common/repros.h"
+#include "fuzz/records/json.h"
 
 // In a checkout the cases are the checkout's, which may be newer than this build's.
 static bool find_cases(Cli *cli, Night *night, Error *err) {
@@ -82,5 +83,6 @@ Status command_nightly(Cli *cli) {
   night.interrupt = catch_interrupts();
   json_auto_t *report = night_run(&night, folder.earlier, &cli->arena, &err);
   json_decref(folder.earlier);
+  if (report) json_add_text(report, "sizes", sizes_names[generate.sizes]);
   return report ? publish_report(cli, report, &folder.report) : cli_fail(cli, NULL, &err);
 }

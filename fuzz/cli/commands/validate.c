@@ -79,7 +79,8 @@ static bool write_pack(Cli *cli, Request *r, Error *err) {
     fprintf(stderr, "%s: note: %d output%s of an earlier pack will not count until written again\n",
             r->pack, counts.stale, plural(counts.stale));
   if (cli->json)
-    json_print(json_pack("{si si}", "packed", counts.cases, "stale", counts.stale));
+    json_print(json_pack("{si si ss}", "packed", counts.cases, "stale", counts.stale, "sizes",
+                         sizes_names[r->generate.sizes]));
   else
     printf("Packed %d case%s in %s. Put each one's outputs in its outputs/NAME.npy, and run\n"
            "  assay validate --returned %s\n",
@@ -113,8 +114,9 @@ static bool run_cases(Cli *cli, Request *r, json_t *cases, Error *err) {
   if (!build_suite(cli, r, err) || !open_files(cli, r, err)) return false;
   v->suite = &r->suite;
   v->profile = r->planner.profile;
-  v->identity = arena_printf(&cli->arena, "%s --seed %" PRIu64 " and %d cases",
-                             settings_flags(&r->settings, &cli->arena), r->seed, r->suite.count);
+  v->identity = arena_printf(&cli->arena, "%s --sizes %s --seed %" PRIu64 " and %d cases",
+                             settings_flags(&r->settings, &cli->arena),
+                             sizes_names[r->generate.sizes], r->seed, r->suite.count);
   v->interrupt = catch_interrupts();
   v->progress = print_progress;
   return validation_run(v, cases, err);
@@ -149,6 +151,7 @@ static Status validate(Cli *cli, Request *r) {
   bool is_done = run_cases(cli, r, cases, &err);
   json_auto_t *results = results_new(r->returned ? r->returned : r->settings.backends,
                                      device_of(r->validation.subject), cases, r->returned, earlier);
+  if (!r->returned) json_add_text(results, "sizes", sizes_names[r->generate.sizes]);
   if (!is_done || !write_results(cli, r, results, &err)) return cli_fail(cli, NULL, &err);
   Verdict verdict = verdict_named(json_text_at(results, "verdict"));
   if (cli->json) {

@@ -1,4 +1,4 @@
-// The flags that narrow the generator, which `gen` and `fuzz` share.
+// The flags that narrow the generator, which every command that generates graphs shares.
 #include <string.h>
 
 #include "engine/base/names.h"
@@ -61,10 +61,24 @@ static bool flag_known(Cli *cli, const Flag *flag, const char *text, Error *err)
   return true;
 }
 
+static bool flag_sizes(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  (void)cli;
+  for (Sizes sizes = 0; sizes < SIZES_COUNT; sizes++) {
+    if (strcmp(text, sizes_names[sizes]) != 0) continue;
+    *(Sizes *)flag->target = sizes;
+    return true;
+  }
+  return error_set(err, ERROR_INVALID, "expected small, large or mixed, not '%s'", text);
+}
+
 const Flag *generator_flags(Cli *cli, GenerateOptions *options) {
   *options = generate_options_default();
-  options->min_ops = options->max_ops = 0; // not given
+  // These stand for "not given".
+  options->max_elements = options->typical_elements = options->min_ops = options->max_ops = 0;
+  options->sizes = SIZES_COUNT;
   Flag flags[] = {
+      {"sizes", "WHICH", "small, large, or mixed: large graphs for a third of the time (mixed)",
+       flag_sizes, .target = &options->sizes},
       {"ops", "A,B", "Generate only these ops, and inputs", flag_ops,
        .target = options->profile.ops},
       {"dtypes", "A,B", "Generate only these dtypes", flag_dtypes,
@@ -77,19 +91,32 @@ const Flag *generator_flags(Cli *cli, GenerateOptions *options) {
       {"max-ops", "N", "The most live ops of a graph", flag_op_count, .target = &options->max_ops},
       {"max-elements", "N", "The most elements of a stored tensor", flag_number,
        &options->max_elements, .least = 1, .most = MAX_STORED_ELEMENTS},
-      {"typical-elements", "N", "The size that tensors vary around", flag_number,
-       &options->typical_elements, .least = 1, .most = MAX_STORED_ELEMENTS},
+      {"typical-elements", "N", "The size that the tensors of a small graph vary around",
+       flag_number, &options->typical_elements, .least = 1, .most = MAX_STORED_ELEMENTS},
       {0}};
   return arena_copy(&cli->arena, flags, COUNT_OF(flags), sizeof(Flag));
 }
 
 // A bound that is not given gives way to the one that is.
+static void settle_ops(int *least, int *most, int usual_least, int usual_most) {
+  if (!*most) *most = *least > usual_most ? *least : usual_most;
+  if (!*least) *least = *most < usual_least ? *most : usual_least;
+}
+
 bool generator_flags_settle(GenerateOptions *options, Error *err) {
   GenerateOptions usual = generate_options_default();
-  if (!options->max_ops)
-    options->max_ops = options->min_ops > usual.max_ops ? options->min_ops : usual.max_ops;
-  if (!options->min_ops)
-    options->min_ops = options->max_ops < usual.min_ops ? options->max_ops : usual.min_ops;
+  // Whoever names a typical size expects it of every graph.
+  if (options->sizes == SIZES_COUNT)
+    options->sizes = options->typical_elements ? SIZES_SMALL : SIZES_MIXED;
+  if (!options->typical_elements) options->typical_elements = usual.typical_elements;
+  options->large.max_elements =
+      options->max_elements ? options->max_elements : usual.large.max_elements;
+  if (!options->max_elements) options->max_elements = usual.max_elements;
+  options->large.min_ops = options->min_ops;
+  options->large.max_ops = options->max_ops;
+  settle_ops(&options->large.min_ops, &options->large.max_ops, usual.large.min_ops,
+             usual.large.max_ops);
+  settle_ops(&options->min_ops, &options->max_ops, usual.min_ops, usual.max_ops);
   return options->min_ops <= options->max_ops ||
          error_set(err, ERROR_INVALID, "--min-ops %d is more than --max-ops %d", options->min_ops,
                    options->max_ops);

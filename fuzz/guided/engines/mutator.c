@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/graph/text.h"
-#include "fuzz/generate/mutate.h"
+#include "fuzz/mutate/mutate.h"
 
 // A mutant stays near its parent, so a corpus alone would be slow to reach a new mix of ops.
 enum { FRESH_ONE_IN = 3 };

@@ -1,8 +1,8 @@
 // A mutant is built as a generated graph is, by replaying its parent's statements with a few edits.
 // The reference passes each one, so a mutant is always valid.
-#include "fuzz/generate/mutate.h"
+#include "fuzz/mutate/mutate.h"
 
-#include "fuzz/generate/generator.h"
+#include "fuzz/mutate/tweak.h"
 
 typedef struct {
   const GraphBlock *block; // NULL until it is copied

@@ -1,10 +1,11 @@
 // Changes one field of a statement, keeping its structure sound but not minding whether it is
 // valid.
+#include "fuzz/mutate/tweak.h"
+
 #include <string.h>
 
 #include "engine/graph/signature.h"
-#include "fuzz/generate/generator.h"
-#include "fuzz/generate/mutate.h"
+#include "fuzz/mutate/mutate.h"
 
 static int64_t nudged(Generator *g, int64_t number) {
   int64_t form = below(g, 100);

@@ -1,0 +1,133 @@
+// Openings whose work is a product of several sizes: matmul, attention and lookups in a table.
+#include "fuzz/large/moves.h"
+
+typedef struct {
+  int64_t rows, columns, depth;
+} ProductSizes;
+
+// The longest that one size may be, given the other two.
+static int64_t room_beside(const Generator *g, int64_t a, int64_t b) {
+  return at_least(at_most(gen_room_for_products(g) / (a * b), gen_room(g, 1.5, 0) / (a + b)), 1);
+}
+
+// The side of the largest cube that fits.
+static int64_t even_side(const Generator *g) {
+  int64_t side = 1;
+  while (side < LONGEST_PRODUCT_SIDE && room_beside(g, side + 1, side + 1) > side) side++;
+  return side;
+}
+
+static ProductSizes choose_product_sizes(Generator *g) {
+  ProductSizes s;
+  int64_t form = below(g, 100), even = even_side(g);
+  if (form < 45) { // many tiles of results, and as deep as that leaves room for
+    int64_t side = at_most(chance(g, 50) ? 2 * even : 3 * even, LONGEST_PRODUCT_SIDE);
+    s.rows = large_length(g, side);
+    s.columns = large_length(g, at_most(side, gen_room(g, 1.5, 0) / s.rows));
+    s.depth = large_length(g, at_most(room_beside(g, s.rows, s.columns), LONGEST_CONTRACTION));
+  } else if (form < 85) { // a long sum
+    s.depth = large_length(g, at_most(room_beside(g, 4, 4), LONGEST_CONTRACTION));
+    s.rows = large_length(g, at_most(room_beside(g, s.depth, 4), 48));
+    s.columns = large_length(g, at_most(room_beside(g, s.depth, s.rows), 48));
+  } else { // as wide as a vocabulary, or as tall
+    int64_t few = large_side(g, 20);
+    s.depth = large_side(g, 20);
+    int64_t many = large_length(g, room_beside(g, few, s.depth));
+    bool is_wide = chance(g, 50);
+    s.rows = is_wide ? few : many;
+    s.columns = is_wide ? many : few;
+  }
+  return s;
+}
+
+static DType product_dtype(Generator *g, Kinds kinds) {
+  DType half = ONE_OF(g, DType, DT_F16, DT_BF16);
+  const Profile *profile = &g->options->profile;
+  bool has_tensor_cores = profile->freedoms & FREEDOM_TENSOR_CORES && profile->dtypes[half];
+  return has_tensor_cores && chance(g, 70) ? half : large_dtype(g, kinds);
+}
+
+// The right operand as a model stores it, in few bits and with a scale for each block.
+static ValueId quantised_weights(Generator *g, DType dtype, const GenShape *dims) {
+  DType stored = chance(g, 50) ? DT_I8 : gen_dtype(g, STORAGE);
+  ValueId weights = gen_input(g, stored, dims, DATA_FRIENDLY);
+  return gen_cast(g, move_dequantize(g, GRAPH_DEQUANTIZE, weights), dtype);
+}
+
+ValueId large_matmul(Generator *g, GraphOp op) {
+  (void)op;
+  DType dtype = product_dtype(g, NUMBERS | STORAGE);
+  int64_t batch = chance(g, 15) ? between(g, 2, 5) : 1;
+  g->budget.aim /= (double)batch;
+  ProductSizes sizes = choose_product_sizes(g);
+  g->budget.aim *= (double)batch;
+  Size rows = large_size(g, sizes.rows), depth = large_size(g, sizes.depth);
+  GenShape left = {2, {rows, depth}}, right = {2, {depth, fixed(sizes.columns)}};
+  if (batch > 1) left = dims_with_axis(g, left, 0, fixed(batch));
+  if (batch > 1 && chance(g, 60)) right = dims_with_axis(g, right, 0, fixed(batch));
+  ValueId a = large_operand(g, dtype, &left, large_pattern(g));
+  ValueId b = is_among(dtype, FLOATS) && chance(g, 6)
+                  ? quantised_weights(g, dtype, &right)
+                  : large_operand(g, dtype, &right, chance(g, 75) ? DATA_FRIENDLY : DATA_ROUGH);
+  return gen_product(g, a, b, false);
+}
+
+ValueId large_largest_matmul(Generator *g, GraphOp op) {
+  Size side = fixed(LONGEST_PRODUCT_SIDE), depth = fixed(LONGEST_CONTRACTION);
+  ValueId a = gen_input(g, DT_F32, &(GenShape){2, {side, depth}}, DATA_FRIENDLY);
+  ValueId b = gen_input(g, DT_F32, &(GenShape){2, {depth, side}}, DATA_FRIENDLY);
+  return gen_binary(g, op, a, named(b));
+}
+
+// The cheapest way to a large result: a column and a row, which take no time to draw.
+ValueId large_outer_product(Generator *g, GraphOp op) {
+  DType dtype = large_dtype(g, NUMBERS);
+  int64_t room = gen_room(g, 1.2, 0), length = large_length(g, room >> below(g, 9));
+  int64_t other = large_length(g, room / length);
+  bool is_tall = chance(g, 50);
+  GenShape column = {2, {fixed(is_tall ? length : other), fixed(1)}};
+  GenShape row = {1, {fixed(is_tall ? other : length)}};
+  ValueId x = gen_input(g, dtype, &column, DATA_DISTINCT);
+  return gen_binary(g, op, x, named(gen_input(g, dtype, &row, DATA_DISTINCT)));
+}
+
+ValueId large_attention(Generator *g, GraphOp op) {
+  DType dtype = product_dtype(g, FLOATS);
+  int64_t room = gen_room(g, 2, 0);
+  int64_t keys = large_length(g, at_most(room / 4, MOST_KEYS));
+  int64_t width = large_side(g, at_most(room / keys, 128));
+  int64_t pairs = at_most(room, gen_room_for_products(g) / (2 * width)) / keys;
+  int64_t queries = pairs >= keys && chance(g, 50) ? keys : large_side(g, at_most(pairs, keys));
+  int64_t heads = large_side(g, at_most(pairs / queries, 8));
+  int64_t key_heads = heads % 2 == 0 && chance(g, 50) ? heads / 2 : chance(g, 30) ? 1 : heads;
+  GenShape q = {3, {fixed(heads), fixed(queries), fixed(width)}};
+  GenShape kv = {3, {fixed(key_heads), large_size(g, keys), fixed(width)}};
+  GraphNode node = gen_node(g, op, large_operand(g, dtype, &q, DATA_ROUGH));
+  gen_add_operand(g, &node, named(large_operand(g, dtype, &kv, DATA_ROUGH)));
+  gen_add_operand(g, &node, named(large_operand(g, dtype, &kv, DATA_POSITIVE)));
+  q.axes[2] = kv.axes[1];
+  if (chance(g, 20)) gen_add_operand(g, &node, named(gen_attention_mask(g, dtype, q)));
+  gen_attention_arguments(g, &node);
+  return gen_emit(g, &node);
+}
+
+// Rows of a table are read or updated. Either the table is long, or the list of indices is.
+ValueId large_lookup(Generator *g, GraphOp op) {
+  DType dtype = large_dtype(g, op == GRAPH_SCATTER_ADD ? NUMBERS : MOVABLE);
+  int64_t few = large_side(g, op == GRAPH_GATHER ? 512 : 32);
+  int64_t room = gen_room(g, 2, op == GRAPH_GATHER ? 0 : 4 * (double)few);
+  int64_t many = large_length(g, room), width = large_side(g, room / at_least(many, few));
+  bool is_table_long = op == GRAPH_SCATTER || chance(g, 60);
+  int64_t entries = is_table_long ? many : few, count = is_table_long ? few : many;
+  GenShape table = {2, {fixed(entries), fixed(width)}}, list = {1, {fixed(count)}};
+  GraphNode node = gen_node(g, op, large_operand(g, dtype, &table, DATA_DISTINCT));
+  DType index = chance(g, 80) ? ONE_OF(g, DType, DT_I32, DT_I64) : gen_dtype(g, INTEGERS);
+  int64_t least = ONE_OF(g, int64_t, 0, 0, entries - entries / 8 - 1,
+                         dtype_info[index].kind == KIND_SIGNED ? -entries : 0);
+  gen_add_operand(g, &node, named(gen_input_between(g, index, &list, least, entries - 1)));
+  table.axes[0] = fixed(count);
+  if (op != GRAPH_GATHER)
+    gen_add_operand(g, &node, named(gen_input(g, dtype, &table, DATA_FRIENDLY)));
+  node.axis = 0;
+  return gen_emit(g, &node);
+}
