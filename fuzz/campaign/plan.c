@@ -27,9 +27,11 @@ enum {
 };
 // A large graph is there to reach what depends on size: threads, tiles and tensor cores.
 enum { LARGE_RANDOM_OPT_ONE_IN = 5, LARGE_TENSOR_CORES_ONE_IN = 2, LARGE_THREADS_ONE_IN = 2 };
-// The interpreter would take most of a large graph's time, so it gets only this many flops and
-// bytes.
-enum { SHORT_INTERPRETING = 1 << 18, LONG_INTERPRETING = 1 << 22, LONG_INTERPRETING_ONE_IN = 8 };
+// The interpreter and the probes would take most of a large graph's time. So the first gets only
+// this many flops and bytes, and the second these seconds.
+enum { USUALLY_INTERPRETED = 1 << 18, THOROUGHLY_INTERPRETED = 1 << 22, THOROUGH_ONE_IN = 12 };
+#define USUAL_PROBE_SECONDS 0.02
+#define THOROUGH_PROBE_SECONDS 0.3
 enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4, MOST_THREADS_WHEN_LARGE = 8 };
 
 // Measured on one core, and rounded. Ports differ by a hundred times, and this is in the middle.
@@ -189,6 +191,11 @@ static bool are_all_ports(const SubjectList *subjects) {
   return true;
 }
 
+void plan_limit_large_checks(CheckOptions *options, bool is_thorough) {
+  options->most_interpreted = is_thorough ? THOROUGHLY_INTERPRETED : USUALLY_INTERPRETED;
+  options->probe_sample_seconds = is_thorough ? THOROUGH_PROBE_SECONDS : USUAL_PROBE_SECONDS;
+}
+
 CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   PlanRng rng = {.seed = seed};
   // Sizes have their own questions, so that a small graph is the same under any --sizes.
@@ -208,9 +215,7 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
     draw_settings(&rng, planner, &plan.settings);
   }
   plan.options.compile = plan.settings.compile;
-  if (is_large)
-    plan.options.most_interpreted =
-        one_in(&size_rng, LONG_INTERPRETING_ONE_IN) ? LONG_INTERPRETING : SHORT_INTERPRETING;
+  if (is_large) plan_limit_large_checks(&plan.options, one_in(&size_rng, THOROUGH_ONE_IN));
   ExtraChecks *extras = &plan.options.extras;
   extras->restarts = one_in(&rng, RESTARTS_ONE_IN);
   extras->restarts_if_inconclusive = true;

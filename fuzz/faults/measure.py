@@ -113,11 +113,14 @@ def measure(fault: str, options: argparse.Namespace) -> list[Run]:
             timeout,
         ]
         seconds, is_float = campaign(assay, flags, options.limit, tolerant=False)
-        tolerant = campaign(assay, flags, options.limit, tolerant=True)[0] if is_float else seconds
+        tolerant = seconds if options.tolerance else math.inf
+        if is_float and options.tolerance:
+            tolerant = campaign(assay, flags, options.limit, tolerant=True)[0]
         runs.append(Run(fault, engine, seed, seconds, tolerant))
     shutil.rmtree(assay.parent)
     times = " ".join(f"{run.seconds:.2f}" for run in runs)
-    times += "; by tolerance " + " ".join(f"{run.tolerant_seconds:.2f}" for run in runs)
+    if options.tolerance:
+        times += "; by tolerance " + " ".join(f"{run.tolerant_seconds:.2f}" for run in runs)
     print(f"{fault}: {times.replace('inf', 'missed')}", flush=True)
     return runs
 
@@ -147,6 +150,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--mechanical", type=int, metavar="N", help="use N random mutations")
     parser.add_argument("--draw", type=int, default=1, help="the seed that chooses them")
+    parser.add_argument(
+        "--no-tolerance", dest="tolerance", action="store_false", help="skip the runs by tolerance"
+    )
     options = parser.parse_args()
     os.environ["MAKEFLAGS"] = ""
     shutil.rmtree(UNPLANTED, ignore_errors=True)
@@ -162,7 +168,8 @@ def main() -> None:
     for engine in options.engines:
         own = [run for run in runs if run.engine == engine]
         print(f"{engine}: {summary([run.seconds for run in own])}")
-        print(f"  by tolerance: {summary([run.tolerant_seconds for run in own])}")
+        if options.tolerance:
+            print(f"  by tolerance: {summary([run.tolerant_seconds for run in own])}")
     if UNPLANTED.exists():
         raise SystemExit(f"the graphs in {UNPLANTED} fail with no fault planted")
 

@@ -82,7 +82,9 @@ void case_examine(const Case *this, Graph *graph, const Subject *subject, const 
       profile,
       {.restarts = this->rung >= RUNG_FUSED, .rebinding = true, .restarts_if_inconclusive = true},
       activity,
-      .resolution = this->settings.resolution};
+      .resolution = this->settings.resolution,
+      .probes = this->settings.probes};
+  if (this->is_large) plan_limit_large_checks(&options, true);
   activity_enter(activity, PHASE_RUNNING, subject->name, "");
   if (graph)
     check_graph(graph, subject, &options, (PriorWork){.prepared = prepared}, &out->outcome);

@@ -191,7 +191,9 @@ static void add_random_graphs(Builder *b) {
     SCOPED(Graph) *graph = plan_generate(b->options->planner, &plan, NULL);
     Case *added = add_case(b, arena_printf(b->arena, "%d", i), NULL, NULL,
                            graph_text_with(graph, NULL, b->arena));
-    if (added) added->settings = plan.settings;
+    if (!added) continue;
+    added->settings = plan.settings;
+    added->is_large = plan.is_large;
   }
 }
 

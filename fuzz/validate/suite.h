@@ -32,6 +32,7 @@ typedef struct {
   const char *graph;      // as text; NULL for a test of memory
   int memory_test;
   Settings settings;
+  bool is_large;
 } Case;
 
 typedef LIST(Case) Suite;

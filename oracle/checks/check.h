@@ -42,6 +42,8 @@ typedef struct {
   int64_t most_interpreted;
   Resolution *outputs; // receives the resolution of each output; or NULL
   bool probes;         // the graph also runs on inputs that are derived from its ops
+  // Unless it is 0, only a sample of the probes runs, which is expected to take this long.
+  double probe_sample_seconds;
   ProbeLog *probe_log; // or NULL
 } CheckOptions;
 

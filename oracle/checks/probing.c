@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "oracle/checks/trial.h"
+#include "oracle/probes/inputs/lines.h"
 
 // Probes are taken in their order until enclosing them is expected to have taken this long.
 #define PROBING_SECONDS 20.0
@@ -86,10 +87,18 @@ bool check_probes(Trial *trial) {
   SCOPED(Prober) prober = prober_new(trial->graph, trial->reference, trial->profile, trial->arena);
   ReferenceCost cost = reference_cost(trial->reference, trial->arena);
   double seconds = cost.steps * SECONDS_A_STEP + cost.products * SECONDS_A_PRODUCT;
+  double sample = trial->options->probe_sample_seconds;
+  ProbeKind order[PROBE_KINDS] = {0};
+  for (int i = 0; i < PROBE_KINDS; i++) {
+    int place = sample ? (int)(lines_draw(prober.seed, i, 0) % (i + 1)) : i;
+    order[i] = order[place];
+    order[place] = i;
+  }
   int64_t passes = 0;
   for (int i = 0; i < PROBE_KINDS * MOST_PROBE_ROUNDS; i++) {
     if (passes >= FEWEST_PROBES && (double)passes * seconds > PROBING_SECONDS) break;
-    if (!check_probe(trial, &prober, (ProbeId){i % PROBE_KINDS, i / PROBE_KINDS}, &passes))
+    if (sample && passes && (double)(passes + 1) * seconds > sample) break;
+    if (!check_probe(trial, &prober, (ProbeId){order[i % PROBE_KINDS], i / PROBE_KINDS}, &passes))
       return false;
   }
   return true;
