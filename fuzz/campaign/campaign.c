@@ -85,7 +85,7 @@ static bool keep_fatal_graph(Campaign *campaign, WorkerSlot *slot, Failure *fail
   int64_t index = shard_graph_number(campaign->state, slot->next++);
   CampaignPlan plan = plan_draw(planner, plan_seed(campaign->state->seed, index));
   totals_add_outcome(&slot->totals, &(Outcome){.verdict = VERDICT_FAIL}, NULL, plan.seed);
-  slot->totals.large_graphs += plan.is_large;
+  slot->totals.large.graphs += plan.is_large;
   if (slot->activity.phase == PHASE_GENERATING) {
     failure_explain(failure,
                     "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64

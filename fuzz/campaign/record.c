@@ -62,7 +62,9 @@ json_t *record_summary(const CampaignOptions *options, const CampaignResult *res
   json_add_count(object, "seed", options->seed);
   json_add_count(object, "graphs", totals->graphs);
   json_add_text(object, "sizes", sizes_names[options->planner->generate.sizes]);
-  json_add_count(object, "large_graphs", totals->large_graphs);
+  json_add_count(object, "large_graphs", totals->large.graphs);
+  json_add_count(object, "large_elements", totals->large.elements);
+  json_add_count(object, "large_decided", totals->large.decided);
   json_add_count(object, "findings", result->findings.list.count);
   json_add_counts(object, &totals->counts);
   add_hex(object, "digest", totals->digest);
@@ -140,7 +142,7 @@ static void read_found(Findings *findings, const json_t *entry) {
   LIST_PUSH(arena, &findings->list, finding);
 }
 
-enum { TOTALS_COUNTS = 31 };
+enum { TOTALS_COUNTS = 33 };
 
 // In the order of the stored array, which only ever grows at its end.
 static int64_t *count_of(Totals *t, int index) {
@@ -175,7 +177,9 @@ static int64_t *count_of(Totals *t, int index) {
                                     &t->counts.without_ops,
                                     &t->counts.exact,
                                     &t->counts.blind,
-                                    &t->large_graphs};
+                                    &t->large.graphs,
+                                    &t->large.elements,
+                                    &t->large.decided};
   return counts[index];
 }
 

@@ -50,7 +50,9 @@ void totals_add(Totals *sum, const Totals *part) {
   sum->seconds += part->seconds;
   sum->port_seconds += part->port_seconds;
   sum->graphs += part->graphs;
-  sum->large_graphs += part->large_graphs;
+  sum->large.graphs += part->large.graphs;
+  sum->large.elements += part->large.elements;
+  sum->large.decided += part->large.decided;
   counts_add(&sum->counts, &part->counts);
   sum->live_ops += part->live_ops;
   sum->tensor_elements += part->tensor_elements;

@@ -4,7 +4,10 @@
 #include "fuzz/records/counts.h"
 
 typedef struct {
-  int64_t graphs, large_graphs;
+  int64_t graphs;
+  struct {
+    int64_t graphs, elements, decided;
+  } large; // their part of the other counts
   GraphCounts counts;
   int64_t live_ops;
   int64_t tensor_elements; // the sum of each graph's mean, rounded so that order does not matter

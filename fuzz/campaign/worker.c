@@ -36,7 +36,7 @@ void worker_examine(Worker *worker, const PlannedGraph *planned) {
   const Subject *subjects = worker->planner->subjects.items;
   CheckOptions options = planned->plan.options;
   options.activity = &worker->slot->activity;
-  Totals totals = {.large_graphs = planned->plan.is_large};
+  Totals totals = {0};
   Outcome outcomes[2], *worst = NULL;
   // A fault in the compiler shows on every backend, and is one finding.
   for (int i = 0; i < worker->planner->subjects.count && !(worst && worst->verdict == VERDICT_FAIL);
@@ -60,6 +60,11 @@ void worker_examine(Worker *worker, const PlannedGraph *planned) {
   }
   CHECK(worst, "a campaign has no subject");
   if (!verdict_has_run(worst->verdict)) totals.tally = (Tally){0};
+  if (planned->plan.is_large) {
+    totals.large.graphs = 1;
+    totals.large.elements = totals.tally.all.elements;
+    totals.large.decided = counts_decided(&totals.tally.all);
+  }
   if (planned->reference)
     totals_add_graph(&totals, planned->graph, planned->reference, planned->plan.seed);
   totals_add_outcome(&totals, worst, planned->graph, planned->plan.seed);

@@ -79,6 +79,10 @@ def campaign(assay: Path, flags: list[str], limit: float, tolerant: bool) -> tup
     words = [str(assay), "fuzz", "--json", "--out", str(out), "--jobs", "1", "--triage", "0"]
     words += ["--max-findings", "1", "--time", "1d"]
     env = os.environ | ({"ASSAY_JUDGE_BY_TOLERANCE": "1"} if tolerant else {})
+    # Every campaign of a seed has the same graphs, and must not gain by the kernels of the last.
+    cache = assay.parent / "cache"
+    shutil.rmtree(cache, ignore_errors=True)
+    env["ASSAY_CACHE"] = str(cache.resolve())
     result = fuzz(words + flags, env, limit)
     if not result.get("findings") or result["cpu_seconds"] > limit:
         if "error" in result:

@@ -20,7 +20,8 @@ enum {
 #define LEAST_DECIDED_SHARE 0.5
 #define MOST_DECIDED_DROP 0.2
 
-static const char *const sums[] = {"graphs", "large_graphs", "elements", "decided"};
+static const char *const sums[] = {"graphs",       "elements",       "decided",
+                                   "large_graphs", "large_elements", "large_decided"};
 
 typedef struct {
   json_t *report;
@@ -281,17 +282,28 @@ static void check_parts(Merger *m) {
   }
 }
 
+// One large graph has more elements than a thousand small ones, and would decide the share alone.
+static double small_elements(const json_t *report) {
+  return json_number_at(report, "elements") - json_number_at(report, "large_elements");
+}
+
+static double decided_share_of_small(const json_t *report) {
+  double decided = json_number_at(report, "decided") - json_number_at(report, "large_decided");
+  return small_elements(report) > 0 ? decided / small_elements(report) : 0;
+}
+
 static void check_health(Merger *m, const json_t *earlier) {
   double checked = json_number_at(m->report, "passed") + json_number_at(m->report, "failed");
   json_add_ratio(m->report, "decided_share", json_number_at(m->report, "decided"),
                  json_number_at(m->report, "elements"));
-  double share = json_number_at(m->report, "decided_share");
+  double share = decided_share_of_small(m->report);
+  bool has_share = small_elements(m->report) > 0 ||
+                   (m->is_nightly && !json_number_at(m->report, "large_graphs"));
   check_parts(m);
   if (checked < (m->is_nightly ? FEWEST_NIGHTLY_GRAPHS : 1))
     note(m, "unchecked", "almost nothing ran: %.0f graphs were checked", checked);
-  else if ((m->is_nightly || json_number_at(m->report, "elements") > 0) &&
-           share < fmax(LEAST_DECIDED_SHARE,
-                        json_number_at(earlier, "decided_share") - MOST_DECIDED_DROP))
+  else if (has_share &&
+           share < fmax(LEAST_DECIDED_SHARE, decided_share_of_small(earlier) - MOST_DECIDED_DROP))
     note(m, "problems", "the decided share has collapsed to %.1f%%", 100 * share);
   const char *name;
   json_t *verdict;

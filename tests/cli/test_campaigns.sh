@@ -3,7 +3,7 @@
 source tests/support/cli.sh
 
 FAULTS_OF_VALUE=added_constants_subtract+floor_lowered_to_not+padding_is_always_zero
-CAMPAIGN=(--seed 3 --jobs 2 --triage 0)
+CAMPAIGN=(--sizes small --seed 3 --jobs 2 --triage 0)
 # A graph that was in hand at a kill is checked again, and so may be one more hit.
 OUTCOME='{graphs, passed, failed, digest, decided, found: [.finding_list[] | {signature, graph}]}'
 

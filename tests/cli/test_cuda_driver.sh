@@ -84,7 +84,7 @@ test_a_lack_of_memory_is_no_finding_and_no_pass() {
 }
 
 campaign() {
-  assay "$1" fuzz --backend cuda --runs 8 --jobs 1 --ops add,neg --dtypes i32 --max-ops 3 \
+  assay "$1" fuzz --sizes small --backend cuda --runs 8 --jobs 1 --ops add,neg --dtypes i32 --max-ops 3 \
     --max-elements 16 --spec 1 --json "${@:2}"
 }
 
@@ -124,7 +124,7 @@ test_cubins_are_cached_and_a_damaged_one_is_replaced() {
 test_cuda_ptx_leaves_the_driver_alone() {
   needs_nvrtc
   use_double
-  ASSAY_CACHE=$PWD/cache assay 0 fuzz --backend cuda-ptx --opt random --runs 12 --jobs 1 --json
+  ASSAY_CACHE=$PWD/cache assay 0 fuzz --sizes small --backend cuda-ptx --opt random --runs 12 --jobs 1 --json
   json '.passed + .inconclusive == 12'
   [[ ! -e calls ]] || fail 'the driver was called'
 }

@@ -27,9 +27,9 @@ test_stored_cases_pass() {
 }
 
 test_a_campaign_is_clean() {
-  assay 0 fuzz --backend cuda-emu --opt random --runs 300 --json
+  assay 0 fuzz --sizes small --backend cuda-emu --opt random --runs 300 --json
   json '.passed + .inconclusive == 300 and .passed >= 285'
-  assay 0 fuzz --backend cuda-emu --opt random --tensor-cores on --runs 100 --json \
+  assay 0 fuzz --sizes small --backend cuda-emu --opt random --tensor-cores on --runs 100 --json \
     --dtypes f16,bf16 --ops matmul,conv2d,permute
   json '.passed + .inconclusive == 100 and .passed >= 85'
 }
@@ -148,7 +148,7 @@ caught() {
 
 test_a_missing_barrier_is_caught() {
   caught barrier_left_out 'of shared memory'
-  assay 1 fuzz --backend cuda-emu --opt random --runs 30
+  assay 1 fuzz --sizes small --backend cuda-emu --opt random --runs 30
   caught tile_refilled_too_soon 'shared memory'
 }
 
@@ -159,7 +159,7 @@ test_a_wrong_grid_bound_is_caught() {
 
 test_a_wrong_fragment_layout_is_caught() {
   caught fragment_columns_exchanged 'value on cuda-emu'
-  assay 1 fuzz --backend cuda-emu --opt random --tensor-cores on --runs 30 --dtypes f16 --ops matmul
+  assay 1 fuzz --sizes small --backend cuda-emu --opt random --tensor-cores on --runs 30 --dtypes f16 --ops matmul
 }
 
 test_blame_judges_every_stage_of_a_gpu_kernel() {

@@ -8,7 +8,7 @@ replay() {
 }
 
 campaign() {
-  assay 0 fuzz --json --decompose all --backend interp --runs 300 --jobs 1 "$@"
+  assay 0 fuzz --sizes small --json --decompose all --backend interp --runs 300 --jobs 1 "$@"
   json '.graphs == 300 and .findings == 0'
 }
 

@@ -37,7 +37,7 @@ campaign_finds() {
   shift 2
   timeout=$(timeout_for "$fault")
   use_faults "$fault"
-  assay 1 fuzz --runs "$runs" --timeout "$timeout" --json "$@"
+  assay 1 fuzz --sizes small --runs "$runs" --timeout "$timeout" --json "$@"
   json ".graphs == $runs and .passed > 0 and .failed >= .findings"
   [[ $(find assay-out/findings -type f | wc -l) == $(jq .findings out) ]]
   finding=$(jq -e "first(.finding_list[] | select(.check == \"$(shows "$fault")\"))" out) ||
@@ -63,26 +63,26 @@ test_a_finding_stores_the_optimisations_that_were_drawn() {
 
 test_a_campaign_stops_when_it_has_enough_findings() {
   use_faults argmax_keeps_its_axis
-  assay 1 fuzz --runs 100000 --max-findings 1 --jobs 1 --triage 0 --json
+  assay 1 fuzz --sizes small --runs 100000 --max-findings 1 --jobs 1 --triage 0 --json
   json '.findings >= 1 and .graphs < 100000'
 }
 
 test_findings_do_not_depend_on_the_jobs() {
   use_faults argmax_keeps_its_axis+f64_loaded_from_nowhere+mulacc_estimated_as_one_flop
-  assay 1 fuzz --runs 400 --jobs 1 --out one --json
+  assay 1 fuzz --sizes small --runs 400 --jobs 1 --out one --json
   json '[.finding_list[].check] | contains(["shape", "crash", "estimate"])'
   digest=$(jq .digest out)
-  assay 1 fuzz --runs 400 --jobs 3 --out three --json
+  assay 1 fuzz --sizes small --runs 400 --jobs 3 --out three --json
   json ".digest == $digest"
   diff -r one/findings three/findings
 }
 
 test_a_campaign_groups_its_findings_by_cause() {
   use_faults added_constants_subtract+dilation_ignored+maximum_drops_nan
-  assay 1 fuzz --runs 1000 --triage 0 --out raw --json
+  assay 1 fuzz --sizes small --runs 1000 --triage 0 --out raw --json
   json '.findings > 10 and all(.finding_list[]; .cause == null)'
   failed=$(jq .failed out)
-  assay 1 fuzz --runs 1000 --json
+  assay 1 fuzz --sizes small --runs 1000 --json
   json '.findings <= 5 and all(.finding_list[]; .ops <= 4 and (.flaky | not))'
   json '[.finding_list[].cause] | unique == ["rule add_constants", "stage render", "stage schedule"]'
   json "[.finding_list[].hits] | add == $failed"

@@ -14,7 +14,7 @@ from cli import ASSAY, ROOT, assay, faulty_port, graph, refuses, run, run_tests,
 
 FAULT = "added_constants_subtract"
 WITNESS = ROOT / f"fuzz/faults/witnesses/{FAULT}.graph"
-CAMPAIGN = ["--ops", "add", "--dtypes", "i32", "--jobs", 1, "--triage", 1]
+CAMPAIGN = ["--ops", "add", "--dtypes", "i32", "--jobs", 1, "--triage", 1, "--sizes", "small"]
 NIGHT = ["--time", "300ms", "--backend", "cpu-quick", "--engine", "builtin", "--seed", 1]
 # Put in every folder that a command uses, since it may take any of these for its own.
 STRAYS = "mine.graph mine.json mine.npy mine.input mine.onnx mine.tmp x.graph.part " + "ab" * 20

@@ -3,25 +3,25 @@
 source tests/support/cli.sh
 
 test_gen_writes_graphs_that_pass() {
-  assay 0 gen --seed 7 --count 20 --out a --json
+  assay 0 gen --sizes small --seed 7 --count 20 --out a --json
   json '.graphs == 20 and (.files | length) == 20'
   assay 0 check a --json
   json '.passed == 20'
-  assay 0 gen --seed 7 --first 13
+  assay 0 gen --sizes small --seed 7 --first 13
   cmp out a/000013.graph
-  assay 0 gen --seed 8 --first 13
+  assay 0 gen --sizes small --seed 8 --first 13
   if cmp -s out a/000013.graph; then fail 'another seed gave the same graph'; fi
 }
 
 test_gen_keeps_to_its_flags() {
-  assay 0 gen --count 30 --out a --ops add,NEG --dtypes int16 --max-ops 3 --json
+  assay 0 gen --sizes small --count 30 --out a --ops add,NEG --dtypes int16 --max-ops 3 --json
   json '.mean_ops <= 3'
   [[ $(grep -ohE '= [a-z0-9_]+\(' a/* | sort -u | tr -d '=( \n') == addinputneg ]]
   [[ $(grep -ohE 'input\([a-z0-9]+' a/* | sort -u) == 'input(i16' ]]
 }
 
 test_a_campaign_reports_what_it_checked() {
-  assay 0 fuzz --runs 1000 --backend interp,cpu-quick --json
+  assay 0 fuzz --sizes small --runs 1000 --backend interp,cpu-quick --json
   json '.graphs == 1000 and .passed + .inconclusive == 1000 and .passed >= 950 and .findings == 0 and .mean_ops >= 10 and
     .mean_elements >= 32 and .live_share >= 0.7 and .floats.elements > 0 and
     .decided == .decided_live + .decided_constant + .decided_nan + .decided_infinite and
@@ -40,9 +40,9 @@ test_the_seed_decides_and_the_jobs_do_not() {
 }
 
 test_batches_check_the_same_graphs() {
-  assay 0 fuzz --runs 40 --backend interp --json
+  assay 0 fuzz --sizes small --runs 40 --backend interp --json
   digest=$(jq .digest out)
-  assay 0 fuzz --runs 40 --backend cpu --json
+  assay 0 fuzz --sizes small --runs 40 --backend cpu --json
   json ".passed + .inconclusive == 40 and .digest == $digest"
 }
 

@@ -6,7 +6,7 @@ test_a_campaign_steers_round_a_known_bug_and_finds_the_next() {
   use_faults argmax_keeps_its_axis+floor_lowered_to_not
   mkdir known
   graph known/argmax.graph '# avoid argmax|argmin' 'x = input(f32, [3], seed=1)' 'y = argmax(x, 0)'
-  local flags=(--runs 300 --ops 'argmax,floor,add' --triage 0 --json)
+  local flags=(--sizes small --runs 300 --ops 'argmax,floor,add' --triage 0 --json)
   assay 1 fuzz "${flags[@]}"
   json 'any(.finding_list[]; .check == "shape")'
   assay 1 fuzz "${flags[@]}" --known known --out steered
@@ -17,18 +17,18 @@ test_a_campaign_steers_round_a_known_bug_and_finds_the_next() {
 test_a_case_with_no_pattern_is_its_own() {
   mkdir known
   graph known/negated.graph 'x = input(i32, [3], values=[1, 2, 3])' 'y = neg(x)'
-  assay 0 gen --count 50 --ops neg,abs --dtypes i32,f32 --known known --out both
+  assay 0 gen --sizes small --count 50 --ops neg,abs --dtypes i32,f32 --known known --out both
   grep -rq 'neg(' both
-  assay 0 gen --count 50 --ops neg,abs --dtypes i32 --known known --out integers
+  assay 0 gen --sizes small --count 50 --ops neg,abs --dtypes i32 --known known --out integers
   ! grep -r 'neg(' integers || fail 'a known pattern was generated'
 }
 
 test_a_case_in_a_storage_dtype_leaves_its_family_alone() {
   mkdir known
   graph known/flipped.graph 'x = input(f8e4m3, [2], values=[1, 2])' 'y = flip(x, [0])'
-  assay 0 gen --count 50 --ops flip --dtypes f8e5m2 --known known --out others
+  assay 0 gen --sizes small --count 50 --ops flip --dtypes f8e5m2 --known known --out others
   grep -rq 'flip(' others
-  assay 0 gen --count 50 --ops flip,permute --dtypes f8e4m3 --known known --out same
+  assay 0 gen --sizes small --count 50 --ops flip,permute --dtypes f8e4m3 --known known --out same
   ! grep -r 'flip(' same || fail 'a known pattern was generated'
 }
 

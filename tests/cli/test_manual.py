@@ -48,7 +48,7 @@ FAILS = {
 SHORTER = {
     r"--time \d+[mh]": "",
     r"--runs \d{5,}": "--runs 200",
-    r"(assay fuzz(?!.*--runs).*--backend (tinygrad|onnx|plugin|cuda).*)": r"\1 --runs 6 --jobs 1 --triage 0",
+    r"(assay fuzz(?!.*--runs).*--backend (tinygrad|onnx|plugin|cuda).*)": r"\1 --runs 6 --jobs 1 --triage 0 --sizes small",
     r"(assay fuzz(?!.*--runs).*)": r"\1 --runs 100",
     r"(assay validate(?! --returned|.*--rungs).*)": r"\1 --rungs ops --ops add --dtypes f32",
     r"(assay nightly(?! \$).*)": r"\1 --time 500ms --backend cpu-quick --engine builtin --cases cases",

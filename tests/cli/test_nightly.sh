@@ -2,8 +2,8 @@
 # assay nightly, doctor and minimise.
 source tests/support/cli.sh
 
-BRIEF=(--time 1s --backend cpu-quick --engine builtin --seed 1)
-ENOUGH=(--time 3s --backend cpu-quick --engine builtin --seed 1 --cases cases --max-ops 4)
+BRIEF=(--sizes small --time 1s --backend cpu-quick --engine builtin --seed 1)
+ENOUGH=(--sizes small --time 3s --backend cpu-quick --engine builtin --seed 1 --cases cases --max-ops 4)
 
 write_cases() {
   mkdir cases
@@ -81,7 +81,7 @@ marked_processes() { grep -lsxz "MARK=$PWD" /proc/[0-9]*/environ || true; }
 
 test_a_killed_night_leaves_no_process_and_goes_on() {
   write_cases
-  local night=(nightly --time 6s --backend 'interp,cpu-quick' --engine builtin --cases cases --seed 1)
+  local night=(nightly --sizes small --time 6s --backend 'interp,cpu-quick' --engine builtin --cases cases --seed 1)
   MARK=$PWD "$ASSAY" "${night[@]}" >/dev/null 2>&1 &
   until [[ -e assay-nightly/jobs/cpu-quick/campaign.json ]]; do sleep 0.05; done
   [[ $(marked_processes | wc -l) -ge 2 ]]

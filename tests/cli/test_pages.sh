@@ -9,7 +9,7 @@ browse() { "$PYTHON" "$ROOT/tests/report/browse.py" "$@" >out 2>err || fail 'the
 
 test_a_report_shows_the_verdict_the_cause_and_the_work() {
   use_faults added_constants_subtract
-  assay 1 fuzz --runs 3000 --ops add,neg --dtypes i32 --out "$HOSTILE"
+  assay 1 fuzz --sizes small --runs 3000 --ops add,neg --dtypes i32 --out "$HOSTILE"
   assay 1 report "$HOSTILE" --out page.html
   xmllint --xpath 'string(//failure)' page.xml >failure
   has failure '<img src=x'

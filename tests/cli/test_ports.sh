@@ -8,7 +8,7 @@ failing_graph() {
 }
 
 test_numpy_agrees_with_the_reference() {
-  assay 0 fuzz --backend "$(faulty_port none)" --runs 300 --json
+  assay 0 fuzz --sizes small --backend "$(faulty_port none)" --runs 300 --json
   json '.graphs == 300 and .findings == 0 and .decided > 0'
 }
 
@@ -34,7 +34,7 @@ test_a_port_of_version_1_is_sent_nothing_newer() {
     done
   done
   [[ ! -e requests ]]
-  assay 0 fuzz --backend "$port" --profile strict --ops cast,matmul,gelu,conv2d --runs 60 --jobs 1
+  assay 0 fuzz --sizes small --backend "$port" --profile strict --ops cast,matmul,gelu,conv2d --runs 60 --jobs 1
   has requests "op='matmul'"
   ! grep -E "Layout|saturate|gelu|f8e|f4e|'[iu]4'|'padding': \[\[" requests || fail 'it was sent these'
 }
@@ -45,8 +45,8 @@ test_a_subject_without_layouts_gets_row_major_inputs() {
   assay 0 check g.graph --backend "ref,interp,$(faulty_port first-version)"
   has requests "op='expand'"
   ! grep Layout requests || fail 'it was sent a layout'
-  assay 0 gen --count 20 --out own
-  assay 0 gen --count 20 --out both --backend "interp,$(faulty_port none)"
+  assay 0 gen --sizes small --count 20 --out own
+  assay 0 gen --sizes small --count 20 --out both --backend "interp,$(faulty_port none)"
   ! grep -E 'strides=|offset=' own/*.graph || fail 'no subject takes these'
   grep -q 'strides=' both/*.graph
 }
@@ -69,7 +69,7 @@ test_the_gaps_of_a_layout_hold_poison() {
 test_a_campaign_finds_a_port_that_misreads_a_layout() {
   local argument
   for argument in strides offset; do
-    assay 1 fuzz --backend "$(faulty_port "ignores-$argument")" --runs 30 --jobs 1 --triage 0 \
+    assay 1 fuzz --sizes small --backend "$(faulty_port "ignores-$argument")" --runs 30 --jobs 1 --triage 0 \
       --out "$argument"
     grep -q "$argument=" "$argument"/findings/*.graph
   done
@@ -115,7 +115,7 @@ test_reduce_blame_and_script_work_through_a_port() {
 }
 
 test_a_campaign_finds_the_fault_of_a_port() {
-  assay 1 fuzz --backend "$(faulty_port truncating-floordiv)" --ops floordiv,add,neg --runs 40 --json
+  assay 1 fuzz --sizes small --backend "$(faulty_port truncating-floordiv)" --ops floordiv,add,neg --runs 40 --json
   json '.findings >= 1'
   grep -q floordiv assay-*/findings/*.graph
 }

@@ -59,10 +59,10 @@ test_an_array_is_one_run_and_a_cancelled_task_is_missing() {
   use_faults floor_lowered_to_not
   start_slurm
   local folder="it's \$(touch gone) %j" same='{graphs, failed, found: [.finding_list[] | {signature, graph}] | sort}'
-  assay 1 fuzz --runs 900 --triage 0 --out whole
+  assay 1 fuzz --sizes small --runs 900 --triage 0 --out whole
   assay 1 report whole --json
   jq "$same" out >expected
-  assay 1 fuzz --runs 900 --triage 0 --jobs 1 --slurm 3 --out "$folder" --json
+  assay 1 fuzz --sizes small --runs 900 --triage 0 --jobs 1 --slurm 3 --out "$folder" --json
   json '.campaigns == 3 and .missing == []'
   jq "$same" out | diff - expected
   [[ -s $folder/report.html && ! -e gone ]]
@@ -70,7 +70,7 @@ test_an_array_is_one_run_and_a_cancelled_task_is_missing() {
   # The node has room for two tasks, so the third has not begun.
   mkdir cases
   graph cases/one.graph 'y = arange(i32, 3)'
-  "$ASSAY" nightly --time 4s --backend interp --engine builtin --ops add --cases cases --jobs 1 --slurm 3 \
+  "$ASSAY" nightly --sizes small --time 4s --backend interp --engine builtin --ops add --cases cases --jobs 1 --slurm 3 \
     --json >out 2>err &
   local night=$! status=0
   await test -e assay-nightly/shard-1.log

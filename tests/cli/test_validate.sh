@@ -9,7 +9,7 @@ FAULTY=plugin:$BUILT/tests/ports/faulty_plugin.so
 catches() {
   local name=$1 check=$2
   shift 2
-  assay 1 validate --json --reduce-time 1s "$@"
+  assay 1 validate --sizes small --json --reduce-time 1s "$@"
   json --arg name "$name" --arg check "$check" \
     'any(.cases[]; .name == $name and .verdict == "fail" and .check == $check)'
 }
@@ -35,7 +35,7 @@ END
 }
 
 test_the_minimal_port_of_the_guide_passes() {
-  assay 0 validate --backend "plugin:$BUILT/docs/examples/ports/minimal.so" --runs 50 --json
+  assay 0 validate --backend "plugin:$BUILT/docs/examples/ports/minimal.so" --sizes small --runs 50 --json
   json '.passed > 2800 and .unsupported == 0'
 }
 

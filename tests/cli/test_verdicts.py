@@ -146,7 +146,7 @@ def test_a_campaign_that_checked_nothing_is_inconclusive():
 
 def test_a_port_that_declines_most_graphs_does_not_pass():
     port = ["--backend", faulty_port("declines-most")]
-    result = assay(3, "fuzz", *port, "--runs", 100, "--jobs", 1)
+    result = assay(3, "fuzz", *port, "--sizes", "small", "--runs", 100, "--jobs", 1)
     assert 0 < result["passed"] < 10 and result["unsupported"] > 90
     assert text(3, "report", "assay-out").startswith("inconclusive")
 
@@ -159,7 +159,7 @@ def test_a_port_with_no_op_does_not_validate():
 
 
 def test_validate_tests_the_op_that_it_is_asked_for():
-    flags = ["--ops", "argmax", "--dtypes", "f32", "--runs", 20]
+    flags = ["--ops", "argmax", "--dtypes", "f32", "--runs", 20, "--sizes", "small"]
     result = assay(0, "validate", "--backend", "interp", *flags)
     assert result["table"]["argmax"]["f32"] == "pass"
     assay(

@@ -62,8 +62,8 @@ static void print_counts(Cli *cli, const CampaignOptions *options, const Campaig
   if (!options->guided || totals->live_ops > 0) {
     printf("on average %.1f live ops a graph and %.0f elements a tensor\n",
            ratio(totals->live_ops, totals->graphs), ratio(totals->tensor_elements, totals->graphs));
-    if (totals->large_graphs)
-      printf("%" PRId64 " large graph%s\n", totals->large_graphs, plural(totals->large_graphs));
+    if (totals->large.graphs)
+      printf("%" PRId64 " large graph%s\n", totals->large.graphs, plural(totals->large.graphs));
     print_decided("element", &totals->tally.all);
     print_decided("float element", &totals->tally.floats);
     print_checks(&totals->tally);
