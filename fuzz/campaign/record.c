@@ -142,7 +142,7 @@ static void read_found(Findings *findings, const json_t *entry) {
   LIST_PUSH(arena, &findings->list, finding);
 }
 
-enum { TOTALS_COUNTS = 33 };
+enum { TOTALS_COUNTS = 34 };
 
 // In the order of the stored array, which only ever grows at its end.
 static int64_t *count_of(Totals *t, int index) {
@@ -179,7 +179,8 @@ static int64_t *count_of(Totals *t, int index) {
                                     &t->counts.blind,
                                     &t->large.graphs,
                                     &t->large.elements,
-                                    &t->large.decided};
+                                    &t->large.decided,
+                                    &y->probes};
   return counts[index];
 }
 

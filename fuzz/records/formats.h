@@ -16,3 +16,4 @@
 
 #define PACK_FILE "pack.json"
 #define PACK_FORMAT "assay-pack"
+#define PROBE_PACK_KEY "probed_graph" // only a pack of probes has it

@@ -100,6 +100,7 @@ void json_add_tally(json_t *object, const Tally *tally) {
   json_add_count(checks, "restarts", tally->restarts);
   json_add_count(checks, "rebindings", tally->rebindings);
   json_add_count(checks, "variants", tally->variants);
+  json_add_count(checks, "probes", tally->probes);
   json_add_count(checks, "skipped", tally->skipped);
   json_object_set_new(object, "checks", checks);
 }

@@ -5,6 +5,8 @@
 
 #include "engine/graph/text.h"
 #include "engine/os/clock.h"
+#include "fuzz/records/arithmetic.h"
+#include "oracle/checks/probe_report.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/verdict/compare.h"
 
@@ -73,6 +75,19 @@ static void study(const Case *this, const Profile *profile, Prepared *prepared, 
   }
 }
 
+static void probe_case(Graph *graph, const Subject *subject, const CheckOptions *options,
+                       Prepared *prepared, CaseResult *out) {
+  ProbeReport report;
+  probe_report_make(graph, subject, options, prepared, &report);
+  out->outcome = report.outcome;
+  out->freedoms = report.arithmetic.freedoms;
+  for (; out->sum_count < report.arithmetic.count && out->sum_count < COUNT_OF(out->sums);
+       out->sum_count++) {
+    out->sums[out->sum_count] = report.arithmetic.sums[out->sum_count];
+    out->sums[out->sum_count].name[0] = '\0'; // nobody sees these graphs
+  }
+}
+
 void case_examine(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
                   Activity *activity, Prepared *prepared, CaseResult *out) {
   double started = monotonic_seconds();
@@ -86,13 +101,16 @@ void case_examine(const Case *this, Graph *graph, const Subject *subject, const 
       .probes = this->settings.probes};
   if (this->is_large) plan_limit_large_checks(&options, true);
   activity_enter(activity, PHASE_RUNNING, subject->name, "");
-  if (graph)
+  if (graph && this->rung == RUNG_ARITHMETIC)
+    probe_case(graph, subject, &options, prepared, out);
+  else if (graph)
     check_graph(graph, subject, &options, (PriorWork){.prepared = prepared}, &out->outcome);
   else
     memory_test_run(subject, this->memory_test, &out->outcome);
   Verdict verdict = out->outcome.verdict;
   bool is_wrong = verdict == VERDICT_FAIL && out->outcome.failure.check == CHECK_VALUE;
-  if (graph && (is_wrong || (verdict_is_clean(verdict) && this->rung == RUNG_ACCURACY))) {
+  if (graph && !out->sum_count &&
+      (is_wrong || (verdict_is_clean(verdict) && this->rung == RUNG_ACCURACY))) {
     Profile judged = check_profile(subject, &options);
     study(this, &judged, prepared, out);
   }
@@ -119,6 +137,12 @@ json_t *case_to_json(const Case *this, const CaseResult *result) {
     json_add_text(object, "message", outcome->failure.cause);
   }
   if (result->excuse) json_add_text(object, "right_with", freedom_name(result->excuse));
+  json_auto_t *sums = json_array();
+  for (int i = 0; i < result->sum_count; i++)
+    json_array_append_new(sums, json_of_arithmetic(&result->sums[i]));
+  if (result->sum_count)
+    json_object_update_new(object, json_pack("{sO so}", "arithmetic", sums, "needs",
+                                             json_of_freedoms(result->freedoms)));
   if (result->is_measured)
     json_object_update_new(
         object,

@@ -3,6 +3,7 @@
 
 #include "fuzz/records/counts.h"
 #include "fuzz/validate/suite.h"
+#include "oracle/probes/arithmetic/arithmetic.h"
 
 // Plain data, so that it can leave a child process.
 typedef struct {
@@ -13,6 +14,9 @@ typedef struct {
   double worst_ulp, worst_at;
   Budget budget;
   unsigned excuse; // the first freedom that would make a wrong value right; or 0
+  int sum_count;   // on the rung that measures arithmetic
+  Arithmetic sums[2];
+  unsigned freedoms; // that those need, and the profile lacks
 } CaseResult;
 
 Graph *case_graph(const Case *this); // NULL for a test of memory

@@ -51,6 +51,30 @@ static void print_accuracy(const json_t *accuracy, Arena *arena) {
   if (*op) puts("\n");
 }
 
+static const char *joined_words(const json_t *sum, Arena *arena) {
+  Text text = {.arena = arena};
+  text_puts(&text, "");
+  JSON_EACH (line, json_object_get(sum, "words"))
+    text_printf(&text, "%s%s", text.length ? "; " : "", json_string_value(line));
+  return text.chars;
+}
+
+// Sums that were described alike are listed together.
+static void print_sums(const json_t *sums, Arena *arena) {
+  json_auto_t *printed = json_object();
+  JSON_EACH (sum, sums) {
+    const char *words = joined_words(sum, arena);
+    if (json_object_get(printed, words)) continue;
+    if (!json_object_size(printed)) puts("Arithmetic");
+    json_object_set_new(printed, words, json_true());
+    JSON_EACH (alike, sums)
+      if (json_equal(json_object_get(alike, "words"), json_object_get(sum, "words")))
+        printf("%s\n", json_text_at(alike, "title"));
+    JSON_EACH (line, json_object_get(sum, "words")) printf("  %s\n", json_string_value(line));
+  }
+  if (json_object_size(printed)) putchar('\n');
+}
+
 static void print_failure(const json_t *item) {
   printf("FAIL %s: %s: %s\n", json_text_at(item, "name"), json_text_at(item, "check"),
          json_text_at(item, "message"));
@@ -61,6 +85,8 @@ static void print_failure(const json_t *item) {
   }
   if (json_object_get(item, "right_with"))
     printf("  it would be right with the freedom %s\n", json_text_at(item, "right_with"));
+  JSON_EACH (freedom, json_object_get(item, "needs"))
+    printf("  its arithmetic needs the freedom %s\n", json_string_value(freedom));
   if (json_object_get(item, "command")) printf("  repeat: %s\n", json_text_at(item, "command"));
 }
 
@@ -69,6 +95,7 @@ void results_print(const json_t *results, bool is_verbose) {
   printf("%s: %s\n", json_text_at(results, "verdict"), json_text_at(results, "summary"));
   print_table(json_object_get(results, "table"));
   print_accuracy(json_object_get(results, "accuracy"), &arena);
+  print_sums(json_object_get(results, "arithmetic"), &arena);
   int failures = 0;
   JSON_EACH (item, json_object_get(results, "cases"))
     if (json_text_is(item, "verdict", "fail") && failures++ < MOST_PRINTED_FAILURES)
@@ -135,6 +162,14 @@ static void page_accuracy(Text *out, const json_t *accuracy) {
   text_puts(out, "</table>\n");
 }
 
+static void page_sums(Text *out, const json_t *sums) {
+  if (!json_array_size(sums)) return;
+  text_puts(out, "<h2>Arithmetic</h2>\n<table id=\"arithmetic\"><tr><th>sum<th>what it keeps");
+  JSON_EACH (sum, sums)
+    MARKUP(out, "\n<tr><td>$0<td>$1", json_text_at(sum, "title"), joined_words(sum, out->arena));
+  text_puts(out, "</table>\n");
+}
+
 const char *results_page(const json_t *results, Arena *arena) {
   Text out = {.arena = arena};
   page_open(&out, arena_printf(arena, "Assay: %s %s", json_text_at(results, "backend"),
@@ -158,6 +193,7 @@ const char *results_page(const json_t *results, Arena *arena) {
   page_failures(&out, results);
   page_inconclusive(&out, results);
   page_accuracy(&out, json_object_get(results, "accuracy"));
+  page_sums(&out, json_object_get(results, "arithmetic"));
   page_op_table(&out, json_object_get(results, "table"));
   page_close(&out);
   return out.chars;

@@ -102,7 +102,12 @@ json_t *results_new(const char *backend, const char *device, json_t *cases, bool
   json_t *rungs = member(results, "rungs", json_object()),
          *table = member(results, "table", json_object());
   json_t *accuracy = member(results, "accuracy", json_array());
+  json_t *arithmetic = member(results, "arithmetic", json_array());
   JSON_EACH (item, cases) {
+    JSON_EACH (sum, json_object_get(item, "arithmetic")) {
+      json_add_text(sum, "case", json_text_at(item, "name"));
+      json_array_append(arithmetic, sum);
+    }
     count(results, item);
     count(member(rungs, json_text_at(item, "group"), json_object()), item);
     if (json_object_get(item, "worst_ulp")) json_array_append(accuracy, item);
@@ -160,6 +165,13 @@ static void name_newer_parts(const Profile *profile, Text *text) {
   if (forms.length) text_printf(text, "forms%s\n", forms.chars);
 }
 
+static void suggest_freedom(const json_t *freedom, const json_t *item, Text *text) {
+  if (!json_is_string(freedom)) return;
+  const char *line = arena_printf(text->arena, "freedoms +%s ", json_string_value(freedom));
+  if (!strstr(text->chars, line))
+    text_printf(text, "%s# for %s\n", line, json_text_at(item, "name"));
+}
+
 const char *results_suggested_profile(const json_t *results, const Profile *profile, Arena *arena) {
   Profile suggested = *profile;
   suggest_budgets(json_object_get(results, "accuracy"), &suggested);
@@ -171,11 +183,10 @@ const char *results_suggested_profile(const json_t *results, const Profile *prof
   text_printf(&notes, "# Suggested from measurements. Keep only what the port is meant to do.\n%s",
               profile_text(&suggested, arena));
   name_newer_parts(&suggested, &notes);
-  JSON_EACH (item, json_object_get(results, "cases")) {
-    const char *line = arena_printf(arena, "freedoms +%s ", json_text_at(item, "right_with"));
-    if (json_object_get(item, "right_with") && !strstr(notes.chars, line))
-      text_printf(&notes, "%s# for %s\n", line, json_text_at(item, "name"));
-  }
+  JSON_EACH (item, json_object_get(results, "cases"))
+    JSON_EACH (freedom, json_object_get(item, "needs")) suggest_freedom(freedom, item, &notes);
+  JSON_EACH (item, json_object_get(results, "cases"))
+    suggest_freedom(json_object_get(item, "right_with"), item, &notes);
   return notes.chars;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/os/process.h"
+#include "fuzz/records/pack.h"
 #include "fuzz/validate/examine.h"
 
 typedef struct {
@@ -19,12 +20,6 @@ typedef struct {
 
 // Appends an object for each case to `cases`, and writes a graph for each failure.
 bool validation_run(const Validation *validation, json_t *cases, Error *err);
-
-typedef struct {
-  int cases;
-  int stale; // outputs that came back for an earlier pack, and do not count until they are
-             // rewritten
-} PackCounts;
 
 // For a board with no link to the host: writes each case's graph and inputs into a folder of its
 // own.

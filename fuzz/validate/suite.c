@@ -101,6 +101,21 @@ static void add_single_ops(Builder *b) {
   }
 }
 
+static void add_arithmetic_cases(Builder *b) {
+  static const DType dtypes[] = {DT_F32, DT_F16, DT_BF16};
+  bool is_slow = b->subject->seconds_an_operation > COMPILED_SECONDS_AN_OPERATION;
+  for (int op = 0; op < GRAPH_OP_COUNT; op++)
+    for (int i = 0; i < 2 * COUNT_OF(dtypes); i++) {
+      const char *name = graph_op_info[op].name;
+      const char *text = arithmetic_graph(op, dtypes[i / 2], i % 2, is_slow, b->arena);
+      Case *added =
+          text ? add_case(b, arena_printf(b->arena, "%s-%s", name, i % 2 ? "large" : "small"), name,
+                          dtype_info[dtypes[i / 2]].name, text)
+               : NULL;
+      if (added) added->settings.probes = added->settings.given[SETTING_PROBES] = true;
+    }
+}
+
 static const char *filled(Arena *arena, const char *form, const char *dtype, int length) {
   Text text = {.arena = arena};
   for (; *form; form++) {
@@ -208,6 +223,7 @@ bool suite_build(const SuiteOptions *options, Arena *arena, Suite *out, Error *e
     if (b.rung == RUNG_LAYOUTS && !options->planner->generate.draws_layouts) continue;
     if (b.rung == RUNG_COPIES) add_memory_tests(&b);
     if (b.rung == RUNG_OPS || b.rung == RUNG_ACCURACY) add_single_ops(&b);
+    if (b.rung == RUNG_ARITHMETIC) add_arithmetic_cases(&b);
     if (b.rung == RUNG_RANDOM) add_random_graphs(&b);
     if (b.rung == RUNG_CASES && !add_stored_cases(&b, err)) return false;
     add_ladder(&b, ladder);

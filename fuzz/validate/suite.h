@@ -13,6 +13,7 @@
   X(OPTIMISATIONS, "optimisations")   \
   X(FUSED, "fused")                   \
   X(LAYOUTS, "layouts")               \
+  X(ARITHMETIC, "arithmetic")         \
   X(CASES, "cases")                   \
   X(RANDOM, "random")
 
@@ -58,6 +59,10 @@ typedef struct {
 // These give a graph's text.
 const char *edge_graph(const EdgeCase *this, Arena *arena);
 const char *accuracy_graph(GraphOp op, DType dtype, Arena *arena);
+
+// For a matmul, conv2d, sum or attention; else NULL. A slow subject gets fewer results, of sums
+// that are as long.
+const char *arithmetic_graph(GraphOp op, DType dtype, bool is_large, bool is_slow, Arena *arena);
 
 // The largest error, in ULP, of a run of accuracy_graph, over the elements that are specified.
 double accuracy_worst_error(const Graph *graph, Reference *reference, const Tensor *got,

@@ -14,9 +14,10 @@ typedef struct {
   bool restarts, rebinding;
   unsigned variants; // one bit for each VariantKind
   bool restarts_if_inconclusive;
+  bool ops_alone; // with probes: an op that they cannot reach is probed in a graph of its own
 } ExtraChecks;
 
-#define ALL_EXTRAS ((ExtraChecks){true, true, (1u << VARIANT_KINDS) - 1, true})
+#define ALL_EXTRAS ((ExtraChecks){true, true, (1u << VARIANT_KINDS) - 1, true, false})
 
 typedef struct {
   ProbeId probe;
@@ -27,6 +28,7 @@ typedef struct {
 // The probes that were run, in order.
 typedef struct {
   int count;
+  int alone; // runs of ops by themselves, which are not listed
   ProbeRecord runs[PROBE_KINDS * MOST_PROBE_ROUNDS];
 } ProbeLog;
 

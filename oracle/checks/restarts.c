@@ -41,11 +41,11 @@ static void judge_in_order(Trial *trial) {
       return;
     reference_restart(trial->reference, value, loaded);
   }
-  resolution_take_pieces(trial->graph, pieces, &main->outputs, trial->resolutions);
+  trial_take_pieces(trial, pieces);
 }
 
 bool check_restarts(Trial *trial) {
-  if (!trial->prepared->program) return true; // only the engine shows its buffers
+  if (!trial->prepared->program) return check_cuttings(trial); // only the engine shows its buffers
   SCOPED(Arena) arena = {0};
   Outcome outcome;
   Trial branch = trial_branch(trial, &arena, &outcome);

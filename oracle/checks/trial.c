@@ -97,11 +97,15 @@ void trial_blame(Trial *trial, ValueId value) {
 }
 
 bool trial_judge(Trial *trial, CheckKind check, ValueId value, const Tensor *got) {
-  Failure *failure = &trial->outcome->failure;
-  const char *name = trial_name(trial, value);
   Error err;
   const Enclosed *want = reference_enclose(trial->reference, value, &err);
-  if (!want) return trial_error(trial, &err);
+  return want ? trial_compare(trial, check, value, want, got) : trial_error(trial, &err);
+}
+
+bool trial_compare(Trial *trial, CheckKind check, ValueId value, const Enclosed *want,
+                   const Tensor *got) {
+  Failure *failure = &trial->outcome->failure;
+  const char *name = trial_name(trial, value);
   if (!tensor_type_equal(enclosed_type(want), &got->type))
     compare_explain_type(failure, trial->subject->name, name, enclosed_type(want), &got->type);
   else if (compare_count_outside(want, got) > 0)
@@ -111,6 +115,19 @@ bool trial_judge(Trial *trial, CheckKind check, ValueId value, const Tensor *got
   trial->outcome->verdict = VERDICT_FAIL;
   trial_blame(trial, value);
   return false;
+}
+
+void trial_take_pieces(Trial *trial, const Resolution *pieces) {
+  const GraphBlock *main = &trial->graph->main;
+  Resolution *best = arena_copy(trial->arena, pieces, main->values.count, sizeof *pieces);
+  for (ValueId value = 0; trial->probed && value < main->values.count; value++) {
+    const Blowup *blowup = &best[value].blowup;
+    bool is_one_op = blowup->value == value && blowup->cause == BLOWUP_OWN_ERROR;
+    if (is_one_op && trial->probed[value].measured &&
+        trial->probed[value].median < best[value].median)
+      best[value].median = trial->probed[value].median;
+  }
+  resolution_take_pieces(trial->graph, best, &main->outputs, trial->resolutions);
 }
 
 // Whether a refusal goes away with the options that name optimisations and rules.

@@ -19,6 +19,9 @@ typedef struct {
   RunResult result;
   RunResult interpreted;   // the same kernels on the interpreter, when `counted`
   Resolution *resolutions; // of the graph's outputs
+  // By ValueId, the resolution of a value whose op was probed alone, where its `measured` is not 0;
+  // or NULL.
+  Resolution *probed;
   Outcome *outcome;
 } Trial;
 
@@ -42,6 +45,10 @@ bool trial_error(Trial *trial, const Error *err);
 void trial_blame(Trial *trial, ValueId value);
 // Judges `got` as the contents of `value`.
 bool trial_judge(Trial *trial, CheckKind check, ValueId value, const Tensor *got);
+bool trial_compare(Trial *trial, CheckKind check, ValueId value, const Enclosed *want,
+                   const Tensor *got);
+// Sharpens the outputs' resolutions by those of the pieces of a run, which are indexed by ValueId.
+void trial_take_pieces(Trial *trial, const Resolution *pieces);
 
 // Compiles `graph`, which is the trial's own or a variant of it.
 bool trial_prepare(Trial *trial, const Graph *graph, const CompileOptions *options);
@@ -62,6 +69,7 @@ bool check_estimates(Trial *trial, const CostBounds *bounds);
 bool check_inputs(Trial *trial);
 bool check_values(Trial *trial);
 bool check_restarts(Trial *trial);
+bool check_cuttings(Trial *trial); // restarts, for a subject that shows no buffers
 bool check_probes(Trial *trial);
 bool check_rebinding(Trial *trial);
 bool check_variants(Trial *trial);

@@ -6,14 +6,24 @@
 #include "engine/graph/npy.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/verdict/compare.h"
+#include "oracle/verdict/pieces.h"
 
 typedef struct {
   Judgement *judgement;
   ResolutionRule rule;
   Answer **answers; // by ValueId; NULL for a value that was not given
   ValueList goals;  // the values whose resolution makes the verdict
+  bool has_intermediates;
   Arena *arena;
 } Judge;
+
+static void compare_values(Answer *answer, const Enclosed *want) {
+  answer->outside = compare_count_outside(want, &answer->got);
+  answer->has_failed = answer->outside > 0;
+  if (answer->has_failed)
+    compare_explain(&answer->failure, CHECK_VALUE, answer->source, answer->name, want,
+                    &answer->got);
+}
 
 static void compare_answer(Answer *answer, const Enclosed *want, Arena *arena) {
   const TensorType *type = enclosed_type(want);
@@ -28,28 +38,18 @@ static void compare_answer(Answer *answer, const Enclosed *want, Arena *arena) {
   } else if (!tensor_type_equal(type, &got->type)) {
     compare_explain_type(&answer->failure, answer->source, answer->name, type, &got->type);
   } else {
-    answer->outside = compare_count_outside(want, got);
-    answer->has_failed = answer->outside > 0;
-    if (answer->has_failed)
-      compare_explain(&answer->failure, CHECK_VALUE, answer->source, answer->name, want, got);
+    compare_values(answer, want);
   }
 }
 
-// Judges each answer in the graph's order. With `pieces`, it restarts from each, and puts the
-// resolutions there by ValueId.
-static bool judge_answers(Judge *judge, Resolution *pieces, Error *err) {
+static bool judge_end_to_end(Judge *judge, Error *err) {
   Judgement *judgement = judge->judgement;
-  for (ValueId value = 0; value < judgement->graph->main.values.count; value++) {
-    Answer *answer = judge->answers[value];
-    if (!answer) continue;
-    const Enclosed *want = reference_enclose(judge->rule.reference, value, err);
+  LIST_EACH (Answer, answer, judgement->answers) {
+    const Enclosed *want = reference_enclose(judge->rule.reference, answer->value, err);
     if (!want) return false;
     compare_answer(answer, want, judge->arena);
-    if (answer->has_failed && judgement->first_wrong == NO_VALUE) judgement->first_wrong = value;
-    *(pieces ? &pieces[value] : &answer->resolution) =
-        resolution_measure(&judge->rule, value, want);
-    if (pieces) reference_restart_unless_fused(judge->rule.reference, value, &answer->got);
-    if (!pieces) tally_elements(&judgement->outcome.tally, want);
+    answer->resolution = resolution_measure(&judge->rule, answer->value, want);
+    tally_elements(&judgement->outcome.tally, want);
   }
   return true;
 }
@@ -67,6 +67,7 @@ static void find_goals(Judge *judge) {
   for (ValueId value = main->values.count - 1; value >= 0; value--) {
     const GraphNode *node = graph_producer(main, value);
     bool is_last = judge->judgement->is_partial && !is_upstream[value] && node->op != GRAPH_INPUT;
+    judge->has_intermediates |= judge->answers[value] && is_upstream[value];
     if (judge->answers[value] && (is_output[value] || is_last))
       LIST_PUSH(judge->arena, &judge->goals, value);
     LIST_EACH (const Operand, operand, node->operands)
@@ -83,23 +84,35 @@ static const Answer *coarsest_goal(const Judge *judge) {
   return coarsest;
 }
 
-// Where any rounding may be skipped, the value that was shown need not be the one that was used.
-static bool can_restart(const Judgement *judgement) {
-  return !(judgement->profile->freedoms & (FREEDOM_WIDE_INTERMEDIATES | FREEDOM_REASSOCIATE));
+static bool judge_piece(Judge *judge, Pieces *pieces, Answer *answer, Error *err) {
+  const Judgement *judgement = judge->judgement;
+  TensorType type = reference_type(judge->rule.reference, answer->value);
+  if (!tensor_type_equal(&type, &answer->got.type)) return true;
+  PieceBounds bounds;
+  if (!pieces_enclose(pieces, answer->value, &answer->got, &bounds, err)) return false;
+  // Where allowing for recomputed operands would leave nothing to judge by, they count as given,
+  // unless the profile says that they may have been wider.
+  bool takes_as_given = bounds.is_disputed &&
+                        pieces->resolutions[answer->value].median > judgement->resolution &&
+                        !(judgement->profile->freedoms & FREEDOMS_UNROUNDED);
+  if (!answer->has_failed) {
+    compare_values(answer, takes_as_given ? bounds.as_shown : bounds.binding);
+    if (answer->has_failed)
+      failure_explain(&answer->failure, "judged from the earlier values that were given");
+  }
+  pieces_restart(pieces, answer->value, &answer->got);
+  return true;
 }
 
-// Each use of a value may take another member of its set, so a restart assumes more than the graph
-// promises. It is therefore kept for answers that cannot be judged otherwise.
 static bool judge_piece_by_piece(Judge *judge, Error *err) {
   const Judgement *judgement = judge->judgement;
-  const Answer *coarsest = coarsest_goal(judge);
-  if (judgement->first_wrong != NO_VALUE || judgement->answers.count < 2 ||
-      !can_restart(judgement) || !coarsest || coarsest->resolution.median <= judgement->resolution)
-    return true;
-  Resolution *pieces = ARENA_NEW(judge->arena, Resolution, judgement->graph->main.values.count);
-  if (!judge_answers(judge, pieces, err)) return false;
+  SCOPED(Pieces) pieces = {0};
+  if (!pieces_start(&pieces, &judge->rule, judgement->profile, judge->arena, err)) return false;
+  for (ValueId value = 0; value < judgement->graph->main.values.count; value++)
+    if (judge->answers[value] && !judge_piece(judge, &pieces, judge->answers[value], err))
+      return false;
   LIST_EACH (Answer, answer, judgement->answers)
-    resolution_take_pieces(judgement->graph, pieces, &(ValueList){&answer->value, 1, 1},
+    resolution_take_pieces(judgement->graph, pieces.resolutions, &(ValueList){&answer->value, 1, 1},
                            &answer->resolution);
   return true;
 }
@@ -107,6 +120,8 @@ static bool judge_piece_by_piece(Judge *judge, Error *err) {
 static void settle(Judge *judge) {
   Judgement *judgement = judge->judgement;
   Outcome *outcome = &judgement->outcome;
+  for (ValueId value = judgement->graph->main.values.count - 1; value >= 0; value--)
+    if (judge->answers[value] && judge->answers[value]->has_failed) judgement->first_wrong = value;
   LIST_EACH (const ValueId, goal, judge->goals)
     resolution_combine(&outcome->resolution, &judge->answers[*goal]->resolution);
   const Answer *coarsest = coarsest_goal(judge);
@@ -124,8 +139,7 @@ static void settle(Judge *judge) {
     error_set(&outcome->error, ERROR_UNSUPPORTED,
               "only inputs were given, and nothing that is computed");
   else if (outcome->verdict == VERDICT_INCONCLUSIVE)
-    resolution_explain(&judge->rule, coarsest->value, &coarsest->resolution, can_restart(judgement),
-                       &outcome->error);
+    resolution_explain(&judge->rule, coarsest->value, &coarsest->resolution, true, &outcome->error);
 }
 
 bool judgement_run(Judgement *judgement, Arena *arena, Error *err) {
@@ -139,7 +153,8 @@ bool judgement_run(Judgement *judgement, Arena *arena, Error *err) {
   judgement->first_wrong = NO_VALUE;
   LIST_EACH (Answer, answer, judgement->answers) judge.answers[answer->value] = answer;
   find_goals(&judge);
-  bool is_judged = judge_answers(&judge, NULL, err) && judge_piece_by_piece(&judge, err);
+  bool is_judged = judge_end_to_end(&judge, err) &&
+                   (!judge.has_intermediates || judge_piece_by_piece(&judge, err));
   if (is_judged) settle(&judge);
   reference_free(judge.rule.reference);
   return is_judged;

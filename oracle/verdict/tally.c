@@ -32,6 +32,7 @@ void tally_add_work(Tally *sum, const Tally *part) {
   sum->restarts += part->restarts;
   sum->rebindings += part->rebindings;
   sum->variants += part->variants;
+  sum->probes += part->probes;
   sum->skipped += part->skipped;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
   ElementCounts all, floats;
   int64_t estimates, exact_estimates; // compared with counts; with equal lower and upper bounds
-  int64_t restarts, rebindings, variants;
+  int64_t restarts, rebindings, variants, probes;
   int64_t skipped; // counts, restarts, bindings and variants that were too large or not valid
 } Tally;
 

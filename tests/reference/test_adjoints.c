@@ -173,14 +173,14 @@ static Dual indexed(Walk *walk, const FlatNode *node, int64_t i) {
   return total;
 }
 
-static Dual variance(Walk *walk, const FlatNode *node, int64_t row) {
+static Dual moment(Walk *walk, const FlatNode *node, int64_t row) {
   Dual share = {1.0 / (double)node->length, 0}, squares = {0};
   Dual mean = times(fold(walk, node, GRAPH_ADD, row, node->length), share);
   for (int64_t k = 0; k < node->length; k++) {
     Dual centred = plus(at(walk, node, 0, row * node->length + k), minus(mean));
     squares = plus(squares, times(centred, centred));
   }
-  return times(squares, share);
+  return node->op == GRAPH_MEAN ? mean : times(squares, share);
 }
 
 static Dual softmax(Walk *walk, const FlatNode *node, int64_t i) {
@@ -269,7 +269,7 @@ static Dual element(Walk *walk, const FlatNode *node, int64_t i) {
   case PRIM_HITS: return (Dual){reduce(walk, node, row).value == at(walk, node, 0, i).value, 0};
   case PRIM_SCAN: return fold(walk, node, combiner(node->op), row, i % node->length + 1);
   case PRIM_SOFTMAX: return softmax(walk, node, i);
-  case PRIM_VARIANCE: return variance(walk, node, i);
+  case PRIM_MOMENT: return moment(walk, node, i);
   case PRIM_ATTENTION: return attend(walk, node, i);
   case PRIM_ARGSORT: return (Dual){(double)position_of_rank(walk, node, i), 0};
   case PRIM_SORT: return at(walk, node, 0, row * node->length + position_of_rank(walk, node, i));

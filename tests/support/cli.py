@@ -58,9 +58,13 @@ def with_faults(faults):
     return ROOT / target
 
 
-def faulty_port(fault):
-    words = [sys.executable, "-B", str(ROOT / "tests/ports/faulty_port.py"), fault]
+def faulty_port(fault, program="faulty_port.py"):
+    words = [sys.executable, "-B", str(ROOT / "tests/ports" / program), fault]
     return f"exec:PYTHONPATH={shlex.quote(str(ROOT / 'oracle/ports'))} exec {shlex.join(words)}"
+
+
+def simulated_port(kind):
+    return faulty_port(kind, "simulated_port.py")
 
 
 def run_tests(scope):

@@ -7,6 +7,7 @@
   X(run, "Run a graph and print its outputs")                        \
   X(check, "Put graph files and folders through every check")        \
   X(judge, "Judge outputs that were computed anywhere else")         \
+  X(probe, "Run a graph on inputs that show its arithmetic")         \
   X(show, "Print the program after any stage of the compiler")       \
   X(stats, "Show estimated costs beside counted ones")               \
   X(bench, "Measure the cpu backend beside OpenBLAS and plain C")    \

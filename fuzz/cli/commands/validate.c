@@ -6,6 +6,7 @@
 #include "engine/os/path.h"
 #include "engine/os/shell.h"
 #include "fuzz/cli/commands/commands.h"
+#include "fuzz/cli/common/print.h"
 #include "fuzz/cli/common/progress.h"
 #include "fuzz/cli/common/repros.h"
 #include "fuzz/records/adopt.h"
@@ -75,16 +76,7 @@ static bool write_pack(Cli *cli, Request *r, Error *err) {
   if (!build_suite(cli, r, err) ||
       !pack_write(&r->suite, r->validation.subject, &r->profile, r->pack, &counts, err))
     return false;
-  if (counts.stale)
-    fprintf(stderr, "%s: note: %d output%s of an earlier pack will not count until written again\n",
-            r->pack, counts.stale, plural(counts.stale));
-  if (cli->json)
-    json_print(json_pack("{si si ss}", "packed", counts.cases, "stale", counts.stale, "sizes",
-                         sizes_names[r->generate.sizes]));
-  else
-    printf("Packed %d case%s in %s. Put each one's outputs in its outputs/NAME.npy, and run\n"
-           "  assay validate --returned %s\n",
-           counts.cases, plural(counts.cases), r->pack, shell_quote(r->pack, &cli->arena));
+  print_packed(cli, r->pack, &counts, json_pack("{ss}", "sizes", sizes_names[r->generate.sizes]));
   return true;
 }
 
@@ -170,8 +162,8 @@ Status command_validate(Cli *cli) {
   Flag flags[] = {
       {"out", "DIR", "Where the results go (assay-validate)", flag_text, .target = &r.folder},
       {"rungs", "A,B",
-       "Only these of copies, ops, accuracy, movement, reductions, optimisations, fused, cases and "
-       "random",
+       "Only these of copies, ops, accuracy, movement, reductions, optimisations, fused, layouts, "
+       "arithmetic, cases and random",
        flag_rungs, .target = &r.rungs},
       {"runs", "N", "Random graphs (5000; 200 where compiling is slow)", flag_number, &r.runs,
        .least = 1, .most = 1000000},

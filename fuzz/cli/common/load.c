@@ -122,7 +122,7 @@ const char *binding_flags_text(Cli *cli, const BindingFlags *bindings) {
                       repeated_flag(cli, "--input", &bindings->inputs));
 }
 
-static bool find_one_subject(Cli *cli, const Settings *settings, Subject *out, Error *err) {
+bool find_one_subject(Cli *cli, const Settings *settings, Subject *out, Error *err) {
   SubjectList subjects;
   if (!subjects_find(settings->backends, &cli->arena, &subjects, err)) return false;
   *out = subjects.items[0];

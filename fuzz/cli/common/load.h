@@ -14,6 +14,8 @@ const char *binding_flags_text(Cli *cli, const BindingFlags *bindings);
 bool split_pair(Cli *cli, const char *flag, const char *pair, const char **name, const char **value,
                 Error *err);
 
+bool find_one_subject(Cli *cli, const Settings *settings, Subject *out, Error *err);
+
 // What a command does with one graph on one subject.
 typedef struct {
   const char *path;

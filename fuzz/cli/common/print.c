@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/os/shell.h"
+
 const char *resolution_text(const Resolution *resolution, Arena *arena) {
   if (resolution->excused && !resolution->measured)
     return "the graph leaves every element unspecified, so only a trap would have shown";
@@ -45,7 +47,23 @@ void print_decided(const char *what, const ElementCounts *counts) {
 
 void print_checks(const Tally *tally) {
   printf("estimates %" PRId64 " (%" PRId64 " exact), restarts %" PRId64 ", rebindings %" PRId64
-         ", variants %" PRId64 ", skipped %" PRId64 "\n",
+         ", variants %" PRId64 ", probes %" PRId64 ", skipped %" PRId64 "\n",
          tally->estimates, tally->exact_estimates, tally->restarts, tally->rebindings,
-         tally->variants, tally->skipped);
+         tally->variants, tally->probes, tally->skipped);
+}
+
+void print_packed(Cli *cli, const char *folder, const PackCounts *counts, json_t *json) {
+  json_auto_t *object = json;
+  json_add_count(object, "packed", counts->cases);
+  json_add_count(object, "stale", counts->stale);
+  if (counts->stale)
+    fprintf(stderr, "%s: note: %d output%s of an earlier pack will not count until written again\n",
+            folder, counts->stale, plural(counts->stale));
+  if (cli->json)
+    json_print(json_incref(object));
+  else
+    printf("Packed %d case%s in %s. Put each one's outputs in its outputs/NAME.npy, and run\n"
+           "  %s --returned %s\n",
+           counts->cases, plural(counts->cases), folder, cli->name,
+           shell_quote(folder, &cli->arena));
 }

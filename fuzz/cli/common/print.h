@@ -1,7 +1,9 @@
 // Results as text for people.
 #pragma once
 
+#include "fuzz/cli/common/cli.h"
 #include "fuzz/records/counts.h"
+#include "fuzz/records/pack.h"
 
 // `command` repeats the failure, and may be NULL.
 void print_failure(const char *file, const Failure *failure, const char *command);
@@ -9,3 +11,5 @@ void print_decided(const char *what, const ElementCounts *counts);
 void print_checks(const Tally *tally);
 // "an error of 0.4% would have shown", and in which elements it would not.
 const char *resolution_text(const Resolution *resolution, Arena *arena);
+// Says what was packed, and how to go on. It takes over `json`, which has the command's own keys.
+void print_packed(Cli *cli, const char *folder, const PackCounts *counts, json_t *json);

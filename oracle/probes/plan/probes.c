@@ -15,6 +15,14 @@ ProbeName probe_name(ProbeId probe) {
   return name;
 }
 
+bool probe_named(const char *name, ProbeId *out) {
+  for (int i = 0; i < PROBE_KINDS * MOST_PROBE_ROUNDS; i++) {
+    *out = (ProbeId){i % PROBE_KINDS, i / PROBE_KINDS};
+    if (strcmp(probe_name(*out).text, name) == 0) return true;
+  }
+  return false;
+}
+
 Prober prober_new(const Graph *graph, Reference *reference, const Profile *profile, Arena *arena) {
   Prober prober = {graph, profile, variant_make(VARIANT_INLINED, graph, reference), .arena = arena};
   if (prober.inlined.graph) {
@@ -93,15 +101,12 @@ Graph input_set_bind(Graph *graph, const Tensor *inputs, Arena *arena) {
 Graph *probe_graph(const Graph *graph, const Profile *profile, const char *name) {
   SCOPED(Arena) arena = {0};
   SCOPED(Reference) *reference = reference_accept(graph, profile, &(Error){0});
-  for (int i = 0; reference && i < PROBE_KINDS * MOST_PROBE_ROUNDS; i++) {
-    ProbeId probe = {i % PROBE_KINDS, i / PROBE_KINDS};
-    if (strcmp(probe_name(probe).text, name) != 0) continue;
-    SCOPED(Prober) prober = prober_new(graph, reference, profile, &arena);
-    InputSet inputs = prober_inputs(&prober, probe, &arena);
-    if (!inputs) return NULL;
-    Graph bound = *graph;
-    input_set_bind(&bound, inputs, &arena);
-    return graph_clone(&bound);
-  }
-  return NULL;
+  ProbeId probe;
+  if (!reference || !probe_named(name, &probe)) return NULL;
+  SCOPED(Prober) prober = prober_new(graph, reference, profile, &arena);
+  InputSet inputs = prober_inputs(&prober, probe, &arena);
+  if (!inputs) return NULL;
+  Graph bound = *graph;
+  input_set_bind(&bound, inputs, &arena);
+  return graph_clone(&bound);
 }

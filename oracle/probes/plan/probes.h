@@ -51,6 +51,7 @@ typedef struct {
 } ProbeName;
 
 ProbeName probe_name(ProbeId probe); // "signs", "outlier-2"
+bool probe_named(const char *name, ProbeId *out);
 
 typedef struct {
   const Graph *graph;

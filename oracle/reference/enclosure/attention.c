@@ -93,9 +93,14 @@ static void write_row(const Forward *f, int64_t i, Stored *out) {
       double slack = excess * greater(fabs(f->least[d]), fabs(f->most[d]));
       lo = greater(lo, f->least[d] - slack), hi = lesser(hi, f->most[d] + slack);
     }
+    // Every value that the query may see is zero, so there is nothing to underflow. In f64, this
+    // bound's own products could have.
+    bool is_zero = middle == 0 && radius == 0 && least_total > 0 && error->other_absolute == 0 &&
+                   head->node->outer != DT_F64;
     Enclosure x = enclosure_of_flags(head->row_flags[i]);
     if (head->has_numbers[i])
       x = enclosure_join(x, may_overflow ? enclosure_of_any_float()
+                            : is_zero    ? enclosure_of_flags(MAY_BE_ZERO)
                                          : head_result(head, lo - lost, hi + lost));
     else if (x.flags & MAY_BE_INFINITE)
       x = enclosure_join(x, enclosure_of_any_float());

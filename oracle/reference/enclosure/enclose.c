@@ -50,6 +50,16 @@ void enclose_write_block(Walk *walk, Stored *out, Cell *cells, int count) {
   walk_write(walk, out, cells, count);
 }
 
+// Every number that may round to this one, in either direction.
+static Enclosure before_rounding(const FloatFormat *format, Enclosure x) {
+  if (x.flags & MAY_BE_PLUS_INFINITY)
+    return (Enclosure){.lo = format->largest, .hi = INFINITY, x.flags};
+  if (x.flags & MAY_BE_MINUS_INFINITY)
+    return (Enclosure){.lo = -INFINITY, .hi = -format->largest, x.flags};
+  return enclosure_widen(&(Rounding){format, FREEDOM_WIDE_INTERMEDIATES, false}, x,
+                         2 * format->unit * finite_magnitude(x) + format->least);
+}
+
 static void unpack(const Walk *walk, const FlatNode *node, const uint64_t *bits, int count,
                    Cell *out) {
   DType dtype = node->type.dtype;
@@ -60,6 +70,8 @@ static void unpack(const Walk *walk, const FlatNode *node, const uint64_t *bits,
       out[i].set = enclosure_of_bits(bits[i]);
     out[i].spread.terms = 0;
   }
+  for (int i = 0; walk->slots.items[node->id].may_be_wider && i < count; i++)
+    out[i].set = before_rounding(&encoding_formats[dtype], out[i].set);
   if (node->undecided) out->set.low = 0;
   if (node->padding)
     out->set.flags |= IS_PADDING;
@@ -205,7 +217,7 @@ static bool whole(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   switch (node->prim) {
   case PRIM_REDUCE: enclose_reduce(walk, node, out); return true;
   case PRIM_SCAN: enclose_scan(walk, node, out); return true;
-  case PRIM_VARIANCE: enclose_variance(walk, node, out); return true;
+  case PRIM_MOMENT: enclose_moment(walk, node, out); return true;
   case PRIM_ATTENTION: enclose_attention(walk, node, out); return true;
   case PRIM_SOFTMAX: enclose_softmax(walk, node, out); return true;
   case PRIM_ARG_EXTREME:

@@ -24,7 +24,7 @@ static inline void enclose_write(Walk *walk, Stored *out, Cell cell) {
 void enclose_reduce(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_scan(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_softmax(Walk *walk, const FlatNode *node, Stored *out);
-void enclose_variance(Walk *walk, const FlatNode *node, Stored *out);
+void enclose_moment(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_attention(Walk *walk, const FlatNode *node, Stored *out);
 void enclose_extremes(Walk *walk, const FlatNode *node, Stored *out); // PRIM_ARG_EXTREME, PRIM_HITS
 void enclose_sort(Walk *walk, const FlatNode *node, Stored *out);

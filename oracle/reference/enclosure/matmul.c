@@ -14,10 +14,11 @@ enum { SHORTEST_OVERFLOW_BOUNDED = 16 };
 
 // A row of the left operand, or a column of the right one.
 typedef struct {
-  double largest; // of the finite members; infinite for one past every double
-  unsigned flags; // of all its elements
-  double quantum; // divides every element; 0 when some element is not one number
-  Spread spread;  // the worst of its elements
+  double largest;  // of the finite members; infinite for one past every double
+  unsigned flags;  // of all its elements
+  double quantum;  // divides every element; 0 when some element is not one number
+  int64_t nonzero; // elements that may be other than zero
+  Spread spread;   // the worst of its elements
 } Line;
 
 typedef struct {
@@ -65,6 +66,7 @@ static void split_element(Matmul *m, Matrix *matrix, int64_t at, Line *line, con
   matrix->flags |= x.flags;
   matrix->signs[at] = factor_signs(x);
   line->largest = greater(line->largest, magnitude);
+  line->nonzero += magnitude != 0;
   matrix->middle[at] = lo;
   if (lo != hi) {
     if (!matrix->radius) matrix->radius = zeroed(m, NULL, matrix->rows * matrix->columns);
@@ -99,6 +101,7 @@ static bool split_plain(Matmul *m, Matrix *matrix) {
                                                            : MAY_BE_NOUGHT;
       *middle++ = value;
       line->largest = greater(line->largest, fabs(value));
+      line->nonzero += value != 0;
       if (is_ordinary(value) && quantum_of(value) < line->quantum)
         line->quantum = quantum_of(value);
     }
@@ -222,6 +225,19 @@ static Enclosure bound_overflow(const Matmul *m, double middle, double magnitude
   return out;
 }
 
+// The relative error of all the adds of a sum of this many products.
+static double growth_of(const Matmul *m, int64_t terms) {
+  return (double)error_growth(m->accumulator.unit,
+                              (double)terms - 1 + m->node->has_start + m->accumulator.extra_steps);
+}
+
+// Adding a zero is exact in any order, but not in an algorithm such as Winograd's.
+static double growth_for(const Matmul *m, const Line *a, const Line *b) {
+  int64_t terms = a->nonzero < b->nonzero ? a->nonzero : b->nonzero;
+  bool skips_zeros = terms < m->shape.length && isfinite(m->accumulator.grain);
+  return skips_zeros ? growth_of(m, terms ? terms : 1) : m->growth;
+}
+
 // False when the element is better summed term by term.
 static bool bound_element(const Matmul *m, int64_t row, int64_t column, Cell *out) {
   const Line *a = &m->a.lines[row], *b = &m->b.lines[column];
@@ -242,9 +258,9 @@ static bool bound_element(const Matmul *m, int64_t row, int64_t column, Cell *ou
   }
   // Neither the positive terms nor the negative ones add up to more.
   double reach = (magnitude / 2 + fabs(middle) / 2 + radius / 2) * (1 + m->relative_error);
-  double error =
-      (radius + magnitude * m->relative_error + reach * m->growth) * (1 + m->relative_error) +
-      m->absolute_error;
+  double error = (radius + magnitude * m->relative_error + reach * growth_for(m, a, b)) *
+                     (1 + m->relative_error) +
+                 m->absolute_error;
   if (largest_term == 0 && a->largest != 0 && b->largest != 0) return false;
   bool may_overflow = !(largest_term < format->largest && reach + error < wide->largest);
   bool may_be_special = may_overflow || (a->flags | b->flags) & MAY_BE_NOT_FINITE;
@@ -344,8 +360,7 @@ static void prepare_error_terms(Matmul *m) {
   // Each product's rounding, and all that dgemm and the bound itself round.
   m->relative_error =
       format->unit * (truncates ? 2 : 1) + (double)error_growth(0x1p-53, length + 5);
-  m->growth = (double)error_growth(m->accumulator.unit,
-                                   length - 1 + m->node->has_start + m->accumulator.extra_steps);
+  m->growth = growth_of(m, m->shape.length);
   m->tiny = m->product.freedoms & FREEDOM_FLUSH_SUBNORMALS ? format->least_normal : format->least;
   m->absolute_error = length * (m->tiny + 2 * m->accumulator.tiny) * (1 + m->growth);
 }

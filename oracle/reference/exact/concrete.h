@@ -96,7 +96,8 @@ Quad concrete_narrow_weight(const EvalContext *eval,
                             Quad weight); // perhaps rounded, as attention may
 void concrete_softmax_row(const EvalContext *eval, const FlatNode *node, const Concrete *row,
                           Quad *room, Stored *out);
-Quad concrete_variance(const EvalContext *eval, const Concrete *row, int64_t length, Quad *room);
+Quad concrete_moment(const EvalContext *eval, const FlatNode *node, const Concrete *row,
+                     Quad *room);
 void concrete_attention(const EvalContext *eval, const FlatNode *node, Stored *out);
 
 bool concrete_rows(const EvalContext *eval, const FlatNode *node, Stored *out, Error *err);

@@ -194,10 +194,10 @@ static void held_row(Rows *rows) {
       concrete_write(rows->eval, rows->out, concrete_unspecified(rows->eval));
   else if (node->prim == PRIM_SOFTMAX)
     concrete_softmax_row(rows->eval, node, rows->values, rows->terms, rows->out);
-  else if (node->prim == PRIM_VARIANCE)
+  else if (node->prim == PRIM_MOMENT)
     concrete_write(
         rows->eval, rows->out,
-        (Concrete){.real = concrete_variance(rows->eval, rows->values, node->length, rows->terms)});
+        (Concrete){.real = concrete_moment(rows->eval, node, rows->values, rows->terms)});
   else if (node->prim == PRIM_SORT || node->prim == PRIM_ARGSORT)
     sort_row(rows);
   else

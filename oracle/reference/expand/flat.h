@@ -25,7 +25,7 @@ typedef enum {
   PRIM_SORT,
   PRIM_ARGSORT,
   PRIM_SOFTMAX, // `op` is softmax, log_softmax or logsumexp
-  PRIM_VARIANCE,
+  PRIM_MOMENT,  // the variance inside a layer_norm, or with `op` mean, the mean that comes with it
   // Operands are [batches, rows, length] and [batches, length, columns].
   PRIM_MATMUL,
   // Its operands are those of AttentionOperand, each with one axis of batches.
@@ -168,7 +168,7 @@ static inline PrimAccess flat_access(const FlatNode *node) {
   case PRIM_SORT:
   case PRIM_ARGSORT:
   case PRIM_SOFTMAX:
-  case PRIM_VARIANCE:
+  case PRIM_MOMENT:
   case PRIM_ATTENTION:
   case PRIM_MATMUL: return READS_WHOLE_ROW;
   case PRIM_GATHER:

@@ -143,6 +143,13 @@ FlatNode *compose_softmax_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g) {
                 BINARY(SUB, g, compose_reduce(p, GRAPH_SUM, BINARY(MUL, g, saved), axes, true)));
 }
 
+// Welford's updates leave an error in the mean even where the row's sum is exact.
+static FlatNode *running_mean(FlatProgram *p, FlatNode *x, unsigned axes) {
+  return compose_either(
+      p, compose_reduce(p, GRAPH_MEAN, x, axes, true),
+      compose_on_rows(p, (FlatNode){.prim = PRIM_MOMENT, .op = GRAPH_MEAN}, x, axes, true));
+}
+
 // With no bias, this is rms_norm.
 FlatNode *compose_norm(FlatProgram *p, FlatNode *x, FlatNode *weight, FlatNode *bias,
                        long double eps) {
@@ -152,11 +159,11 @@ FlatNode *compose_norm(FlatProgram *p, FlatNode *x, FlatNode *weight, FlatNode *
   weight = compose_widen(p, weight, inner);
   if (bias) bias = compose_widen(p, bias, inner);
   FusedScope around = compose_enter(p, dtype);
-  FlatNode *centred = bias ? BINARY(SUB, x, compose_reduce(p, GRAPH_MEAN, x, axes, true)) : x;
+  FlatNode *centred = bias ? BINARY(SUB, x, running_mean(p, x, axes)) : x;
   FlatNode *variance = compose_reduce(p, GRAPH_MEAN, BINARY(MUL, centred, centred), axes, true);
   if (bias)
     variance = compose_standing_for(
-        p, compose_on_rows(p, (FlatNode){.prim = PRIM_VARIANCE}, x, axes, true), variance);
+        p, compose_on_rows(p, (FlatNode){.prim = PRIM_MOMENT}, x, axes, true), variance);
   else // An interval's product with itself may be negative, but no square is.
     variance = compose_standing_for(p, WITH(MAXIMUM, variance, 0), variance);
   FlatNode *y = BINARY(MUL, BINARY(MUL, centred, UNARY(RSQRT, WITH(ADD, variance, eps))), weight);

@@ -243,3 +243,9 @@ void reference_restart(Reference *reference, ValueId value, const Tensor *loaded
   reference_restart_unless_fused(reference, value, loaded);
   walk_restart(&reference->enclosures, reference_node(reference, value)->contractible, loaded);
 }
+
+void reference_restart_unless_wider(Reference *reference, ValueId value, const Tensor *shown) {
+  reference_restart_unless_fused(reference, value, shown);
+  reference->enclosures.slots.items[reference_node(reference, value)->id].may_be_wider =
+      is_float(shown->type.dtype) && reference->typer.program.profile.freedoms & FREEDOMS_UNROUNDED;
+}

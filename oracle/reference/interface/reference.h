@@ -69,3 +69,5 @@ void reference_restart(Reference *reference, ValueId value, const Tensor *loaded
 // The same for a value that was shown, but may not have been loaded: a product that feeds an add
 // may still have skipped its rounding there.
 void reference_restart_unless_fused(Reference *reference, ValueId value, const Tensor *shown);
+// The same, where the profile may also have let the value's own rounding be skipped.
+void reference_restart_unless_wider(Reference *reference, ValueId value, const Tensor *shown);

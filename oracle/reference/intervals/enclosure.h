@@ -16,9 +16,6 @@ typedef struct {
   bool optional; // the exact result itself is a member too
 } Rounding;
 
-// Under these a value may be kept at any precision, so bounds round outward.
-enum { FREEDOMS_UNROUNDED = FREEDOM_WIDE_INTERMEDIATES | FREEDOM_REASSOCIATE };
-
 // A real number: its nearest double, and which side of that it lies on.
 typedef struct {
   double nearest;

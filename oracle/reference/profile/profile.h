@@ -35,6 +35,8 @@ enum {
   FREEDOM_COUNT = COUNT_ROWS(FREEDOMS),
   FREEDOMS_OF_EXACT_SUMS = FREEDOM_REORDER | FREEDOM_FUSE_PRODUCTS,
   FREEDOMS_STRICT = FREEDOMS_OF_EXACT_SUMS | FREEDOM_NARROW_PROBABILITIES,
+  // Under these a value may be kept at any precision, so bounds round outward.
+  FREEDOMS_UNROUNDED = FREEDOM_WIDE_INTERMEDIATES | FREEDOM_REASSOCIATE,
   // No profile has this one. It marks a step inside a fused op, which other formulas may stand for.
   FREEDOM_OF_FORMULA = 1 << 30,
   FREEDOMS_FUSED =

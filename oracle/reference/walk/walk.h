@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
   Stored *stored;
   const Tensor *loaded; // by a restart
+  bool may_be_wider;    // what was loaded is a rounding of what was used
   int planned;          // the last plan that reached this node
 } WalkSlot;
 

@@ -23,6 +23,7 @@ struct Subject {
   int batch;                   // how many graphs are worth loading at once
   bool interprets;             // every run is bounds-checked and counted
   bool is_port;                // of either level; see vocabulary.h
+  bool has_fixed_outputs;      // it ran elsewhere, and can be asked for nothing more
   double seconds_an_operation; // roughly, for a large graph; see oracle/checks/work.h
 
   Profile (*profile)(const Subject *subject, MathMode math);

@@ -1,4 +1,5 @@
-// The variance of a row of single values: in two passes, or by Welford's updates with Chan's merge.
+// The mean and the variance of a row of single values: in two passes, or by Welford's updates with
+// Chan's merge.
 #include "oracle/reference/exact/concrete.h"
 
 typedef struct {
@@ -38,7 +39,9 @@ static Moments merged(const EvalContext *inner, Moments a, Moments b) {
                                              concrete_round(inner, gained))};
 }
 
-Quad concrete_variance(const EvalContext *eval, const Concrete *row, int64_t length, Quad *room) {
+Quad concrete_moment(const EvalContext *eval, const FlatNode *node, const Concrete *row,
+                     Quad *room) {
+  int64_t length = node->length;
   EvalContext step = eval_inside(eval, true), inner = eval_inside(eval, false);
   Moments all = {0};
   if (eval_pick(eval, 2)) {
@@ -52,6 +55,7 @@ Quad concrete_variance(const EvalContext *eval, const Concrete *row, int64_t len
   } else {
     all = in_two_passes(&step, row, length, room);
   }
+  if (node->op == GRAPH_MEAN) return all.mean;
   Quad variance = concrete_round(&step, concrete_quotient(&step, all.squares, length));
   return variance < 0 ? 0 : variance; // a budget for division does not take it out of its range
 }
