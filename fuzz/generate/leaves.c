@@ -36,36 +36,39 @@ static ValueId seeded_input(Generator *g, DType dtype, const GenShape *dims) {
   return gen_emit(g, &node);
 }
 
-// Whole numbers from `low` to `high`, or those of them that an integer dtype holds.
-static ValueId seeded_between(Generator *g, DType dtype, const GenShape *dims, int64_t low,
-                              int64_t high) {
+// Floats from `low` up to `end`, or those of the integers between them that the dtype holds.
+static ValueId seeded_range(Generator *g, DType dtype, const GenShape *dims, int64_t low,
+                            int64_t end) {
   DTypeKind kind = dtype_info[dtype].kind;
   if (kind == KIND_BOOL || dtype == DT_F8E8M0) return seeded_input(g, dtype, dims);
   if (kind != KIND_FLOAT) {
-    int64_t most = (INT64_C(1) << at_most(bits_of(dtype) - (kind == KIND_SIGNED), 62)) - 1;
-    if (kind == KIND_UNSIGNED && low < 0) high -= low, low = 0;
-    low = at_least(low, -most - 1), high = at_most(high, most);
+    int64_t limit = INT64_C(1) << at_most(bits_of(dtype) - (kind == KIND_SIGNED), 62);
+    if (kind == KIND_UNSIGNED && low < 0) end -= low, low = 0;
+    low = at_least(at_most(low, limit - 1), -limit), end = at_most(end, limit);
   }
   GraphNode node = seeded_source(g, dtype, dims);
   node.low = literal_integer(low);
-  node.high = literal_integer(high + 1);
+  node.high = literal_integer(end);
   return gen_emit(g, &node);
 }
 
-// A seed gives whole numbers in a range or plain draws, so each pattern takes the nearer of the
-// two. Sums of small whole numbers stay exact at any length.
+// The range that comes nearest to a pattern. Exact sums of floats are left to the probes.
 static ValueId seeded_pattern(Generator *g, DType dtype, const GenShape *dims,
                               DataPattern pattern) {
-  int64_t reach = dtype_is_storage(dtype) ? 4 : 8;
+  enum { MANY = 4096 };
+  bool holds_floats = dtype_info[dtype].kind == KIND_FLOAT;
+  int64_t reach = dtype_is_storage(dtype) || holds_floats ? 4 : 8;
   switch (pattern) {
-  case DATA_FRIENDLY: return seeded_between(g, dtype, dims, -reach, reach);
+  case DATA_FRIENDLY: return seeded_range(g, dtype, dims, -reach, reach);
   case DATA_DISTINCT:
-    if (!dtype_is_storage(dtype)) reach = bits_of(dtype) > 16 ? 300 : 60;
-    return seeded_between(g, dtype, dims, -reach, reach);
-  case DATA_POSITIVE:
-  case DATA_NONZERO: return seeded_between(g, dtype, dims, 1, reach);
-  case DATA_NEGATIVE: return seeded_between(g, dtype, dims, -reach, -1);
-  case DATA_TIED: return seeded_between(g, dtype, dims, -1, 2);
+    if (!holds_floats) reach = bits_of(dtype) > 16 ? 1000 : 60;
+    return seeded_range(g, dtype, dims, -reach, reach);
+  case DATA_POSITIVE: // A sum of many has to fit f16.
+    if (holds_floats && dims_elements(dims) > MANY) return seeded_range(g, dtype, dims, 0, 1);
+    return seeded_range(g, dtype, dims, 1, reach);
+  case DATA_NONZERO: return seeded_range(g, dtype, dims, 1, reach);
+  case DATA_NEGATIVE: return seeded_range(g, dtype, dims, -reach, 0);
+  case DATA_TIED: return seeded_range(g, dtype, dims, -1, 3);
   case DATA_ROUGH:
   case DATA_WIDE:
   case DATA_SPECIAL:
@@ -90,7 +93,7 @@ ValueId gen_input_like(Generator *g, ValueId x, DataPattern pattern) {
 
 ValueId gen_input_between(Generator *g, DType dtype, const GenShape *dims, int64_t low,
                           int64_t high) {
-  if (g->is_large) return seeded_between(g, dtype, dims, low, high);
+  if (g->is_large) return seeded_range(g, dtype, dims, low, high + 1);
   gen_require(g, !dims_are_symbolic(dims) && dims_elements(dims) <= g->options->max_elements);
   LiteralList values = {0};
   for (int64_t i = dims_elements(dims); i > 0; i--)

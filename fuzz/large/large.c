@@ -10,34 +10,34 @@
 static const struct {
   double seconds;
   int weight;
-} BUDGETS[] = {{0.01, 300}, {0.025, 480}, {0.07, 160}, {0.25, 45}, {0.8, 15}};
+} BUDGETS[] = {{0.01, 250}, {0.03, 670}, {0.1, 60}, {0.3, 14}, {0.8, 6}};
 
 // The largest product of all has a budget of its own, and slow subjects never get it.
 enum { LARGEST_PRODUCT_ONE_IN = 500 };
 #define LARGEST_PRODUCT_SECONDS 10.0
 
 // Sizes are chosen from rough costs, and light steps follow, so the limit is this many aims.
-#define LIMIT_OVER_AIM 2.5
+#define LIMIT_OVER_AIM 2.0
 
-#define EVERY_RANK(op, function, weight) \
-  {function, op##1D, weight}, {function, op##2D, 3 * (weight)}, { function, op##3D, weight }
+#define EVERY_RANK(op, function, weight)                                \
+  {function, op##1D, weight, 0}, {function, op##2D, 3 * (weight), 0}, { \
+    function, op##3D, weight, 0                                         \
+  }
 
 static const struct {
   Opening *make;
   GraphOp op;
   int weight;
+  double least_seconds; // with a smaller budget it would miss its point
 } OPENINGS[] = {
-    {large_matmul, GRAPH_MATMUL, 260},
-    {large_attention, GRAPH_ATTENTION, 40},
-    {large_outer_product, GRAPH_ADD, 30},
-    {large_outer_product, GRAPH_MUL, 15},
-    {large_lookup, GRAPH_GATHER, 20},
-    {large_lookup, GRAPH_SCATTER_ADD, 10},
-    {large_lookup, GRAPH_SCATTER, 5},
-    EVERY_RANK(GRAPH_CONV, large_conv, 10),
-    EVERY_RANK(GRAPH_CONV_TRANSPOSE, large_conv, 2),
-    EVERY_RANK(GRAPH_MAXPOOL, large_pool, 2),
-    EVERY_RANK(GRAPH_AVGPOOL, large_pool, 2),
+    {large_wide_matmul, GRAPH_MATMUL, 80, 0.02}, {large_deep_matmul, GRAPH_MATMUL, 90, 0.05},
+    {large_dot_products, GRAPH_MATMUL, 40, 0},   {large_projection, GRAPH_MATMUL, 25, 0},
+    {large_attention, GRAPH_ATTENTION, 80, 0},   {large_outer_product, GRAPH_ADD, 25, 0},
+    {large_outer_product, GRAPH_MUL, 10, 0},     {large_lookup, GRAPH_GATHER, 12, 0},
+    {large_lookup, GRAPH_SCATTER_ADD, 10, 0},    {large_lookup, GRAPH_SCATTER, 5, 0},
+    {large_far_rows, GRAPH_GATHER, 25, 0.08},    {large_far_rows, GRAPH_SHRINK, 10, 0.08},
+    EVERY_RANK(GRAPH_CONV, large_conv, 10),      EVERY_RANK(GRAPH_CONV_TRANSPOSE, large_conv, 2),
+    EVERY_RANK(GRAPH_MAXPOOL, large_pool, 2),    EVERY_RANK(GRAPH_AVGPOOL, large_pool, 2),
 };
 
 static ValueId any_move(Generator *g, GraphOp op, ValueId x) {
@@ -59,36 +59,37 @@ static const struct {
     {large_index_arithmetic, GRAPH_ARANGE, NUMBERS, 20, 4, 0},
     {move_draws, GRAPH_RAND, FLOATS, 5, 4, 100},
 
-    {move_reduce, GRAPH_SUM, NUMBERS, 130, 2, 0},
-    {move_reduce, GRAPH_MEAN, FLOATS, 20, 2, 0},
+    {move_reduce, GRAPH_SUM, NUMBERS, 100, 2, 0},
+    {move_reduce, GRAPH_MEAN, FLOATS, 45, 2, 0},
     {large_extreme, GRAPH_MAX, NUMBERS, 20, 3, 0},
     {large_extreme, GRAPH_MIN, NUMBERS, 10, 3, 0},
-    {large_extreme, GRAPH_ARGMAX, NUMBERS, 15, 3, 0},
-    {large_extreme, GRAPH_ARGMIN, NUMBERS, 10, 3, 0},
+    {large_extreme, GRAPH_ARGMAX, NUMBERS, 25, 3, 0},
+    {large_extreme, GRAPH_ARGMIN, NUMBERS, 20, 3, 0},
     {large_product_of_units, GRAPH_PROD, NUMBERS, 8, 3, 0},
     {motif_two_depths, GRAPH_SUM, NUMBERS, 8, 6, 0},
     {motif_masked_sum, GRAPH_SUM, NUMBERS, 8, 4, 0},
-    {move_scan, GRAPH_SOFTMAX, FLOATS, 20, 5, 0},
-    {move_scan, GRAPH_LOG_SOFTMAX, FLOATS, 8, 5, 0},
-    {move_reduce, GRAPH_LOGSUMEXP, FLOATS, 8, 5, 0},
-    {move_norm, GRAPH_RMS_NORM, FLOATS, 10, 6, 0},
-    {move_norm, GRAPH_LAYER_NORM, FLOATS, 10, 8, 0},
+    {large_softmax, GRAPH_SOFTMAX, FLOATS, 25, 8, 0},
+    {large_softmax, GRAPH_LOG_SOFTMAX, FLOATS, 15, 8, 0},
+    {large_softmax, GRAPH_LOGSUMEXP, FLOATS, 15, 8, 0},
+    {move_norm, GRAPH_RMS_NORM, FLOATS, 15, 12, 0},
+    {move_norm, GRAPH_LAYER_NORM, FLOATS, 15, 20, 0},
 
     {move_scan, GRAPH_CUMSUM, NUMBERS, 25, 3, 256},
     {large_running_maximum, GRAPH_CUMMAX, NUMBERS, 8, 4, 256},
     {large_product_of_units, GRAPH_CUMPROD, NUMBERS, 5, 4, 256},
     {move_sort, GRAPH_SORT, ALL_KINDS, 12, 4, 2000},
     {move_sort, GRAPH_TOPK, ALL_KINDS, 8, 4, 2000},
+    {move_gather, GRAPH_GATHER, MOVABLE, 15, 3, 0},
     {move_take_along_axis, GRAPH_TAKE_ALONG_AXIS, MOVABLE, 8, 3, 0},
     {move_dynamic_slice, GRAPH_DYNAMIC_SLICE, MOVABLE, 6, 3, 0},
 
     {large_regroup, GRAPH_RESHAPE, MOVABLE, 30, 3, 0},
     {motif_view_chain, GRAPH_RESHAPE, ALL_KINDS, 15, 4, 0},
     {move_permute, GRAPH_PERMUTE, MOVABLE, 12, 2, 0},
-    {move_pad, GRAPH_PAD, MOVABLE, 15, 3, 0},
+    {move_pad, GRAPH_PAD, MOVABLE, 25, 3, 0},
     {move_slice, GRAPH_SLICE, MOVABLE, 10, 2, 0},
     {move_flip, GRAPH_FLIP, MOVABLE, 6, 2, 0},
-    {move_join, GRAPH_CONCAT, MOVABLE, 15, 4, 0},
+    {move_join, GRAPH_CONCAT, MOVABLE, 25, 4, 0},
     {move_resize, GRAPH_RESIZE, MOVABLE, 6, 8, 0},
     {move_quantize, GRAPH_QUANTIZE, FLOATS, 10, 6, 0},
     {move_dequantize, GRAPH_DEQUANTIZE, INTEGERS | STORAGE, 8, 5, 0},
@@ -131,7 +132,8 @@ static void take_heavy_step(Generator *g, void *context) {
       DType dtype = large_dtype(g, TENSOR_MOVES[move].kinds);
       GenShape dims =
           large_dims(g, gen_room(g, TENSOR_MOVES[move].steps, TENSOR_MOVES[move].operations));
-      step->tensor = large_operand(g, dtype, &dims, large_pattern(g));
+      DataPattern pattern = large_pattern(g, dtype, chance(g, 75) ? dims_elements(&dims) : 1);
+      step->tensor = large_operand(g, dtype, &dims, pattern);
     }
     take_as_typical(g, step->tensor);
     step->result = TENSOR_MOVES[move].make(g, TENSOR_MOVES[move].op, step->tensor);
@@ -142,16 +144,19 @@ static void take_heavy_step(Generator *g, void *context) {
 // A step keeps its kind for some tries, so that costly kinds shrink and do not just become rare.
 static Step open_graph(Generator *g) {
   enum { KINDS = 40, TRIES_A_KIND = 6 };
-  const double aim = g->budget.aim;
+  const WorkBudget drawn = g->budget;
   for (int kind = 0; kind < KINDS; kind++) {
     int choice = choose_step(g, NO_VALUE);
-    g->budget.aim = aim;
+    g->budget = drawn;
+    if (choice >= 0 && choice < COUNT_OF(OPENINGS)) {
+      g->budget.aim = fmax(drawn.aim, OPENINGS[choice].least_seconds);
+      g->budget.limit = fmax(drawn.limit, LIMIT_OVER_AIM * g->budget.aim);
+    }
     for (int i = 0; i < TRIES_A_KIND; i++) {
       Step step = {choice, NO_VALUE, NO_VALUE};
-      double tried = g->budget.aim;
       g->budget.was_exceeded = false;
       if (gen_attempt(g, take_heavy_step, &step)) return step;
-      g->budget.aim = g->budget.was_exceeded ? tried / 2 : tried;
+      if (g->budget.was_exceeded) g->budget.aim /= 2;
     }
   }
   return (Step){-1, NO_VALUE, NO_VALUE};

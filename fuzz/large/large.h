@@ -5,7 +5,7 @@
 #include "fuzz/generate/generate.h"
 
 // What a large graph adds to the time of a small one on the same subjects, measured as a mean.
-#define LARGE_GRAPH_MEAN_SECONDS 0.1
+#define LARGE_GRAPH_MEAN_SECONDS 0.05
 
 // More than generating any large graph takes, even under a sanitizer.
 #define LARGE_GRAPH_MOST_SECONDS 60.0

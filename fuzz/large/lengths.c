@@ -44,21 +44,23 @@ Size large_size(Generator *g, int64_t length) {
   return (Size){gen_emit(g, &node), length};
 }
 
-static int64_t square_root(int64_t value) {
+int64_t square_root(int64_t value) {
   int64_t root = 1;
   while ((root + 1) * (root + 1) <= value) root++;
   return root;
 }
 
 GenShape large_dims(Generator *g, int64_t room) {
-  bool is_square = chance(g, 30);
+  bool is_square = chance(g, 20);
   int64_t longest = large_length(g, is_square ? at_most(2 * square_root(room), room) : room);
   GenShape dims = {0};
   room /= longest;
-  // The last of the other axes takes what room is left, so that a large budget is not wasted.
+  // The last of the other axes may take what room is left, so that a large budget is not wasted.
   for (int others = is_square ? ONE_OF(g, int, 1, 1, 2) : ONE_OF(g, int, room > 4, 1, 1, 1, 2, 3);
        others > 0; others--) {
-    int64_t side = others == 1 ? large_length(g, room) : large_side(g, square_root(room));
+    int64_t side = others == 1 && (is_square || chance(g, 50))
+                       ? large_length(g, room)
+                       : large_side(g, at_most(room, 2 + square_root(room)));
     room /= side;
     dims = dims_with_axis(g, dims, (int)below(g, dims.rank + 1), fixed(side));
   }

@@ -8,7 +8,9 @@ DType large_dtype(Generator *g, Kinds kinds) {
   return is_allowed && chance(g, 65) ? usual : gen_dtype(g, kinds);
 }
 
-DataPattern large_pattern(Generator *g) {
+// Many floats of both signs cancel, until the bound of their sum is wider than the sum itself.
+DataPattern large_pattern(Generator *g, DType dtype, int64_t terms) {
+  if (dtype_info[dtype].kind == KIND_FLOAT && terms > 2048) return DATA_POSITIVE;
   return ONE_OF(g, DataPattern, DATA_FRIENDLY, DATA_FRIENDLY, DATA_DISTINCT, DATA_DISTINCT,
                 DATA_POSITIVE, DATA_ROUGH);
 }

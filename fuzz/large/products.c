@@ -10,36 +10,6 @@ static int64_t room_beside(const Generator *g, int64_t a, int64_t b) {
   return at_least(at_most(gen_room_for_products(g) / (a * b), gen_room(g, 1.5, 0) / (a + b)), 1);
 }
 
-// The side of the largest cube that fits.
-static int64_t even_side(const Generator *g) {
-  int64_t side = 1;
-  while (side < LONGEST_PRODUCT_SIDE && room_beside(g, side + 1, side + 1) > side) side++;
-  return side;
-}
-
-static ProductSizes choose_product_sizes(Generator *g) {
-  ProductSizes s;
-  int64_t form = below(g, 100), even = even_side(g);
-  if (form < 45) { // many tiles of results, and as deep as that leaves room for
-    int64_t side = at_most(chance(g, 50) ? 2 * even : 3 * even, LONGEST_PRODUCT_SIDE);
-    s.rows = large_length(g, side);
-    s.columns = large_length(g, at_most(side, gen_room(g, 1.5, 0) / s.rows));
-    s.depth = large_length(g, at_most(room_beside(g, s.rows, s.columns), LONGEST_CONTRACTION));
-  } else if (form < 85) { // a long sum
-    s.depth = large_length(g, at_most(room_beside(g, 4, 4), LONGEST_CONTRACTION));
-    s.rows = large_length(g, at_most(room_beside(g, s.depth, 4), 48));
-    s.columns = large_length(g, at_most(room_beside(g, s.depth, s.rows), 48));
-  } else { // as wide as a vocabulary, or as tall
-    int64_t few = large_side(g, 20);
-    s.depth = large_side(g, 20);
-    int64_t many = large_length(g, room_beside(g, few, s.depth));
-    bool is_wide = chance(g, 50);
-    s.rows = is_wide ? few : many;
-    s.columns = is_wide ? many : few;
-  }
-  return s;
-}
-
 static DType product_dtype(Generator *g, Kinds kinds) {
   DType half = ONE_OF(g, DType, DT_F16, DT_BF16);
   const Profile *profile = &g->options->profile;
@@ -54,22 +24,62 @@ static ValueId quantised_weights(Generator *g, DType dtype, const GenShape *dims
   return gen_cast(g, move_dequantize(g, GRAPH_DEQUANTIZE, weights), dtype);
 }
 
-ValueId large_matmul(Generator *g, GraphOp op) {
-  (void)op;
+static ValueId multiply(Generator *g, ProductSizes sizes) {
   DType dtype = product_dtype(g, NUMBERS | STORAGE);
-  int64_t batch = chance(g, 15) ? between(g, 2, 5) : 1;
-  g->budget.aim /= (double)batch;
-  ProductSizes sizes = choose_product_sizes(g);
-  g->budget.aim *= (double)batch;
+  int64_t batch = at_most(room_beside(g, sizes.rows, sizes.columns) / sizes.depth, 5);
   Size rows = large_size(g, sizes.rows), depth = large_size(g, sizes.depth);
   GenShape left = {2, {rows, depth}}, right = {2, {depth, fixed(sizes.columns)}};
-  if (batch > 1) left = dims_with_axis(g, left, 0, fixed(batch));
-  if (batch > 1 && chance(g, 60)) right = dims_with_axis(g, right, 0, fixed(batch));
-  ValueId a = large_operand(g, dtype, &left, large_pattern(g));
-  ValueId b = is_among(dtype, FLOATS) && chance(g, 6)
-                  ? quantised_weights(g, dtype, &right)
-                  : large_operand(g, dtype, &right, chance(g, 75) ? DATA_FRIENDLY : DATA_ROUGH);
+  if (batch > 1 && chance(g, 40)) {
+    left = dims_with_axis(g, left, 0, fixed(batch));
+    if (chance(g, 60)) right = dims_with_axis(g, right, 0, fixed(batch));
+  }
+  DataPattern pattern = large_pattern(g, dtype, sizes.depth);
+  // The reference multiplies integers quickly only while their products stay small.
+  if (pattern == DATA_ROUGH && is_among(dtype, INTEGERS)) pattern = DATA_FRIENDLY;
+  ValueId a = large_operand(g, dtype, &left, pattern);
+  ValueId b = is_among(dtype, FLOATS) && chance(g, 6) ? quantised_weights(g, dtype, &right)
+                                                      : large_operand(g, dtype, &right, pattern);
   return gen_product(g, a, b, false);
+}
+
+static int64_t deepest(Generator *g, int64_t rows, int64_t columns) {
+  return large_length(g, at_most(room_beside(g, rows, columns), LONGEST_CONTRACTION));
+}
+
+// Many tiles of results.
+ValueId large_wide_matmul(Generator *g, GraphOp op) {
+  (void)op;
+  enum { LEAST_DEPTH = 16 };
+  int64_t results = at_most(gen_room(g, 1.5, 0), gen_room_for_products(g) / LEAST_DEPTH);
+  int64_t rows = large_length(g, at_most(square_root(results) * 3 / 2, LONGEST_PRODUCT_SIDE));
+  int64_t columns = large_length(g, at_most(results / rows, LONGEST_PRODUCT_SIDE));
+  return multiply(g, (ProductSizes){rows, columns, deepest(g, rows, columns)});
+}
+
+// A few whole tiles of results, each from many tiles of the operands.
+ValueId large_deep_matmul(Generator *g, GraphOp op) {
+  (void)op;
+  enum { DEEP = 2048, TILE = 16 };
+  int64_t most = at_most(room_beside(g, DEEP, TILE), LONGEST_PRODUCT_SIDE);
+  int64_t rows = chance(g, 50) ? large_length(g, most) : TILE;
+  int64_t columns = TILE + ONE_OF(g, int, 0, 0, 1, 4, 8, 16, 17);
+  rows = at_least(rows, TILE + ONE_OF(g, int, 0, 0, 1, 3));
+  return multiply(g, (ProductSizes){rows, columns, deepest(g, rows, columns)});
+}
+
+ValueId large_dot_products(Generator *g, GraphOp op) {
+  (void)op;
+  int64_t rows = large_side(g, 8), columns = large_side(g, 8);
+  return multiply(g, (ProductSizes){rows, columns, deepest(g, rows, columns)});
+}
+
+// As wide as a vocabulary, or as tall.
+ValueId large_projection(Generator *g, GraphOp op) {
+  (void)op;
+  int64_t few = large_side(g, 8), depth = large_side(g, 8);
+  int64_t many = large_length(g, room_beside(g, few, depth));
+  return multiply(g, chance(g, 50) ? (ProductSizes){few, many, depth}
+                                   : (ProductSizes){many, few, depth});
 }
 
 ValueId large_largest_matmul(Generator *g, GraphOp op) {
@@ -93,9 +103,9 @@ ValueId large_outer_product(Generator *g, GraphOp op) {
 
 ValueId large_attention(Generator *g, GraphOp op) {
   DType dtype = product_dtype(g, FLOATS);
-  int64_t room = gen_room(g, 2, 0);
+  int64_t room = gen_room(g, 4, 0);
   int64_t keys = large_length(g, at_most(room / 4, MOST_KEYS));
-  int64_t width = large_side(g, at_most(room / keys, 128));
+  int64_t width = large_side(g, at_most(room / keys / 2, 128));
   int64_t pairs = at_most(room, gen_room_for_products(g) / (2 * width)) / keys;
   int64_t queries = pairs >= keys && chance(g, 50) ? keys : large_side(g, at_most(pairs, keys));
   int64_t heads = large_side(g, at_most(pairs / queries, 8));
@@ -130,4 +140,19 @@ ValueId large_lookup(Generator *g, GraphOp op) {
     gen_add_operand(g, &node, named(gen_input(g, dtype, &table, DATA_FRIENDLY)));
   node.axis = 0;
   return gen_emit(g, &node);
+}
+
+// A few rows from the far end of a buffer of megabytes, as from an embedding table or a cache.
+// Nothing is computed on the rest of it, so this is the cheapest way to a large offset.
+ValueId large_far_rows(Generator *g, GraphOp op) {
+  DType dtype = chance(g, 50) ? ONE_OF(g, DType, DT_I64, DT_F64) : large_dtype(g, MOVABLE);
+  enum { MOST_ELEMENTS = 1 << 22 };
+  int64_t room = at_most(gen_room(g, 1, 0), MOST_ELEMENTS), entries = large_length(g, room / 8);
+  int64_t width = at_least(room / entries - below(g, 2), 1), count = large_side(g, at_most(entries, 32));
+  GenShape table = {2, {fixed(entries), fixed(width)}};
+  ValueId x = gen_input(g, dtype, &table, DATA_ROUGH);
+  if (op == GRAPH_SHRINK) return gen_slice(g, x, 0, fixed(entries - count), fixed(entries));
+  GenShape list = {1, {fixed(count)}};
+  ValueId indices = gen_input_between(g, DT_I32, &list, entries - entries / 8 - 1, entries - 1);
+  return gen_binary(g, op, x, named(indices));
 }

@@ -38,6 +38,15 @@ ValueId large_extreme(Generator *g, GraphOp op, ValueId x) {
   return gen_along(g, op, x, axis);
 }
 
+// An outlier overflows the exponential, unless the maximum that is subtracted has seen it. It would
+// leave a plain softmax nothing but zeros, and a probe shows that one.
+ValueId large_softmax(Generator *g, GraphOp op, ValueId x) {
+  int axis = gen_axis(g, x);
+  if (op != GRAPH_SOFTMAX && chance(g, 60)) x = with_peaks(g, x, axis, real(1000));
+  if (op == GRAPH_LOGSUMEXP) return gen_over(g, op, x, axis, chance(g, 40));
+  return gen_along(g, op, x, axis);
+}
+
 // The data rises along the axis, so the maximum keeps changing to the end.
 ValueId large_running_maximum(Generator *g, GraphOp op, ValueId x) {
   int axis = gen_axis(g, x);

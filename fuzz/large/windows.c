@@ -27,7 +27,7 @@ ValueId large_conv(Generator *g, GraphOp op) {
   int64_t affordable = gen_room_for_products(g) / (dims_elements(&image) * taps);
   int64_t outputs = large_side(
       g, at_most(at_most(affordable, room / channels), is_deep ? MOST_CHANNELS / 2 : 16));
-  ValueId x = large_operand(g, dtype, &image, large_pattern(g));
+  ValueId x = large_operand(g, dtype, &image, large_pattern(g, dtype, 1));
 
   int64_t kernel[MAX_WINDOW_RANK];
   GraphNode node = gen_window(g, op, x, kernel);

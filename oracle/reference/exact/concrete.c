@@ -218,8 +218,14 @@ static bool whole(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
 const Domain concrete_domain = {unpack, pack, map, whole, concrete_affords_matmul};
 
 bool concrete_tensor(Walk *walk, const FlatNode *node, Arena *arena, Tensor *out, Error *err) {
-  if (!walk_compute(walk, node, err)) return false;
+  const Stored *stored = walk_compute(walk, node, err);
+  if (!stored) return false;
   *out = tensor_new(arena, &node->type);
+  // Each run compares every input with its contents, and large ones are already stored as bits.
+  if (flat_is_source(node) && !stored->cells) {
+    memcpy(out->data, stored->packed.data, tensor_type_bytes(&node->type));
+    return true;
+  }
   Cursor cursor;
   cursor_open(&cursor, walk, node);
   for (int64_t i = 0; i < node->elements; i++) {
