@@ -1,5 +1,6 @@
 #include "fuzz/campaign/plan.h"
 
+#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -39,6 +40,7 @@ enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4, MOST_THREADS_WHEN_LARG
 #define IN_PROCESS_SECONDS_A_KERNEL 1e-4
 #define COMPILER_SECONDS_A_KERNEL 1e-2
 #define PORT_SECONDS_A_KERNEL 3e-2
+#define UNTUNED_SECONDS_AN_OPERATION 1e-9
 enum { KERNELS_A_GRAPH = 3 };
 
 static double seconds_a_kernel(const Subject *subject) {
@@ -224,13 +226,22 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   return plan;
 }
 
+// Without its heuristic, even the fastest backend runs plain loops that miss the cache.
+static SubjectCost cost_under(const Planner *planner, const CompileOptions *compile) {
+  SubjectCost cost = planner->cost;
+  if (compile->opt != OPT_DEFAULT || compile->fuel != UNLIMITED_FUEL)
+    cost.seconds_an_operation = fmax(cost.seconds_an_operation, UNTUNED_SECONDS_AN_OPERATION);
+  return cost;
+}
+
 Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference **reference) {
   GenerateOptions options = planner->generate;
   Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   options.profile.freedoms = judged.freedoms;
   for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];
   Graph *graph = plan->is_large
-                     ? generate_large_graph(plan->seed, &options, planner->cost, reference)
+                     ? generate_large_graph(plan->seed, &options,
+                                            cost_under(planner, &plan->options.compile), reference)
                      : generate_graph(plan->seed, &options, reference);
   CHECK(graph, "out of memory"); // planner_init has ruled out the other reason
   // Another subject's conventions must not excuse the first.

@@ -7,6 +7,7 @@
 // Means over large graphs on one core, with comparing the results.
 #define REFERENCE_SECONDS_A_STEP 6e-8
 #define REFERENCE_SECONDS_A_PRODUCT 2e-10
+#define REFERENCE_SECONDS_AN_INTEGER_PRODUCT 3e-9 // BLAS is no help with these
 // A subject that is fast at its best is slower on narrow dtypes and odd shapes.
 #define LEAST_SECONDS_AN_OPERATION 2.5e-10
 enum { OPERATIONS_A_STEP = 2, OPERATIONS_A_PRODUCT = 4 };
@@ -89,14 +90,18 @@ static ReferenceCost cost_of_sinks(Generator *g, Arena *arena) {
 double gen_expected_seconds(Generator *g) {
   SCOPED(Arena) arena = {0};
   Lowering total = {0};
+  bool multiplies_integers = false;
   LIST_EACH (const GraphNode, node, g->graph->main.nodes) {
     Lowering own = lowering_of(g, node);
     total.operations += node->op == GRAPH_GRAD ? total.backward : own.operations;
     total.kernels += own.kernels;
     total.backward += own.backward;
+    multiplies_integers |= (node->op == GRAPH_MATMUL || graph_op_is(node->op, IS_CONVOLUTION)) &&
+                           is_among(dtype_of(g, node->result), INTEGERS);
   }
   ReferenceCost cost = cost_of_sinks(g, &arena);
   return seconds_of_steps(g, cost.steps) + seconds_of_products(g, cost.products) +
+         (multiplies_integers ? cost.products * REFERENCE_SECONDS_AN_INTEGER_PRODUCT : 0) +
          subject_seconds(g, total.operations) + total.kernels * g->budget.cost.seconds_a_kernel;
 }
 
