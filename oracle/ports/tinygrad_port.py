@@ -57,7 +57,7 @@ def literal(site: Site, place: int, x: Literal) -> str:
 
 
 def view(layout: Layout, shape: tuple[int, ...]) -> str:
-    """tinygrad takes no strides. These movements of the storage give the same view, with no copy."""
+    """tinygrad takes no strides. These movements of the storage give that view, with no copy."""
     if not math.prod(shape):
         return f"[{layout.offset}:{layout.offset}].reshape({{shape}})"
     text = f"[{layout.offset}:]" if layout.offset else ""

@@ -40,7 +40,8 @@ static void assert_same_node(const GraphNode *a, const GraphNode *b) {
   SAME(keepdims), SAME(descending), SAME(replacement), SAME(precompile), SAME(precompile_backward);
   SAME_LITERAL(value), SAME_LITERAL(low), SAME_LITERAL(high), SAME_LITERAL(mean), SAME_LITERAL(std);
   SAME(seed.value), SAME(seed.number), SAME(count), SAME(device), SAME(groups);
-  SAME(var.min), SAME(var.max), SAME(var.value);
+  SAME(var.min), SAME(var.max), SAME(var.value), SAME(offset), SAME(strides.count);
+  for (int i = 0; i < a->strides.count; i++) SAME(strides.items[i]);
   SAME(has_dtype), SAME(fused), SAME(saturate), SAME(approximate), SAME(causal), SAME(mode),
       SAME(coordinates);
   for (int i = 0; i < graph_window_rank(a->op); i++) {
