@@ -26,6 +26,8 @@ CLI := $(call sources,fuzz/cli)
 HARNESS := $(filter-out $(CLI) fuzz/targets/% fuzz/guided/% fuzz/faults/% oracle/ports/%,$(call sources,oracle regress fuzz))
 TEST_SUPPORT := $(call sources,tests/support)
 LIBRARIES := $(BUILD)/libharness.a $(BUILD)/libassay.a
+# Nothing refers to only.o, so the linker would not take it from the archive.
+TEST_LIBRARIES := $(BUILD)/tests/support/only.o $(BUILD)/libtestsupport.a $(LIBRARIES)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
@@ -50,7 +52,7 @@ $(BUILD)/assay: $(call objects,$(CLI)) $(LIBRARIES)
 	$(SAY) LD $@
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(UNIT_TESTS) $(BENCHMARKS): %: %.o $(BUILD)/libtestsupport.a $(LIBRARIES)
+$(UNIT_TESTS) $(BENCHMARKS): %: %.o $(TEST_LIBRARIES)
 	$(SAY) LD $@
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LDLIBS) -o $@
 

@@ -28,6 +28,24 @@ $(BUILD)/faulty/%/afl/graph: $(BUILD)/faulty/%/assay $(BUILD)/afl/graph
 	ln -sfr $(BUILD)/afl/graph.dict $(<D)/libfuzzer
 	ln -sfr $(BUILD)/afl/graph.dict $(BUILD)/afl/mutator.so $(@D)
 
+# `make build/faulty-oracle/A/assay` builds the command with the fault A planted in its oracle, and
+# `make build/faulty-oracle/A/suite` the cmocka suite that has to notice it.
+ORACLE_FAULTS := fuzz/faults/oracle
+
+$(BUILD)/faulty-oracle/%/planted.o: $(LIBRARIES) $(wildcard $(ORACLE_FAULTS)/*.faults) fuzz/faults/plant-faults
+	@rm -rf $(@D)
+	FAULTS=$(ORACLE_FAULTS) fuzz/faults/plant-faults $(@D) $*
+	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w -c $$(find $(@D) -name '*.c') -o $@
+
+$(BUILD)/faulty-oracle/%/assay: $(BUILD)/faulty-oracle/%/planted.o $(call objects,$(CLI)) $(LIBRARIES)
+	$(CC) $(CFLAGS) -Wl,-S $(LDFLAGS) $^ $(LDLIBS) -o $@
+	ln -sfnr $(BUILD)/assay-data $(@D)/assay-data
+
+.SECONDEXPANSION:
+$(BUILD)/faulty-oracle/%/suite: $(BUILD)/faulty-oracle/%/planted.o \
+  $$(call objects,$$(shell FAULTS=$(ORACLE_FAULTS) fuzz/faults/fault-field $$* suite)) $(TEST_LIBRARIES)
+	$(CC) $(CFLAGS) -Wl,-S $(LDFLAGS) $^ -lcmocka $(LDLIBS) -o $@
+
 .PHONY: faults causes
 # How soon each engine finds each fault. FLAGS go to fuzz/faults/measure.py.
 faults: $(BUILD)/assay afl

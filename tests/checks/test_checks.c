@@ -99,10 +99,17 @@ static void change_first_input(const Graph *graph, RunResult *result) {
   add_one(&result->inputs[0], 1);
 }
 
+static void negate_last_input_element(const Graph *graph, RunResult *result) {
+  (void)graph;
+  tensor_set_bits(&result->inputs[0], 5, tensor_bits(&result->inputs[0], 5) ^ UINT64_C(1) << 31);
+}
+
 static void test_inputs_are_watched(void **state) {
   (void)state;
   Failure failure = expect_failure("ref", change_first_input, plain, "memory:ref:an input changed");
   assert_mentions(failure, "x[0, 1] was 2");
+  failure = expect_failure("ref", negate_last_input_element, plain, "memory:ref:an input changed");
+  assert_mentions(failure, "x[1, 2] was 6.0 and is -6.0");
   const char *unused_assign = "x = input(i8, [2], seed=1)\na = assign(x, 7)\ny = neg(x)\noutput y";
   failure = expect_failure("ref", change_first_input, unused_assign, "value:ref:wrong integer");
   assert_string_equal(failure.first_wrong, "a");
@@ -118,20 +125,31 @@ static void test_an_output_of_another_shape(void **state) {
   expect_failure("ref", flatten, plain, "shape:ref:wrong shape");
 }
 
-static void hold_more_memory(const Graph *graph, RunResult *result) {
-  (void)graph;
-  result->cost.peak++;
-}
+static size_t miscounted; // a field of Cost
+static int miscount;
 
-static void load_less(const Graph *graph, RunResult *result) {
+static void miscount_a_cost(const Graph *graph, RunResult *result) {
   (void)graph;
-  result->cost.traffic--;
+  *(int64_t *)((char *)&result->cost + miscounted) += miscount;
 }
 
 static void test_estimates_are_checked_from_both_sides(void **state) {
   (void)state;
-  expect_failure("interp", hold_more_memory, plain, "estimate:interp:peak estimated too low");
-  expect_failure("interp", load_less, plain, "estimate:interp:traffic estimated too high");
+  static const struct {
+    const char *name;
+    size_t offset;
+  } costs[] = {{"peak", offsetof(Cost, peak)},
+               {"flops", offsetof(Cost, flops)},
+               {"traffic", offsetof(Cost, traffic)},
+               {"footprint", offsetof(Cost, footprint)}};
+  for (int i = 0; i < 2 * COUNT_OF(costs); i++) {
+    miscounted = costs[i / 2].offset;
+    miscount = i % 2 ? 1 : -1;
+    char signature[64];
+    snprintf(signature, sizeof signature, "estimate:interp:%s estimated too %s", costs[i / 2].name,
+             miscount > 0 ? "low" : "high");
+    expect_failure("interp", miscount_a_cost, plain, signature);
+  }
 }
 
 static void off_at_size_five(const Graph *graph, RunResult *result) {
@@ -147,6 +165,10 @@ static void test_both_ends_of_a_var_are_tried(void **state) {
   const char *signature = "rebinding:ref:wrong integer";
   assert_mentions(expect_failure("ref", off_at_size_five, rich, signature), "--var n=5");
   assert_mentions(expect_failure("ref", off_at_size_two, rich, signature), "--var n=2");
+  // In these ranges, a binding that is drawn between the ends does not hit one by luck.
+  expect_failure("ref", off_at_size_two, "n = var(2, 5000, 3)\ny = arange(i32, n)", signature);
+  expect_failure("ref", off_at_size_five,
+                 "n = var(0, 5000, 3)\nm = sub(5005, n)\ny = arange(i32, m)", signature);
 }
 
 static VariantKind spoiled;

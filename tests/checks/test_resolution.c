@@ -2,9 +2,10 @@
 #include <math.h>
 
 #include "fuzz/generate/generate.h"
+#include "fuzz/records/counts.h"
 #include "oracle/reference/numbers/encoding.h"
 #include "oracle/verdict/judgement.h"
-#include "tests/support/graphs.h"
+#include "tests/support/meaning.h"
 
 static double element(const Tensor *tensor, int64_t i) {
   return encoding_decode(tensor->type.dtype, tensor_bits(tensor, i));
@@ -105,7 +106,53 @@ static void where_right_outputs_pass_wrong_ones_fail(void **state) {
   }
 }
 
+// Fusing the product decides whether `open` is 0 or a tiny number, so it is blind.
+static void resolution_follows_its_definition(void **state) {
+  (void)state;
+  static const struct {
+    const char *elements;
+    double median;
+    int64_t blind;
+  } rows[] = {{"open", INFINITY, 1},
+              {"one, one, open", 0, 1},
+              {"one, open", INFINITY, 1},              // of two in the middle, the worse counts
+              {"zero, zero, zero, open", INFINITY, 1}, // what must be zero is left out
+              {"zero, zero", 0, 0},
+              {"three_to_five, open, one", 0.25, 1}};
+  for (int i = 0; i < COUNT_OF(rows); i++) {
+    char text[512];
+    snprintf(text, sizeof text,
+             "a = const(f32, 0x1.001p0)\n p = mul(a, a)\n open = sub(p, 0x1.002p0)\n"
+             "u = gt(open, 0)\n three_to_five = where(u, 3.0, 5.0)\n"
+             "zero = const(f32, 0)\n one = const(f32, 1)\n y = stack(%s, axis=0)",
+             rows[i].elements);
+    Meaning meaning = meaning_of(text, profile_strict());
+    ResolutionRule rule = {meaning.graph, meaning.reference, .limit = DEFAULT_RESOLUTION};
+    Resolution got =
+        resolution_measure(&rule, meaning_find(meaning, "y"), meaning_enclose(meaning, "y"));
+    if (got.median != rows[i].median || got.blind != rows[i].blind)
+      fail_msg("%s: %g, with %d blind", rows[i].elements, got.median, (int)got.blind);
+    meaning_free(meaning);
+  }
+}
+
+static void a_run_that_is_mostly_inconclusive_falls_short(void **state) {
+  (void)state;
+  SCOPED(Arena) arena = {0};
+  GraphCounts counts = {.verdicts = {[VERDICT_PASS] = 2, [VERDICT_INCONCLUSIVE] = 2}};
+  assert_null(counts_shortfall(&counts, "graph", &arena));
+  counts_add_outcome(&counts, &(Outcome){.verdict = VERDICT_INCONCLUSIVE}, true);
+  const char *shortfall = counts_shortfall(&counts, "graph", &arena);
+  assert_non_null(shortfall);
+  assert_string_equal(shortfall,
+                      "only 2 of 5 graphs could be checked; 0 unsupported, 3 inconclusive");
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(where_right_outputs_pass_wrong_ones_fail)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(where_right_outputs_pass_wrong_ones_fail),
+      cmocka_unit_test(resolution_follows_its_definition),
+      cmocka_unit_test(a_run_that_is_mostly_inconclusive_falls_short),
+  };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
