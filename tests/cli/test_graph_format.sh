@@ -6,7 +6,7 @@ test_the_examples_in_the_manual_pass() {
   awk '/^```/ { inside = !inside; keep = inside && $0 == "```"; count += keep; next }
        keep { print > ("example" count ".graph") }' "$ROOT/docs/graph-format.md"
   assay 0 check . --backend interp --json
-  json '.cases | length == 3 and all(.verdict == "pass")'
+  json '.cases | length == 4 and all(.verdict == "pass")'
 }
 
 test_the_error_in_the_manual_is_the_one_given() {

@@ -55,6 +55,8 @@ test_a_port_reads_layouts_from_the_storage() {
   assay 0 validate --backend "$(faulty_port expands-by-layout)" --rungs layouts \
     --dtypes bool,u8,f16,f64,f8e5m2,i4 --json
   json '.passed > 60 and all(.cases[]; .verdict == "pass")'
+  json "[.cases[].name | sub(\"(-of-[0-9]+)?[.].*\"; \"\")] | unique | length ==
+    $(grep -c '^layouts ' "$ROOT/fuzz/validate/ladder.txt")"
   assay 0 validate --backend tinygrad --rungs layouts --dtypes i16 --ops reshape,expand --json
   json '.passed == 4 and (.cases | length) == 4'
   refuses 'no case' validate --backend "$(faulty_port first-version)" --rungs layouts

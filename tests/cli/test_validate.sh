@@ -20,11 +20,12 @@ test_the_whole_ladder_passes_on_cpu_quick() {
   json '.table.sqrt.f16 == "pass" and .table.sqrt.i8 == null'
   json 'all(.accuracy[]; .worst_ulp > 0.4 and .worst_ulp <= .budget_ulp)'
   json '.table | .gelu.bf16 == "pass" and .cast.f4e2m1 == "pass" and .add.f8e4m3 == null'
-  # A line of the ladder that is valid in no dtype would be left out in silence.
+  # A line of the ladder that is valid in no dtype would be left out in silence. Those with
+  # layouts are for ports, and test_ports.sh counts them.
   local rung name
   while read -r rung name; do
     grep -q "\"$rung/${name}[-.]" out || fail "$rung $name has no case"
-  done < <(sed -n 's/^\([a-z]* [^ ]*\):.*/\1/p' "$ROOT/fuzz/validate/ladder.txt")
+  done < <(sed -n 's/^\([a-z]* [^ ]*\):.*/\1/p' "$ROOT/fuzz/validate/ladder.txt" | grep -v '^layouts ')
   "$PYTHON" - <<'END'
 import json, xml.etree.ElementTree as xml
 cases = xml.parse("assay-validate/validate.xml").findall(".//testcase")

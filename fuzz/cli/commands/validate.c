@@ -163,7 +163,7 @@ Status command_validate(Cli *cli) {
       {"out", "DIR", "Where the results go (assay-validate)", flag_text, .target = &r.folder},
       {"rungs", "A,B",
        "Only these of copies, ops, accuracy, movement, reductions, optimisations, fused, layouts, "
-       "arithmetic, cases and random",
+       "arithmetic, layouts, cases and random",
        flag_rungs, .target = &r.rungs},
       {"runs", "N", "Random graphs (5000; 200 where compiling is slow)", flag_number, &r.runs,
        .least = 1, .most = 1000000},
