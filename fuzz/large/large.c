@@ -30,7 +30,7 @@ static const struct {
   int weight;
   double least_seconds; // with a smaller budget it would miss its point
 } OPENINGS[] = {
-    {large_wide_matmul, GRAPH_MATMUL, 80, 0.02}, {large_deep_matmul, GRAPH_MATMUL, 90, 0.05},
+    {large_wide_matmul, GRAPH_MATMUL, 80, 0.02}, {large_deep_matmul, GRAPH_MATMUL, 120, 0.05},
     {large_dot_products, GRAPH_MATMUL, 40, 0},   {large_projection, GRAPH_MATMUL, 25, 0},
     {large_attention, GRAPH_ATTENTION, 80, 0},   {large_outer_product, GRAPH_ADD, 25, 0},
     {large_outer_product, GRAPH_MUL, 10, 0},     {large_lookup, GRAPH_GATHER, 12, 0},

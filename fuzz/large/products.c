@@ -56,15 +56,19 @@ ValueId large_wide_matmul(Generator *g, GraphOp op) {
   return multiply(g, (ProductSizes){rows, columns, deepest(g, rows, columns)});
 }
 
-// A few whole tiles of results, each from many tiles of the operands.
+// Whole tiles of results, each from many tiles of the operands. The depth comes first, and the
+// sides share what room it leaves.
 ValueId large_deep_matmul(Generator *g, GraphOp op) {
   (void)op;
-  enum { DEEP = 2048, TILE = 16 };
-  int64_t most = at_most(room_beside(g, DEEP, TILE), LONGEST_PRODUCT_SIDE);
-  int64_t rows = chance(g, 50) ? large_length(g, most) : TILE;
-  int64_t columns = TILE + ONE_OF(g, int, 0, 0, 1, 4, 8, 16, 17);
-  rows = at_least(rows, TILE + ONE_OF(g, int, 0, 0, 1, 3));
-  return multiply(g, (ProductSizes){rows, columns, deepest(g, rows, columns)});
+  enum { TILE = 16, SHALLOWEST = 1536 };
+  int64_t most = at_most(room_beside(g, TILE, TILE), LONGEST_CONTRACTION);
+  int octaves = ONE_OF(g, int, 0, 0, 1, 2, 3);
+  int64_t depth = large_length(g, at_least(most >> octaves, at_most(most, SHALLOWEST)));
+  int64_t side = at_most(square_root(gen_room_for_products(g) / depth), gen_room(g, 3, 0) / depth);
+  side = at_most(side, LONGEST_PRODUCT_SIDE);
+  int64_t rows = at_least(large_length(g, side), TILE);
+  int64_t columns = at_least(large_length(g, side), TILE);
+  return multiply(g, (ProductSizes){rows, columns, depth});
 }
 
 ValueId large_dot_products(Generator *g, GraphOp op) {
