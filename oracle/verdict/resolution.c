@@ -204,8 +204,8 @@ static const char *why_unspecified(GraphOp op) {
 
 static const char *sharper_inputs(GraphOp op) {
   return graph_op_is(op, IS_FUSED)
-             ? "A shorter row or a wider dtype"
-             : "A wider dtype, or inputs whose sums are exact such as small integers,";
+             ? "A shorter row, a wider dtype or the inputs of `assay probe`"
+             : "A wider dtype, or inputs whose sums are exact such as those of `assay probe`,";
 }
 
 static const char *diagnosis(const Blowup *blowup, GraphOp op, bool takes_intermediates,

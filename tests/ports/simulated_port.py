@@ -141,13 +141,11 @@ FORMS = NUMPY.forms | {
     "attention": "flash_attention({0}, {1}, {2}, {causal}, {scale}).astype({T})",
     "rms_norm": "simulated_norm({0}, {1}, None, {eps}).astype({T})",
     "layer_norm": "simulated_norm({0}, {1}, {2}, {eps}).astype({T})",
+    "fused_quotient": "(np.float64({0}) * {1} + {2}).astype({T}) / {3}",
     "one_percent_off": "({0} * 1.01).astype({T})",
 }
 if KIND == "neg-copies":
     FORMS["neg"] = "{0}"
-if KIND == "recomputes":  # the kernel of each quotient has its own copy of the dividend, fused
-    FORMS["mulacc"] = "{0} * {1} + {2}; fused = np.float32(np.float64({0}) * {1} + {2})"
-    FORMS["div"] = "fused / {1}"
 if KIND == "permute-flips":
     FORMS["permute"] = "np.flip(np.transpose({0}, {axes}), 0)"
 NAMES = {"np": np, "math": math, "ml_dtypes": ml_dtypes} | {f.__name__: f for f in HELPERS}
@@ -167,6 +165,15 @@ def wrong_statement(graph):
     return users[0] if users and chosen.result not in graph.outputs else None
 
 
+def recomputing(graph, statement):
+    """What divides a mulacc has its own copy of that, with the product fused."""
+    made = {x.result: x for x in graph.statements if x.op == "mulacc"}
+    if statement.op != "div" or statement.operands[0] not in made:
+        return statement
+    operands = [*made[statement.operands[0]].operands, statement.operands[1]]
+    return replace(statement, op="fused_quotient", operands=operands)
+
+
 class SimulatedPort(NumPyPort):
     def profile(self):
         freedom = "freedoms +wide-intermediates" if KIND == "stays-wide" else ""
@@ -178,6 +185,8 @@ class SimulatedPort(NumPyPort):
             for x in graph.statements:
                 if x.op != "input":
                     graph.types[x.result] = replace(graph.types[x.result], dtype="f32")
+        if KIND == "recomputes":
+            graph.statements = [recomputing(graph, x) for x in graph.statements]
         if wrong := wrong_statement(graph):
             off = replace(wrong, op="one_percent_off", operands=[wrong.result])
             graph.statements.insert(graph.statements.index(wrong) + 1, off)

@@ -51,7 +51,6 @@ static double odd_fraction(int64_t nth, int side, int bits) {
 }
 
 static void add_factors(Design *d) {
-  enum { FULL_PRODUCTS = 64 };
   const ExperimentLimits *limits = d->limits;
   bool is_exact = !role_is_approximate(limits->role), multiplies = limits->role != ROLE_TERMS;
   int bits[2] = {limits->grids[0].precision, multiplies ? limits->grids[1].precision : 1};
@@ -72,10 +71,8 @@ static void add_factors(Design *d) {
     add_cancelling(d, 1, 1 + x, 1 - x, 2 * half);
     add_cancelling(d, 1.25, 1.25 * (1 + x), 1 - x, 2 * half);
   }
-  // Only these tell a narrow operand from a product that is as narrow.
-  for (int i = 0; is_exact && i < FULL_PRODUCTS; i++)
-    add_single(d, FOR_FACTORS, 0, odd_fraction(-1 - i, 0, bits[0]),
-               odd_fraction(-1 - i, 1, bits[1]));
+  for (int i = 0; is_exact && i < TIE_BREAKERS; i++)
+    add_single(d, FOR_TIES, 0, odd_fraction(-1 - i, 0, bits[0]), odd_fraction(-1 - i, 1, bits[1]));
 }
 
 // Three times a power of two is in the middle of its binade, so an ULP is the same on both sides.

@@ -5,8 +5,10 @@
 #include "oracle/probes/arithmetic/arithmetic.h"
 
 enum { MOST_TERMS = 3 };
+// Products of random operands. Only they tell a narrow operand from a product that is as narrow.
+enum { TIE_BREAKERS = 64 };
 
-typedef enum { FOR_FACTORS, FOR_RANGE, FOR_ACCUMULATOR } Purpose;
+typedef enum { FOR_FACTORS, FOR_TIES, FOR_RANGE, FOR_ACCUMULATOR } Purpose;
 
 typedef struct {
   Purpose purpose;

@@ -1,5 +1,6 @@
 // From observations to widths. The accumulator is read off a ladder. The operands and the product
 // hide one another, so for those it finds the model that reproduces the most results.
+#include <limits.h>
 #include <math.h>
 
 #include "oracle/probes/arithmetic/experiments.h"
@@ -90,12 +91,14 @@ static double predict(const Fit *fit, const Model *model, const Experiment *e) {
   return (double)rounded(rounded(sum, fit->in_the_end), model->parts[RESULT]);
 }
 
-// Stops counting once there are more than `enough`.
+// Stops counting once there are more than `enough`. A wrong model gets some random products right
+// by chance, so all of those together weigh less than one other miss.
 static void count_misses(const Fit *fit, Model *model, int enough) {
   model->misses = 0;
   LIST_EACH (const Experiment, e, *fit->experiments)
-    if (e->purpose == FOR_FACTORS && model->misses <= enough)
-      model->misses += !was_observed(fit->limits, e, predict(fit, model, e));
+    if ((e->purpose == FOR_FACTORS || e->purpose == FOR_TIES) && model->misses <= enough &&
+        !was_observed(fit->limits, e, predict(fit, model, e)))
+      model->misses += e->purpose == FOR_TIES ? 1 : TIE_BREAKERS + 1;
 }
 
 static int total_bits(const Model *model) {
@@ -123,7 +126,7 @@ static Model descend(const Fit *fit, int first) {
   Model model;
   for (int part = 0; part < PARTS; part++)
     model.parts[part] = (Width){fit->most_bits[part], SEEN_NEAREST};
-  count_misses(fit, &model, fit->experiments->count);
+  count_misses(fit, &model, INT_MAX);
   for (int i = 0; model.misses && i < PASSES * PARTS; i++)
     improve(fit, &model, (first + i) % PARTS);
   return model;

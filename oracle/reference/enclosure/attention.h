@@ -20,6 +20,8 @@ typedef struct {
   bool has_radii;
   double largest;
   unsigned flags;       // that are not about finite values
+  IntList nonzero;      // the positions of such elements, if they are few; else its count is -1
+  double *norms;        // of the rows' magnitudes
   unsigned char *kinds; // an OperandKind for each element
 } HeadOperand;
 

@@ -3,6 +3,9 @@
 
 #include "oracle/reference/enclosure/attention.h"
 
+// A plain loop over so few elements is faster than dgemm.
+enum { SPARSE_ONE_IN = 16 };
+
 Balls balls_new(Head *head, int64_t count) {
   Arena *scratch = &head->walk->scratch;
   return (Balls){ARENA_NEW(scratch, double, count), ARENA_NEW(scratch, double, count)};
@@ -48,6 +51,9 @@ Head *head_open(Walk *walk, const FlatNode *node) {
     if (operand->columns > widest) widest = operand->columns;
     operand->balls = balls_new(head, operand->rows * operand->columns);
     operand->magnitude = ARENA_NEW(scratch, double, operand->rows * operand->columns);
+    operand->norms = ARENA_NEW(scratch, double, operand->rows);
+    operand->nonzero.capacity = (int)(operand->rows * operand->columns / SPARSE_ONE_IN);
+    operand->nonzero.items = ARENA_NEW(scratch, int64_t, operand->nonzero.capacity);
     operand->kinds = ARENA_NEW(scratch, unsigned char, operand->rows * operand->columns);
   }
   int64_t queries = node->rows < QUERIES_A_BLOCK ? node->rows : QUERIES_A_BLOCK;
@@ -86,10 +92,27 @@ static void read_operand(Head *head, AttentionOperand which) {
   }
 }
 
+static void summarise_operand(HeadOperand *operand) {
+  IntList *nonzero = &operand->nonzero;
+  nonzero->count = 0;
+  for (int64_t row = 0, at = 0; row < operand->rows; row++) {
+    long double squares = 0;
+    for (int64_t end = at + operand->columns; at < end; at++) {
+      squares += (long double)operand->magnitude[at] * operand->magnitude[at];
+      if (operand->magnitude[at] == 0 || nonzero->count < 0) continue;
+      if (nonzero->count < nonzero->capacity)
+        nonzero->items[nonzero->count++] = at;
+      else
+        nonzero->count = -1;
+    }
+    operand->norms[row] = nextafter((double)(sqrtl(squares) * (1 + 0x1p-30L)), INFINITY);
+  }
+}
+
 void head_read(Head *head, int64_t batch) {
   head->batch = batch;
   for (int which = QUERIES; which < head->node->operand_count; which++)
-    if (which != MASK) read_operand(head, which);
+    if (which != MASK) read_operand(head, which), summarise_operand(&head->in[which]);
 }
 
 Balls head_block_of(const Head *head, AttentionOperand which) {
@@ -105,8 +128,30 @@ double head_sum_error(const Head *head, int64_t terms) {
          (has_narrow_products ? 2 * encoding_formats[head->node->outer].unit : 0);
 }
 
+// The values of a probe have one element a key, or fewer.
+static void add_sparse_product(ProductShape shape, Balls a, const HeadOperand *b, double relative,
+                               Balls out) {
+  enum { ROWS_AT_ONCE = 8 };
+  for (int64_t first = 0; first < shape.rows; first += ROWS_AT_ONCE)
+    LIST_EACH (const int64_t, at, b->nonzero) {
+      int64_t k = *at / b->columns, column = *at % b->columns;
+      if (k >= shape.length) break;
+      for (int64_t i = first; i < shape.rows && i < first + ROWS_AT_ONCE; i++) {
+        double middle = a.middle[i * shape.length + k], radius = a.radius[i * shape.length + k];
+        out.middle[i * shape.columns + column] += middle * b->balls.middle[*at];
+        out.radius[i * shape.columns + column] +=
+            (radius + relative * (fabs(middle) + radius)) * b->magnitude[*at] +
+            fabs(middle) * b->balls.radius[*at];
+      }
+    }
+}
+
 void head_add_product(const Head *head, ProductShape shape, unsigned transposed, Balls a,
                       const HeadOperand *b, int64_t first_row, double relative, Balls out) {
+  if (b->nonzero.count >= 0 && !transposed && !first_row) {
+    add_sparse_product(shape, a, b, relative, out);
+    return;
+  }
   int64_t count = shape.rows * shape.length, start = first_row * b->columns;
   double *weights = head->room;
   blas_add_product_of(shape, transposed, a.middle, b->balls.middle + start, out.middle);
@@ -221,6 +266,34 @@ static void score_row(Head *head, int64_t i, bool may_overflow) {
   }
 }
 
+static double largest_of_norms(const double *norms, int64_t count) {
+  double largest = 0;
+  for (int64_t i = 0; i < count; i++) largest = greater(largest, norms[i]);
+  return largest;
+}
+
+// By Cauchy and Schwarz, the product of two norms bounds a sum of magnitudes. That spares a dgemm,
+// and is used only where the scores' errors are slight beside those of the long sum that follows.
+static void multiply_scores(Head *head, double relative) {
+  const double slight = 1.0 / 8;
+  const HeadOperand *queries = &head->in[QUERIES], *keys = &head->in[KEYS];
+  ProductShape shape = {head->queries, queries->columns, head->keys};
+  const double *norms = queries->norms + head->first;
+  double worst = relative * fabs(head->attention->scale) * largest_of_norms(norms, head->queries) *
+                 largest_of_norms(keys->norms, head->keys);
+  if (queries->has_radii || keys->has_radii || head->attention->has_mask ||
+      !(worst < slight * head->error.rescaling * (double)head->keys)) {
+    head_add_product(head, shape, TRANSPOSED_B, head_block_of(head, QUERIES), keys, 0, relative,
+                     head->scores);
+    return;
+  }
+  blas_add_product_of(shape, TRANSPOSED_B, head_block_of(head, QUERIES).middle, keys->balls.middle,
+                      head->scores.middle);
+  for (int64_t i = 0; i < head->queries; i++)
+    for (int64_t j = 0; j < head->keys; j++)
+      head->scores.radius[i * head->keys + j] = relative * norms[i] * keys->norms[j];
+}
+
 void head_score_block(Head *head, int64_t first) {
   const FlatNode *node = head->node;
   const HeadOperand *queries = &head->in[QUERIES], *keys = &head->in[KEYS];
@@ -233,8 +306,7 @@ void head_score_block(Head *head, int64_t first) {
   // The queries may be scaled first, which only a power of two does exactly.
   if (is_ordinary(scale) && quantum_of(scale) != scale) relative += head->error.step;
   balls_clear(head->scores, head->queries * head->keys);
-  head_add_product(head, (ProductShape){head->queries, queries->columns, head->keys}, TRANSPOSED_B,
-                   head_block_of(head, QUERIES), keys, 0, relative, head->scores);
+  multiply_scores(head, relative);
   scale_scores(head);
   double reach = (double)queries->columns * queries->largest * keys->largest * greater(1, scale) *
                  (1 + relative);
