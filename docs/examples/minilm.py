@@ -47,6 +47,8 @@ def main(model: str, folder: Path) -> None:
     print(f"  {checked['checks']}")
     if not checked["checks"]["restarts"]:
         sys.exit("no kernel was judged by itself")
+    through_port = assay("check", model, *flags[2:], "--backend", "onnxruntime")
+    print(f"  on ONNX Runtime, {through_port['cases'][0]['message']}")
     print(f"at most {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB")
 
 
