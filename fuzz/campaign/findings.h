@@ -6,6 +6,7 @@
 #include "engine/os/output.h"
 #include "fuzz/campaign/guided.h"
 #include "oracle/checks/stored_options.h"
+#include "regress/reduce/threshold.h"
 
 typedef struct {
   Failure failure;
@@ -24,6 +25,7 @@ typedef struct {
   const char *cause, *stage, *rule, *blame, *before, *after;
   const char *graph; // reduced
   int ops;
+  Thresholds thresholds;
   TextList aliases; // two campaigns have the same finding when they share one of these
 } Finding;
 

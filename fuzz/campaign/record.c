@@ -41,6 +41,7 @@ static json_t *json_of_finding(const Finding *finding) {
   add_if_set(entry, "before", finding->before);
   add_if_set(entry, "after", finding->after);
   if (finding->cause) json_add_count(entry, "ops", finding->ops);
+  if (finding->cause) json_add_thresholds(entry, &finding->thresholds);
   bool is_graph = strcmp(path_suffix(finding->path), ".graph") == 0;
   add_if_set(entry, "graph",
              finding->graph ? finding->graph

@@ -15,7 +15,7 @@
 enum {
   MOST_RUNS = 2000,       // of one reduction
   MOST_SLOW_RUNS = 150,   // where each starts a compiler, or waits for a hang
-  RUNS_TO_BE_PLAIN = 40,  // enough to turn a variant or a binding into the graph itself
+  RUNS_BEFORE_BLAME = 40, // enough to turn a variant into the graph itself, or to cut long axes
   REDUCED_TO_BE_SURE = 6, // graphs of a group that is known only by its stage
 };
 
@@ -43,6 +43,13 @@ typedef struct {
   Traits traits;
 } Lead;
 
+// A campaign spares most large graphs the interpreter. That now runs first, and may name the stray
+// access behind a wrong value or a crash.
+static bool is_repeat(const Repro *repro, const Failure *again, const Failure *found) {
+  return failure_is_same(again, found) ||
+         (again->check == CHECK_MEMORY && subject_backend(&repro->subject));
+}
+
 // False for a file with no graph, or one that passes this time.
 static bool run_again(const Triage *triage, Lead *lead) {
   const Failure *failure = &lead->found->failure;
@@ -50,6 +57,8 @@ static bool run_again(const Triage *triage, Lead *lead) {
   Error err;
   *repro = (Repro){graph_read(lead->found->path, &err), settings_default(),
                    .timeout = triage->options->timeout};
+  // The campaign may have run only a sample of the probes.
+  if (failure->probe[0]) repro->only_probe = failure->probe;
   // A file may not name a port, so the backend is given.
   bool is_oracle = strcmp(failure->backend, "ref") == 0;
   repro->settings.backends =
@@ -59,6 +68,7 @@ static bool run_again(const Triage *triage, Lead *lead) {
   if (!repro->graph || !settings_adopt_graph(&repro->settings, repro->graph, &lead->arena, &err) ||
       !repro_open(repro, &lead->arena, &outcome, &err))
     return false;
+  repro->only_probe = NULL;
   lead->reduction.failure = outcome.failure;
   // A campaign seldom interprets a large graph. This run has, and may have stopped at a stray
   // access before the crash or the wrong value that follows from it. Then that is what has to
@@ -68,7 +78,7 @@ static bool run_again(const Triage *triage, Lead *lead) {
     failure = &lead->reduction.failure;
     repro_check(repro, &outcome);
   }
-  lead->is_flaky = outcome.verdict != VERDICT_FAIL || !failure_is_same(&outcome.failure, failure);
+  lead->is_flaky = outcome.verdict != VERDICT_FAIL || !is_repeat(repro, &outcome.failure, failure);
   return outcome.verdict == VERDICT_FAIL;
 }
 
@@ -82,6 +92,7 @@ static void examine(Lead *lead) {
 static bool shrink(const Triage *triage, Lead *lead, int64_t runs) {
   Reduction *reduction = &lead->reduction;
   reduction->most_runs = reduction->runs + runs;
+  reduction->is_for_blame = !lead->is_reduced;
   return reduction_run(reduction, triage->err);
 }
 
@@ -122,8 +133,9 @@ static const char *group_text(const Finding *finding, Lead *lead) {
   const Repro *repro = &lead->reduction.repro;
   Arena *arena = &lead->arena;
   const char *notes = arena_printf(
-      arena, "%srepeats %s\n%s",
+      arena, "%s%srepeats %s\n%s",
       finding->cause ? arena_printf(arena, "cause %s\n", finding->cause) : "",
+      thresholds_lines(&finding->thresholds, arena),
       finding->is_flaky ? "only sometimes" : "every time", machine_lines(&repro->subject, arena));
   return finding_text(&finding->failure, &repro->settings, notes,
                       graph_text_with(repro->graph, NULL, arena), arena);
@@ -178,6 +190,7 @@ static bool start_group(Triage *triage, Lead *lead) {
   finding.rule = blame_rule(&lead->blame);
   finding.blame = arena_printf(arena, "%s", blame_text(&lead->blame, &lead->arena));
   finding.ops = graph_op_count(lead->reduction.repro.graph);
+  finding.thresholds = thresholds_clone(&lead->reduction.thresholds, arena);
   finding.graph = graph_text_with(lead->reduction.repro.graph, NULL, arena);
   if (lead->blame.firing.number) {
     finding.before = arena_printf(arena, "%s", lead->blame.firing.before);
@@ -221,15 +234,15 @@ static bool keep_as_found(Triage *triage, Lead *lead) {
 // Blame is cheap and reducing is not, so a graph is reduced only while its cause may be new.
 static bool treat(Triage *triage, Lead *lead) {
   const Reduction *reduction = &lead->reduction;
-  if (!repro_is_plain(&reduction->repro) && !shrink(triage, lead, RUNS_TO_BE_PLAIN)) return false;
+  if (reduction_precedes_blame(reduction) && !shrink(triage, lead, RUNS_BEFORE_BLAME)) return false;
   examine(lead);
   Group *group = find_group(triage, lead);
   bool is_settled = group && (blame_is_exact(&lead->blame) || group->reduced >= REDUCED_TO_BE_SURE);
   if (!is_settled && triage->reductions < triage->options->most_reductions) {
     bool is_slow = reduction->repro.subject.batch > 1 || reduction->failure.check == CHECK_HANG;
     triage->reductions++;
-    if (!shrink(triage, lead, is_slow ? MOST_SLOW_RUNS : MOST_RUNS)) return false;
     lead->is_reduced = true;
+    if (!shrink(triage, lead, is_slow ? MOST_SLOW_RUNS : MOST_RUNS)) return false;
     examine(lead);
     group = find_group(triage, lead);
   }

@@ -78,6 +78,22 @@ void json_add_failure(json_t *object, const Failure *failure, const char *comman
   if (command) json_add_text(object, "command", command);
 }
 
+void json_add_thresholds(json_t *object, const Thresholds *thresholds) {
+  SCOPED(Arena) arena = {0};
+  json_t *list = json_array();
+  LIST_EACH (const Threshold, threshold, *thresholds) {
+    json_t *entry = json_pack("{si sI sI ss?}", "axis", threshold->axis, "fails_from",
+                              (json_int_t)threshold->fails_from, "below",
+                              (json_int_t)threshold->below, "verdict_below",
+                              threshold->has_verdict ? verdict_name(threshold->verdict) : NULL);
+    json_add_text(entry, "name", threshold->name);
+    json_add_text(entry, "value", threshold->value);
+    json_add_text(entry, "text", threshold_text(threshold, &arena));
+    json_array_append_new(list, entry);
+  }
+  json_object_set_new(object, "thresholds", list);
+}
+
 static json_t *add_elements(json_t *object, const ElementCounts *counts) {
   json_add_count(object, "elements", counts->elements);
   json_add_count(object, "decided", counts_decided(counts));

@@ -6,6 +6,7 @@
 #include "engine/os/output.h"
 #include "fuzz/records/formats.h"
 #include "oracle/verdict/outcome.h"
+#include "regress/reduce/threshold.h"
 
 void json_add_text(json_t *object, const char *key, const char *text);
 void json_add_count(json_t *object, const char *key, uint64_t count);
@@ -16,6 +17,7 @@ void json_add_to(json_t *object, const char *key,
 void json_add_resolution(json_t *object, const Resolution *resolution);
 void json_add_error(json_t *object, const char *file, const Error *err);
 void json_add_failure(json_t *object, const Failure *failure, const char *command);
+void json_add_thresholds(json_t *object, const Thresholds *thresholds);
 void json_add_tally(json_t *object, const Tally *tally);
 void json_add_tensor(json_t *object, const Tensor *tensor);
 

@@ -80,6 +80,8 @@ void page_failure(Text *out, const json_t *failure) {
     text_puts(out, "</figure>");
   }
   text_puts(out, "</div>\n");
+  JSON_EACH (threshold, json_object_get(failure, "thresholds"))
+    MARKUP(out, "<p class=\"threshold\">It $0.</p>\n", json_text_at(threshold, "text"));
   add_block(out, failure, "detail", "What is wrong");
   text_puts(out, "<div class=\"pair\">");
   add_block(out, failure, "before", "Before the rewrite");

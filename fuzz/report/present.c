@@ -67,13 +67,19 @@ static const char *summary(const json_t *report, Arena *arena) {
                       whole(report, "rules", arena));
 }
 
+static void print_new(const json_t *finding) {
+  printf("NEW %s\n", title_of(finding));
+  JSON_EACH (threshold, json_object_get(finding, "thresholds"))
+    printf("  %s\n", json_text_at(threshold, "text"));
+  printf("  repeat: %s\n", json_text_at(finding, "command"));
+}
+
 void report_print(const json_t *report, bool is_verbose) {
   SCOPED(Arena) arena = {0};
   printf("%s: %s\n", json_text_at(report, "verdict"), grounds(report, &arena));
   int printed = 0;
   JSON_EACH (finding, json_object_get(report, "finding_list"))
-    if (json_text_is(finding, "status", "new") && printed++ < MOST_PRINTED)
-      printf("NEW %s\n  repeat: %s\n", title_of(finding), json_text_at(finding, "command"));
+    if (json_text_is(finding, "status", "new") && printed++ < MOST_PRINTED) print_new(finding);
   for (int i = 0; i < COUNT_OF(notes); i++)
     JSON_EACH (text, json_object_get(report, notes[i].key))
       printf("%s: %s\n", notes[i].heading, text_of(text));

@@ -46,7 +46,8 @@ typedef struct {
   bool probes;         // the graph also runs on inputs that are derived from its ops
   // Unless it is 0, only a sample of the probes runs, which is expected to take this long.
   double probe_sample_seconds;
-  ProbeLog *probe_log; // or NULL
+  const char *only_probe; // the name of the one to run; or NULL
+  ProbeLog *probe_log;    // or NULL
 } CheckOptions;
 
 // Work that the caller has already done. Either may be NULL.

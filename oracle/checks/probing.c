@@ -76,6 +76,7 @@ bool check_probes(Trial *trial) {
   ResolutionRule rule = trial_resolution_rule(trial);
   SCOPED(ProbeSelection) selection =
       probe_selection_start(&prober, trial->graph, &rule, trial->options->probe_sample_seconds);
+  selection.only = trial->options->only_probe;
   for (trial_enter(trial, PHASE_REFERENCE); probe_selection_next(&selection);
        trial_enter(trial, PHASE_REFERENCE))
     if (!check_probe(trial, &selection)) return false;

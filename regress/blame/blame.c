@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/compiler/stages.h"
+#include "engine/graph/build.h"
 #include "oracle/subjects/exec/port.h"
 #include "regress/blame/port.h"
 #include "regress/repro/tuning.h"
@@ -157,7 +158,7 @@ static const char *stage_of_check(const Repro *repro, const Failure *failure) {
   return failure->check == CHECK_SHAPE || failure->check == CHECK_VALIDITY ? stages[0].name : NULL;
 }
 
-void blame_find(const Repro *repro, const Failure *failure, Arena *arena, Blame *out) {
+static void blame_as_written(const Repro *repro, const Failure *failure, Arena *arena, Blame *out) {
   *out = (Blame){.stage = stage_of_check(repro, failure),
                  .evidence = arena_printf(arena, "%s", failure->detail),
                  .unjudged = ""};
@@ -171,4 +172,12 @@ void blame_find(const Repro *repro, const Failure *failure, Arena *arena, Blame 
       !still_fails(&search.repro))
     search.repro = *repro;
   search_stages(&search);
+}
+
+void blame_find(const Repro *repro, const Failure *failure, Arena *arena, Blame *out) {
+  SCOPED(Graph) *probed = repro_probe_graph(repro, failure);
+  Repro plain = *repro;
+  if (probed) plain.graph = probed;
+  plain.settings.probes = false;
+  blame_as_written(&plain, failure, arena, out);
 }

@@ -168,8 +168,7 @@ static bool judge_value(ProbeRun *run, Reference *reference, ValueId value, cons
 static void judge(ProbeRun *run, const RunResult *result) {
   const Repro *repro = run->request.repro;
   const GraphBlock *main = &repro->graph->main;
-  Profile profile = check_profile(
-      &repro->subject, &(CheckOptions){repro->settings.compile, .profile = repro->profile});
+  Profile profile = repro_profile(repro);
   Error err;
   enter(run, PHASE_REFERENCE);
   SCOPED(Reference) *reference = reference_accept(repro->graph, &profile, &err);

@@ -50,8 +50,7 @@ static Settings needed_settings(const Repro *repro, const char *folder, Arena *a
 
 const char *case_text(const Repro *repro, const char *folder, const char *note, int *unspecified,
                       Arena *arena, Error *err) {
-  Profile profile = check_profile(
-      &repro->subject, &(CheckOptions){repro->settings.compile, .profile = repro->profile});
+  Profile profile = repro_profile(repro);
   SCOPED(Reference) *reference = reference_accept(repro->graph, &profile, err);
   if (!reference) return NULL;
   SCOPED(Graph) *graph = graph_clone(repro->graph);

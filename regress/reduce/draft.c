@@ -76,8 +76,6 @@ static void copy_node(Sweep *sweep, BlockCopy *block, const GraphNode *node) {
   GraphNode copy = graph_node_clone(node, &sweep->swept->arena);
   graph_node_remap(&copy, block->copies);
   if (copy.op == GRAPH_CALL) copy.function = copy_function(sweep, copy.function);
-  // The line tells which statement of the main program the reference refuses.
-  copy.pos = (SourcePos){block->to->name ? 0 : block->to->nodes.count + 1, 1};
   const char **names = ARENA_NEW(scratch, const char *, node->result_count);
   for (int i = 0; i < node->result_count; i++)
     names[i] = block->from->values.items[node->result + i].name;
@@ -202,7 +200,7 @@ static bool mend(GraphNode *node, const Reference *reference) {
   }
 }
 
-static Reference *accept_mended(Graph *graph, int most_repairs) {
+static Reference *accept_mended(Graph *graph, int most_repairs, int *accepted) {
   Profile profile = profile_strict();
   Reference *reference = reference_new(graph, &profile);
   CHECK(reference, "out of memory");
@@ -212,20 +210,36 @@ static Reference *accept_mended(Graph *graph, int most_repairs) {
     if (repairs == most_repairs || err.kind != ERROR_INVALID || err.pos.line <= mended ||
         !mend(&graph->main.nodes.items[err.pos.line - 1], reference)) {
       reference_free(reference);
+      *accepted = err.pos.line - 1;
       return NULL;
     }
     mended = err.pos.line;
   }
+  *accepted = graph->main.nodes.count;
   return reference;
 }
 
-Reference *draft_accept(Graph *graph) { return accept_mended(graph, 0); }
+Reference *draft_accept(Graph *graph) { return accept_mended(graph, 0, &(int){0}); }
+
+// The line of an error then tells which statement of the main program the reference refuses.
+static void number_lines(Graph *graph) {
+  for (int b = MAIN_BLOCK; b < graph->functions.count; b++) {
+    GraphBlock *block = draft_block(graph, b);
+    for (int i = 0; i < block->nodes.count; i++)
+      block->nodes.items[i].pos = (SourcePos){b == MAIN_BLOCK ? i + 1 : 0, 1};
+  }
+}
+
+Reference *draft_type(Graph *draft, int *accepted) {
+  number_lines(draft);
+  return accept_mended(draft, MOST_REPAIRS, accepted);
+}
 
 Graph *draft_finish(Graph *draft, Reference **reference) {
   Sweep sweep = {draft, graph_new(), ARENA_NEW(&draft->arena, int, draft->functions.count)};
   CHECK(sweep.swept, "out of memory");
   copy_block(&sweep, &draft->main, &sweep.swept->main);
   graph_free(draft);
-  if (reference) *reference = accept_mended(sweep.swept, MOST_REPAIRS);
+  if (reference) *reference = draft_type(sweep.swept, &(int){0});
   return sweep.swept;
 }

@@ -28,6 +28,9 @@ void draft_disarm(GraphNode *node);
 Graph *draft_finish(Graph *draft, Reference **reference);
 // A reference for the graph as it stands, which does little work for any one value; or NULL.
 Reference *draft_accept(Graph *graph);
+// The same after mending it in place, so that its values keep their numbers. `*accepted` is how
+// many statements come before the first invalid one.
+Reference *draft_type(Graph *draft, int *accepted);
 
 #define LIST_REMOVE(list, position, length)                                         \
   ((list)->count -= (length),                                                       \

@@ -16,6 +16,11 @@ struct Editor {
 };
 
 Graph *editor_draft(const Editor *editor);
+// Whether some value has more than MOST_SMALL_ELEMENTS.
+bool editor_is_large(const Editor *editor);
+// Whether an input of this type may have its values written out. Making them plainer takes many
+// runs, so in a large graph only a short list is made.
+bool editor_may_list(const Editor *editor, const TensorType *type);
 // Whether a move at this place can ask the reference for types and values.
 static inline bool editor_knows(const Editor *editor, Place place) {
   return editor->reference && place.block == MAIN_BLOCK;
@@ -25,7 +30,10 @@ static inline bool editor_knows(const Editor *editor, Place place) {
 Literal literal_of_element(const Tensor *tensor, int64_t index);
 // Makes `input` list the tensor's elements.
 void input_list_values(GraphNode *input, const Tensor *tensor, Arena *arena);
-// Gives an input whose shape has shrunk the elements at the start, or the end, of each old axis.
+// Gives `input` seeded contents, over its dtype's usual range.
+void input_seed(GraphNode *input, int seed);
+// Gives an input whose shape has shrunk the elements at the start, or the end, of each old axis. A
+// seeded one that may not be listed keeps its seed instead.
 void input_crop(const Editor *editor, Graph *draft, GraphNode *input, bool keeps_end);
 // A literal that can stand for the value, as an operand of the statement at this place.
 Literal editor_first_element(const Editor *editor, Place place, ValueId value);
@@ -56,6 +64,7 @@ bool move_shrink_own_axes(Editor *editor, Place place);
 bool move_shrink_tied_axes(Editor *editor, Place place);
 
 // values.c
+bool move_seed_large_input(Editor *editor, Place place);
 bool move_usual_dtypes(Editor *editor);
 bool move_usual_dtype(Editor *editor, Place place);
 bool move_simplify_input(Editor *editor, Place place);

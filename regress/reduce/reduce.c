@@ -11,17 +11,25 @@
 #define HANG_TIMEOUT_SHARE 0.02
 #define LEAST_HANG_TIMEOUT 0.1
 
-static bool reducer_may_go_on(const Reducer *reducer) {
+// On top of a limit on runs. It is enough to bisect two long axes, and to confirm them.
+enum { THRESHOLD_RUNS = 100 };
+// The evaluators take about a second for each stage of a graph with this many steps and products.
+#define HEAVY_WORK 4e6
+// A candidate may be this much more work than the graph that it replaces.
+#define FREE_WORK 1e5
+
+bool reducer_may_go_on(const Reducer *reducer) {
   const Reduction *r = reducer->reduction;
   return !reducer->broke && !interrupt_is_set(r->interrupt) &&
-         (!r->most_runs || r->runs < r->most_runs);
+         (!reducer->most_runs || r->runs < reducer->most_runs);
 }
 
 const char *reduction_text(const Reduction *reduction, Arena *arena) {
   const Repro *repro = &reduction->repro;
   if (reduction->test)
     return graph_text_with(repro->graph, comment_anchored(repro->graph, arena), arena);
-  return finding_text(&reduction->failure, &repro->settings, "",
+  return finding_text(&reduction->failure, &repro->settings,
+                      thresholds_lines(&reduction->thresholds, arena),
                       graph_text_with(repro->graph, NULL, arena), arena);
 }
 
@@ -45,37 +53,69 @@ static bool passes_test(Reducer *reducer, const Repro *candidate) {
   return ran && ending.status == 0;
 }
 
+static Repro with_shortcuts(const Reducer *reducer, Repro candidate) {
+  if (reducer->is_thorough) return candidate;
+  candidate.skips_interpreter = reducer->skips_interpreter;
+  if (candidate.settings.probes) candidate.only_probe = reducer->probe;
+  if (!candidate.only_probe) candidate.settings.probes = false;
+  return candidate;
+}
+
+static void remember_probe(Reducer *reducer) {
+  const Reduction *r = reducer->reduction;
+  if (r->failure.probe[0]) reducer->probe = arena_printf(r->arena, "%s", r->failure.probe);
+}
+
 static bool fails_once(Reducer *reducer, const Repro *candidate, Failure *failure) {
   Reduction *r = reducer->reduction;
   r->runs++;
+  reducer->refusal = VERDICT_PASS;
   if (r->test) return passes_test(reducer, candidate);
   Outcome outcome;
-  repro_check(candidate, &outcome);
+  Repro chosen = with_shortcuts(reducer, *candidate);
+  repro_check(&chosen, &outcome);
   *failure = outcome.failure;
+  // `check` passes an element that the graph leaves unspecified, but no failure could show there.
+  bool is_blind = outcome.verdict == VERDICT_PASS && outcome.tally.all.unspecified;
+  reducer->refusal = is_blind ? VERDICT_INCONCLUSIVE : outcome.verdict;
   return outcome.verdict == VERDICT_FAIL && failure_is_same(failure, &r->failure);
 }
 
 static uint64_t key_of(const Repro *candidate) {
   SCOPED(Arena) arena = {0};
-  const char *text = arena_printf(&arena, "%d%s%s", repro_is_plain(candidate),
-                                  settings_lines(&candidate->settings, &arena),
-                                  graph_text_with(candidate->graph, NULL, &arena));
+  const char *text =
+      arena_printf(&arena, "%d%d%s%s%s", repro_is_plain(candidate), candidate->skips_interpreter,
+                   candidate->only_probe ? candidate->only_probe : "",
+                   settings_lines(&candidate->settings, &arena),
+                   graph_text_with(candidate->graph, NULL, &arena));
   return XXH3_64bits(text, strlen(text));
 }
 
 static bool fails(Reducer *reducer, const Repro *candidate, Failure *failure) {
-  uint64_t key = key_of(candidate);
-  if (map_find(&reducer->refused, key)) return false;
+  Repro chosen = with_shortcuts(reducer, *candidate);
+  uint64_t key = key_of(&chosen);
+  const Verdict *known = map_find(&reducer->refused, key);
+  if (known) {
+    reducer->refusal = *known;
+    return false;
+  }
   for (int i = 0; i < reducer->reduction->attempts && reducer_may_go_on(reducer); i++)
     if (fails_once(reducer, candidate, failure)) return true;
-  map_put(&reducer->refused, key, reducer);
+  // A run that was cut short says nothing.
+  if (!reducer_may_go_on(reducer))
+    reducer->refusal = VERDICT_INVALID;
+  else
+    map_put(&reducer->refused, key,
+            arena_copy(reducer->reduction->arena, &reducer->refusal, 1, sizeof reducer->refusal));
   return false;
 }
 
 static void take(Reducer *reducer, const Repro *candidate, const Failure *failure) {
   Reduction *r = reducer->reduction;
   r->repro = *candidate;
+  r->thresholds.count = 0;
   if (!r->test) r->failure = *failure;
+  remember_probe(reducer);
   r->failure.opt_list[0] = '\0'; // the settings decide
   if (r->improved && !r->improved(r, reducer->err)) reducer->broke = true;
 }
@@ -85,6 +125,18 @@ bool reducer_try_settings(Reducer *reducer, const Repro *candidate) {
   if (!fails(reducer, candidate, &failure)) return false;
   take(reducer, candidate, &failure);
   return true;
+}
+
+static double work_of(const Reference *reference) {
+  if (!reference) return 0;
+  SCOPED(Arena) arena = {0};
+  ReferenceCost cost = reference_cost(reference, &arena);
+  return cost.steps + cost.products;
+}
+
+// attention(k, k, k) is simpler than attention(q, k, v), but its work is quadratic in the keys.
+static bool is_affordable(const Reducer *reducer, const Reference *candidate) {
+  return work_of(candidate) <= work_of(reducer->editor.reference) + FREE_WORK;
 }
 
 static void hold(Reducer *reducer, Graph *graph, Reference *reference) {
@@ -104,17 +156,23 @@ static bool try_draft(Reducer *reducer, Graph *draft, bool must_be_plain) {
   Repro base = r->repro, candidate;
   base.graph = draft_finish(draft, reducer->wants_types ? &reference : NULL);
   if (must_be_plain) base.extras = (ExtraChecks){0};
+  if (must_be_plain) base.settings.probes = base.settings.given[SETTING_PROBES] = false;
   Weight weight = graph_weight(base.graph, reference);
   bool worth_a_run = (reference || !reducer->wants_types) &&
-                     (must_be_plain || weight_is_less(&weight, &reducer->weight)) &&
+                     (must_be_plain || (weight_is_less(&weight, &reducer->weight) &&
+                                        is_affordable(reducer, reference))) &&
                      (!r->avoid || patterns_match_graph(r->avoid, base.graph) == NO_PATTERN);
   Failure failure;
+  Verdict refusal = VERDICT_INVALID;
   for (int guess = 0; worth_a_run && guess_tweaks(&base, guess, r->arena, &candidate); guess++) {
-    if (!fails(reducer, &candidate, &failure)) continue;
-    hold(reducer, base.graph, reference);
-    take(reducer, &candidate, &failure);
-    return true;
+    if (fails(reducer, &candidate, &failure)) {
+      hold(reducer, base.graph, reference);
+      take(reducer, &candidate, &failure);
+      return true;
+    }
+    if (guess == 0) refusal = reducer->refusal;
   }
+  reducer->refusal = refusal;
   reference_free(reference);
   graph_free(base.graph);
   return false;
@@ -122,9 +180,11 @@ static bool try_draft(Reducer *reducer, Graph *draft, bool must_be_plain) {
 
 bool reducer_try_plain(Reducer *reducer, Graph *draft) { return try_draft(reducer, draft, true); }
 
+bool reducer_try_draft(Reducer *reducer, Graph *draft) { return try_draft(reducer, draft, false); }
+
 static bool offer(Editor *editor, Graph *draft) {
   Reducer *reducer = (Reducer *)editor;
-  if (reducer_may_go_on(reducer)) return try_draft(reducer, draft, false);
+  if (reducer_may_go_on(reducer)) return reducer_try_draft(reducer, draft);
   graph_free(draft);
   return true; // ends the move at once
 }
@@ -177,9 +237,17 @@ static bool make_moves(Reducer *reducer, const Move *moves, int count) {
   return changed;
 }
 
+// This makes every later run cheaper.
+static bool shrink_if_large(Reducer *reducer) {
+  if (!editor_is_large(&reducer->editor)) return false;
+  bool changed = sweep_move(reducer, move_seed_large_input);
+  return shrink_long_axes(reducer) || changed;
+}
+
 // The fine moves wait until the coarse ones change nothing.
 static bool make_round(Reducer *reducer) {
   bool changed = simplify_checks(reducer);
+  changed |= shrink_if_large(reducer);
   changed |= simplify_settings(reducer);
   changed |= make_moves(reducer, coarse_moves, COUNT_OF(coarse_moves));
   return changed || make_moves(reducer, fine_moves, COUNT_OF(fine_moves));
@@ -187,10 +255,8 @@ static bool make_round(Reducer *reducer) {
 
 // A test command may take any dtype.
 static unsigned missing_dtypes(const Reduction *reduction) {
-  const Repro *repro = &reduction->repro;
   if (reduction->test) return 0;
-  Profile profile = check_profile(
-      &repro->subject, &(CheckOptions){repro->settings.compile, .profile = repro->profile});
+  Profile profile = repro_profile(&reduction->repro);
   unsigned missing = 0;
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
     missing |= (unsigned)!profile.dtypes[dtype] << dtype;
@@ -198,10 +264,13 @@ static unsigned missing_dtypes(const Reduction *reduction) {
 }
 
 static Reducer reducer_new(Reduction *reduction, Error *err) {
-  return (Reducer){{reduction->repro.graph, NULL, offer, missing_dtypes(reduction)},
-                   reduction,
-                   .refused.arena = reduction->arena,
-                   .err = err};
+  Reducer reducer = {{reduction->repro.graph, NULL, offer, missing_dtypes(reduction)},
+                     reduction,
+                     .refused.arena = reduction->arena,
+                     .most_runs = reduction->most_runs,
+                     .err = err};
+  remember_probe(&reducer);
+  return reducer;
 }
 
 bool reduction_count_failures(Reduction *reduction, int runs, int *failures, Error *err) {
@@ -213,19 +282,68 @@ bool reduction_count_failures(Reduction *reduction, int runs, int *failures, Err
   return !reducer.broke;
 }
 
+// A failure of the reference itself would take this process with it.
+static Reference *trusted_reference(const Reduction *reduction) {
+  bool is_trusted = reduction->test || strcmp(reduction->failure.backend, "ref") != 0 ||
+                    reduction->failure.check == CHECK_EXPECT;
+  return is_trusted ? draft_accept(reduction->repro.graph) : NULL;
+}
+
+bool reduction_is_heavy(const Reduction *reduction) {
+  SCOPED(Reference) *reference = trusted_reference(reduction);
+  return work_of(reference) > HEAVY_WORK;
+}
+
+bool reduction_precedes_blame(const Reduction *reduction) {
+  const Repro *repro = &reduction->repro;
+  return !repro_is_plain(repro) ||
+         (subject_backend(&repro->subject) && reduction_is_heavy(reduction));
+}
+
+// Thresholds come last, since any other change may move them.
+static void make_rounds(Reducer *reducer) {
+  Reduction *r = reducer->reduction;
+  do {
+    while (reducer_may_go_on(reducer) && make_round(reducer)) continue;
+  } while (!r->is_for_blame && find_thresholds(reducer));
+  r->finished = reducer_may_go_on(reducer);
+  if (r->finished || r->is_for_blame || !r->most_runs) return;
+  reducer->most_runs += THRESHOLD_RUNS;
+  find_thresholds(reducer);
+}
+
+static bool needs_interpreter(const Failure *failure) {
+  return failure->check != CHECK_VALUE && failure->check != CHECK_PROBE &&
+         (failure->check != CHECK_CRASH || failure->phase != PHASE_RUNNING);
+}
+
+// With no shortcuts, an earlier probe or the interpreter may be the first to see the fault.
+static void restate_failure(Reducer *reducer) {
+  Reduction *r = reducer->reduction;
+  if (r->test || interrupt_is_set(r->interrupt) ||
+      !(reducer->skips_interpreter || r->repro.settings.probes))
+    return;
+  Outcome outcome;
+  r->runs++;
+  repro_check(&r->repro, &outcome);
+  if (outcome.verdict != VERDICT_FAIL) return;
+  r->failure = outcome.failure;
+  r->failure.opt_list[0] = '\0';
+}
+
 static bool reduce_to_fixed_point(Reduction *reduction, Error *err) {
   Reducer reducer = reducer_new(reduction, err);
   Graph *graph = reduction->repro.graph;
-  // A failure of the reference itself would take this process with it.
-  bool trusts_reference = reduction->test || strcmp(reduction->failure.backend, "ref") != 0 ||
-                          reduction->failure.check == CHECK_EXPECT;
-  if (trusts_reference) reducer.editor.reference = draft_accept(graph);
+  reducer.editor.reference = trusted_reference(reduction);
+  reducer.skips_interpreter =
+      editor_is_large(&reducer.editor) && !needs_interpreter(&reduction->failure);
   reducer.wants_types = reducer.editor.reference != NULL;
   reducer.weight = graph_weight(graph, reducer.editor.reference);
 
   offer(&reducer.editor, editor_draft(&reducer.editor)); // without what is dead
-  while (reducer_may_go_on(&reducer) && make_round(&reducer)) continue;
-  reduction->finished = reducer_may_go_on(&reducer);
+  if (reduction->is_for_blame) shrink_if_large(&reducer);
+  if (!reduction->is_for_blame || reduction_precedes_blame(reduction)) make_rounds(&reducer);
+  restate_failure(&reducer);
   reference_free(reducer.editor.reference);
   scratch_folder_remove(reducer.folder);
   return !reducer.broke;

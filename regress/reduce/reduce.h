@@ -4,6 +4,7 @@
 
 #include "engine/os/process.h"
 #include "oracle/patterns/avoid.h"
+#include "regress/reduce/threshold.h"
 #include "regress/repro/repro.h"
 
 typedef struct Reduction Reduction;
@@ -18,19 +19,27 @@ struct Reduction {
 
   const AvoidPatterns *avoid; // no candidate that matches one is tried; or NULL
   int attempts;               // a candidate fails if any of this many runs does
-  int64_t most_runs;          // then it stops early; 0 for no limit
+  int64_t most_runs;          // then it only looks for thresholds, and stops; 0 for no limit
+  bool is_for_blame;          // it goes only as far as blame needs, and finds no thresholds
   Interrupt interrupt;
   bool (*improved)(const Reduction *reduction, Error *err); // told of each step; or NULL
   void *context;
   Arena *arena; // owns the strings of the settings
 
   int64_t runs;
-  bool finished; // it came to the fixed point
+  bool finished;         // it came to the fixed point
+  Thresholds thresholds; // of the graph as it is now
 };
 
 // In how many of `runs` runs the graph fails as it should.
 bool reduction_count_failures(Reduction *reduction, int runs, int *failures, Error *err);
 bool reduction_run(Reduction *reduction, Error *err);
+
+// Whether one run of the graph is so much work that it takes seconds.
+bool reduction_is_heavy(const Reduction *reduction);
+// Whether blame needs a reduced graph: this one does not fail as written, or is too much work for
+// the evaluators of the stages.
+bool reduction_precedes_blame(const Reduction *reduction);
 
 // The file that the graph is now.
 const char *reduction_text(const Reduction *reduction, Arena *arena);

@@ -11,17 +11,32 @@ typedef struct {
   Reduction *reduction;
   Weight weight;
   bool wants_types; // the first graph had them, so every candidate must
-  NodeMap refused;  // by the hash of a candidate's text
+  NodeMap refused;  // the verdict, by the hash of a candidate's text
+  // Of the last draft that was refused. It is invalid if it was not run, and a failure if it failed
+  // in another way.
+  Verdict refusal;
+  int64_t most_runs; // 0 for no limit
+  // A run usually leaves out what the failure does not need, and what takes most of the time.
+  const char *probe; // the only one that runs: the last that failed; or NULL
+  bool skips_interpreter;
+  bool is_thorough; // nothing is left out
   const char *folder;
   bool broke; // `err` says why
   Error *err;
 } Reducer;
 
+bool reducer_may_go_on(const Reducer *reducer);
+// Frees the draft. Takes it if it is valid and simpler, and still fails.
+bool reducer_try_draft(Reducer *reducer, Graph *draft);
 // Runs a candidate, and takes its settings and checks if it fails in the same way. Its graph must
 // be the reducer's own.
 bool reducer_try_settings(Reducer *reducer, const Repro *candidate);
-// Takes the draft if it fails with no costly check, even when it is no simpler.
+// Takes the draft if it fails with no costly check and no probes, even when it is no simpler.
 bool reducer_try_plain(Reducer *reducer, Graph *draft);
+
+// sizes.c: each returns whether it changed something.
+bool shrink_long_axes(Reducer *reducer);
+bool find_thresholds(Reducer *reducer);
 
 // settings.c: each returns whether it changed something.
 bool simplify_checks(Reducer *reducer);

@@ -28,10 +28,25 @@ static bool try_bindings(Reducer *reducer) {
   return false;
 }
 
-// A graph that fails only in a variant or at another binding becomes that variant or binding.
+// A large graph keeps its probes: they follow its sizes, and make a pass below the threshold sharp.
+static bool try_without_probes(Reducer *reducer) {
+  const Reduction *r = reducer->reduction;
+  if (!r->repro.settings.probes || editor_is_large(&reducer->editor)) return false;
+  Graph *draft = repro_probe_graph(&r->repro, &r->failure);
+  if (!draft) return reducer_try_plain(reducer, editor_draft(&reducer->editor));
+  LIST_EACH (GraphNode, node, draft->main.nodes) {
+    if (node->op != GRAPH_INPUT || node->source != INPUT_DATA) continue;
+    input_list_values(node, &node->data, &draft->arena);
+    node->is_external = false;
+  }
+  return reducer_try_plain(reducer, draft);
+}
+
+// A graph that fails only in a variant, at another binding or on a probe becomes that graph.
 bool simplify_checks(Reducer *reducer) {
   const Reduction *r = reducer->reduction;
-  if (r->test || repro_is_plain(&r->repro)) return false;
+  if (r->test) return false;
+  if (repro_is_plain(&r->repro)) return try_without_probes(reducer);
   Repro plain = r->repro;
   plain.extras = (ExtraChecks){0};
   if (reducer_try_settings(reducer, &plain)) return true;
@@ -90,9 +105,14 @@ static bool try_fewer_tweaks(Reducer *reducer) {
 // Where optimisations matter they become a list, so that they stay as the graph changes.
 static bool simplify_tweaks(Reducer *reducer) {
   Reduction *r = reducer->reduction;
+  // A heuristic chooses by size, so with its choices pinned the threshold would be another one.
+  if (r->repro.settings.compile.opt == OPT_DEFAULT && editor_is_large(&reducer->editor))
+    return false;
   Repro pinned = r->repro;
   bool changed = repro_pin_tweaks(&pinned, r->arena) && reducer_try_settings(reducer, &pinned);
   while (try_fewer_tweaks(reducer)) changed = true;
+  if (editor_is_large(&reducer->editor))
+    return try_default(reducer, SETTING_OPT, "default") || changed;
   // Where the default optimises too, it would be pinned and cut down again without end.
   Repro by_default = r->repro;
   by_default.settings.compile.opt = OPT_DEFAULT;

@@ -5,7 +5,9 @@
 #include "engine/graph/literal.h"
 #include "regress/reduce/moves.h"
 
-enum { MOST_CROPPED_ELEMENTS = 1 << 16, EVERY_NODE = -1, EVERY_AXIS = -1 };
+enum { EVERY_NODE = -1, EVERY_AXIS = -1 };
+// A longer axis would take too many runs to shrink by ones. It is bisected instead.
+enum { LONGEST_STEPPED_AXIS = 64 };
 
 static void fix_size(const Editor *editor, Size *size) {
   Error err;
@@ -33,10 +35,9 @@ void input_crop(const Editor *editor, Graph *draft, GraphNode *input, bool keeps
     if (input->shape.items[axis].value == NO_VALUE)
       new.shape[axis] = input->shape.items[axis].number;
   if (tensor_type_equal(&old, &new)) return;
+  if (input->source == INPUT_SEED && !editor_may_list(editor, &new)) return;
   Error err;
-  const Tensor *whole = tensor_type_elements(&new) <= MOST_CROPPED_ELEMENTS
-                            ? reference_evaluate(editor->reference, input->result, &err)
-                            : NULL;
+  const Tensor *whole = reference_evaluate(editor->reference, input->result, &err);
   if (!whole) return;
   Tensor part = tensor_new(&draft->arena, &new);
   for (int64_t i = 0; i < tensor_type_elements(&new); i++) {
@@ -75,7 +76,8 @@ static bool offer_size(Editor *editor, Selection selection, int64_t size, bool k
 }
 
 int64_t smaller_size(int64_t size, int choice) {
-  const int64_t sizes[SMALLER_SIZES] = {1, 2, size / 2, size - size / 4, size - 1};
+  const int64_t sizes[SMALLER_SIZES] = {1, 2, size / 2, size - size / 4,
+                                        size <= LONGEST_STEPPED_AXIS ? size - 1 : 0};
   return sizes[choice] >= 1 && sizes[choice] < size ? sizes[choice] : 0;
 }
 

@@ -3,13 +3,27 @@
 #include "engine/graph/build.h"
 #include "engine/graph/literal.h"
 #include "regress/reduce/moves.h"
+#include "regress/reduce/weight.h"
 
-enum { MOST_FROZEN_ELEMENTS = 1 << 14 };
+enum { MOST_EVALUATED_ELEMENTS = 1 << 14 };
 
 Graph *editor_draft(const Editor *editor) {
   Graph *draft = graph_clone(editor->graph);
   CHECK(draft, "out of memory");
   return draft;
+}
+
+bool editor_is_large(const Editor *editor) {
+  const GraphBlock *main = &editor->graph->main;
+  for (ValueId value = 0; editor->reference && value < main->values.count; value++) {
+    TensorType type = reference_type(editor->reference, value);
+    if (tensor_type_elements(&type) > MOST_SMALL_ELEMENTS) return true;
+  }
+  return false;
+}
+
+bool editor_may_list(const Editor *editor, const TensorType *type) {
+  return tensor_type_elements(type) <= MOST_LISTED_VALUES || !editor_is_large(editor);
 }
 
 Literal literal_of_element(const Tensor *tensor, int64_t index) {
@@ -28,6 +42,18 @@ void input_list_values(GraphNode *input, const Tensor *tensor, Arena *arena) {
   input->seed = (Size){NO_VALUE, 0};
   input->file = NULL;
   input->data = (Tensor){0};
+}
+
+void input_seed(GraphNode *input, int seed) {
+  GraphNode seeded = graph_node_defaults(GRAPH_INPUT);
+  seeded.result = input->result;
+  seeded.dtype = input->dtype;
+  seeded.shape = input->shape;
+  seeded.strides = input->strides;
+  seeded.offset = input->offset;
+  seeded.source = INPUT_SEED;
+  seeded.seed.number = seed;
+  *input = seeded;
 }
 
 bool move_drop_expects(Editor *editor) {
@@ -74,12 +100,12 @@ bool move_drop_outputs(Editor *editor) {
 static const Tensor *small_value(const Editor *editor, ValueId value) {
   TensorType type = reference_type(editor->reference, value);
   Error err;
-  return tensor_type_elements(&type) <= MOST_FROZEN_ELEMENTS
+  return tensor_type_elements(&type) <= MOST_EVALUATED_ELEMENTS
              ? reference_evaluate(editor->reference, value, &err)
              : NULL;
 }
 
-// A source of the value's type. An input holds its elements, and a const the first of them.
+// A source of the value's type. A small input holds its elements, and a const the first of them.
 static bool offer_source(Editor *editor, ValueId value, GraphOp op) {
   TensorType type = reference_type(editor->reference, value);
   const Tensor *contents = small_value(editor, value);
@@ -91,7 +117,7 @@ static bool offer_source(Editor *editor, ValueId value, GraphOp op) {
   if (op == GRAPH_CONST)
     source.value = contents && tensor_type_elements(&type) ? literal_of_element(contents, 0)
                                                            : literal_integer(1);
-  else if (contents)
+  else if (contents && editor_may_list(editor, &type))
     input_list_values(&source, contents, &draft->arena);
   else
     source.source = INPUT_SEED;

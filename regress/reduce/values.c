@@ -77,18 +77,19 @@ bool move_usual_dtype(Editor *editor, Place place) {
 static bool offer_seeds(Editor *editor, Place place) {
   for (int seed = 0; seed < SEEDS_TRIED; seed++) {
     Graph *draft = editor_draft(editor);
-    GraphNode *input = draft_node(draft, place), seeded = graph_node_defaults(GRAPH_INPUT);
-    seeded.result = input->result;
-    seeded.dtype = input->dtype;
-    seeded.shape = input->shape;
-    seeded.strides = input->strides;
-    seeded.offset = input->offset;
-    seeded.source = INPUT_SEED;
-    seeded.seed.number = seed;
-    *input = seeded;
+    input_seed(draft_node(draft, place), seed);
     if (editor->offer(editor, draft)) return true;
   }
   return false;
+}
+
+// Every candidate carries such an input's contents, so this comes before the other moves.
+bool move_seed_large_input(Editor *editor, Place place) {
+  const GraphNode *node = draft_node(editor->graph, place);
+  if (node->op != GRAPH_INPUT || node->source == INPUT_SEED || !editor_knows(editor, place))
+    return false;
+  TensorType type = reference_type(editor->reference, node->result);
+  return !editor_may_list(editor, &type) && offer_seeds(editor, place);
 }
 
 static bool offer_listed(Editor *editor, Place place) {

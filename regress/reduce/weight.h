@@ -7,6 +7,8 @@
 // An input of up to this many elements reads better with its values listed, a larger one with a
 // seed.
 enum { MOST_LISTED_VALUES = 32 };
+// A graph is large when some value has more elements than this.
+enum { MOST_SMALL_ELEMENTS = 512 };
 
 // What counts most comes first.
 typedef enum {

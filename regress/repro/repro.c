@@ -13,7 +13,9 @@ CheckOptions repro_check_options(const Repro *repro) {
                         repro->extras,
                         .resolution = repro->settings.resolution,
                         .longest_run = fmax(DEFAULT_LONGEST_RUN, repro->timeout),
-                        .probes = repro->settings.probes};
+                        .probes = repro->settings.probes,
+                        .only_probe = repro->only_probe,
+                        .most_interpreted = repro->skips_interpreter};
 }
 
 void repro_check(const Repro *repro, Outcome *out) {
@@ -50,6 +52,17 @@ bool repro_open(Repro *repro, Arena *arena, Outcome *out, Error *err) {
 
 bool repro_is_plain(const Repro *repro) {
   return !repro->extras.restarts && !repro->extras.rebinding && !repro->extras.variants;
+}
+
+Profile repro_profile(const Repro *repro) {
+  CheckOptions options = repro_check_options(repro);
+  return check_profile(&repro->subject, &options);
+}
+
+Graph *repro_probe_graph(const Repro *repro, const Failure *failure) {
+  if (!failure->probe[0]) return NULL;
+  Profile profile = repro_profile(repro);
+  return probe_graph(repro->graph, &profile, failure->probe);
 }
 
 static CheckKind plain_check(CheckKind check) {

@@ -9,7 +9,9 @@ typedef struct {
   Subject subject;
   const Profile *profile; // NULL for the subject's own
   ExtraChecks extras;
-  double timeout; // seconds for one step
+  double timeout;         // seconds for one step
+  const char *only_probe; // if probes are on, the name of the one to run; or NULL
+  bool skips_interpreter; // which otherwise runs the kernels before the backend does
 } Repro;
 
 CheckOptions repro_check_options(const Repro *repro);
@@ -22,6 +24,12 @@ bool repro_open(Repro *repro, Arena *arena, Outcome *out, Error *err);
 
 // Whether the graph fails as it is written, and not only in a variant, a rebinding or a restart.
 bool repro_is_plain(const Repro *repro);
+
+// A copy of the graph with the inputs of the probe that showed `failure`, for the caller to free.
+// NULL when no probe did.
+Graph *repro_probe_graph(const Repro *repro, const Failure *failure);
+// What the subject is judged by.
+Profile repro_profile(const Repro *repro);
 
 // The same check, backend and cause. A wrong element is one check, however it came to light.
 bool failure_is_same(const Failure *a, const Failure *b);

@@ -62,8 +62,10 @@ static Status report_no_failure(Cli *cli, const Outcome *outcome) {
   return status_of_verdict(outcome->verdict);
 }
 
-// `graph` is the text of the one that was blamed in the file's place, or NULL.
-static void report(Cli *cli, const Failure *failure, const Blame *blame, const char *graph) {
+// `graph` is the text of the one that was blamed in the file's place, and `obstacle` says why. Or
+// both are NULL.
+static void report(Cli *cli, const Failure *failure, const Blame *blame, const char *obstacle,
+                   const char *graph) {
   if (cli->json) {
     json_t *object = json_of_blame(cli, blame);
     json_add_text(object, "verdict", verdict_name(VERDICT_FAIL));
@@ -73,7 +75,7 @@ static void report(Cli *cli, const Failure *failure, const Blame *blame, const c
     return;
   }
   printf("FAIL %s: %s\n", cli->paths.items[0], failure_signature(failure).text);
-  if (graph) printf("It does not fail as written, so this reduced form is blamed:\n%s\n", graph);
+  if (graph) printf("%s, so this reduced form is blamed:\n%s\n", obstacle, graph);
   fputs(blame_text(blame, &cli->arena), stdout);
   if (blame->source) printf("\n%s", blame->source);
 }
@@ -87,17 +89,20 @@ static Status blame(Cli *cli, Reduction *reduction) {
   if (outcome.verdict != VERDICT_FAIL) return cli_fail(cli, cli->paths.items[0], &outcome.error);
 
   reduction->failure = outcome.failure;
-  bool as_written = repro_is_plain(repro);
-  if (!as_written && !reduction_run(reduction, &err)) return cli_fail(cli, NULL, &err);
+  const char *obstacle = !repro_is_plain(repro) ? "It does not fail as written"
+                         : reduction_precedes_blame(reduction)
+                             ? "It is too large to evaluate stage by stage"
+                             : NULL;
+  if (obstacle && !reduction_run(reduction, &err)) return cli_fail(cli, NULL, &err);
   Blame found;
   blame_find(repro, &reduction->failure, &cli->arena, &found);
-  report(cli, &reduction->failure, &found,
-         as_written ? NULL : reduction_text(reduction, &cli->arena));
+  report(cli, &reduction->failure, &found, obstacle,
+         obstacle ? reduction_text(reduction, &cli->arena) : NULL);
   return STATUS_FINDING;
 }
 
 Status command_blame(Cli *cli) {
-  Reduction reduction = {.attempts = 1, .arena = &cli->arena};
+  Reduction reduction = {.attempts = 1, .is_for_blame = true, .arena = &cli->arena};
   Usage usage = {.notes = "The graph is checked as `assay check` would, and the first backend that "
                           "fails is examined. Exits 1 when it fails, and 0 when it does not."};
   Status status = repro_load(cli, usage, true, &reduction.repro);

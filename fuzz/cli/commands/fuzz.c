@@ -33,6 +33,9 @@ static void print_finding(const Finding *finding) {
   if (finding->cause)
     printf("  cause: %s, in a graph of %d op%s\n", finding->cause, finding->ops,
            plural(finding->ops));
+  SCOPED(Arena) arena = {0};
+  LIST_EACH (const Threshold, threshold, finding->thresholds)
+    printf("  %s\n", threshold_text(threshold, &arena));
   printf("  seen %" PRId64 " time%s%s\n", finding->hits, plural(finding->hits),
          finding->is_flaky ? "; flaky: a second run did not fail in the same way" : "");
 }

@@ -13,7 +13,7 @@
 #include "regress/reduce/weight.h"
 
 // A failure that shows in all of these runs counts as firm.
-enum { CONFIRMING_RUNS = 5, MOST_ATTEMPTS = 10000 };
+enum { CONFIRMING_RUNS = 5, HEAVY_CONFIRMING_RUNS = 2, MOST_ATTEMPTS = 10000 };
 
 static bool save(const Reduction *reduction, Error *err) {
   SCOPED(Arena) arena = {0};
@@ -25,7 +25,8 @@ static bool save(const Reduction *reduction, Error *err) {
 
 // Finds the failure to keep, and in how many runs it showed.
 static bool find_failure(Reduction *reduction, int *runs, int *failures, Error *err) {
-  int most = reduction->attempts > CONFIRMING_RUNS ? reduction->attempts : CONFIRMING_RUNS;
+  int most = reduction_is_heavy(reduction) ? HEAVY_CONFIRMING_RUNS : CONFIRMING_RUNS;
+  if (most < reduction->attempts) most = reduction->attempts;
   *runs = *failures = 0;
   if (!reduction->test) {
     Outcome outcome = {0};
@@ -53,12 +54,14 @@ static void report(Cli *cli, const Reduction *reduction, int before, bool flaky,
     printf("%s\n%d ops to %d in %" PRId64 " runs and %.2f s%s: %s\n",
            reduction_text(reduction, &cli->arena), before, after, reduction->runs, seconds,
            reduction->finished ? "" : ", unfinished", path);
+    fputs(thresholds_lines(&reduction->thresholds, &cli->arena), stdout);
     return;
   }
   json_t *object = json_pack("{si si sI sf sb sb}", "ops_before", before, "ops_after", after,
                              "runs", (json_int_t)reduction->runs, "seconds", seconds, "finished",
                              reduction->finished, "flaky", flaky);
   json_add_text(object, "file", path);
+  json_add_thresholds(object, &reduction->thresholds);
   if (!reduction->test)
     json_add_text(object, "signature", failure_signature(&reduction->failure).text);
   json_print(object);

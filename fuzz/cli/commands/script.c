@@ -42,8 +42,7 @@ static bool find_wrong_element(const Graph *graph, Reference *reference, const T
 // An error or a crash of the subject's needs no wrong element: the script meets it too.
 static const char *write_script(Cli *cli, const Repro *repro, const Failure *failure, Error *err) {
   const CompileOptions *options = &repro->settings.compile;
-  Profile profile =
-      check_profile(&repro->subject, &(CheckOptions){*options, .profile = repro->profile});
+  Profile profile = repro_profile(repro);
   WrongElement wrong = {0};
   bool is_found = failure->check == CHECK_VALIDITY || failure->check == CHECK_CRASH ||
                   failure->check == CHECK_HANG;
@@ -68,7 +67,10 @@ static bool script(Cli *cli, Repro *repro, const char *path, Error *err) {
   if (!subject_port(&repro->subject))
     return error_set(err, ERROR_INVALID, "only a graph-level port writes scripts, and %s is none",
                      repro->subject.name);
-  const char *text = write_script(cli, repro, &outcome.failure, err);
+  SCOPED(Graph) *probed = repro_probe_graph(repro, &outcome.failure);
+  Repro shown = *repro;
+  if (probed) shown.graph = probed;
+  const char *text = write_script(cli, &shown, &outcome.failure, err);
   if (!text || (path && !output_write_named(path, text, strlen(text), err))) return false;
   if (cli->json) {
     json_t *object = json_object();

@@ -1,6 +1,7 @@
 #include "oracle/probes/plan/selection.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "oracle/probes/inputs/lines.h"
 #include "oracle/reference/interface/accept.h"
@@ -76,6 +77,7 @@ bool probe_selection_next(ProbeSelection *s) {
     release_scoped_ProbeSelection(s);
     if (s->next == PROBE_KINDS * MOST_PROBE_ROUNDS || s->kept == s->most) return false;
     s->probe = (ProbeId){s->order[s->next % PROBE_KINDS], s->next / PROBE_KINDS};
+    if (s->only && strcmp(s->only, probe_name(s->probe).text) != 0) continue;
     InputSet inputs = prober_inputs(s->prober, s->probe, &s->arena);
     if (!inputs) continue;
     input_set_bind(s->graph, inputs, &s->arena);

@@ -10,6 +10,7 @@ typedef struct {
   ResolutionRule rule; // for the graph's own inputs
   ProbeKind order[PROBE_KINDS];
   int next, kept, most;
+  const char *only; // the name of the one probe to go through; or NULL
 
   // The present probe. The graph has its inputs.
   ProbeId probe;
