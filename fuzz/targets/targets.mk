@@ -56,7 +56,7 @@ $(addprefix $(BUILD)/afl/,$(FUZZ_TARGETS)): $(BUILD)/afl/%: $(BUILD)/libfuzzer/%
 	  $(TARGET_SUPPORT) $(LIBRARIES)) $(LDLIBS) -o $@
 
 $(BUILD)/mutator.so: $(call objects,$(call sources,engine/base engine/os engine/graph oracle/reference \
-  fuzz/generate fuzz/mutate) oracle/patterns/avoid.c \
+  fuzz/generate fuzz/mutate) oracle/patterns/avoid.c oracle/verdict/resolution.c \
   fuzz/campaign/join.c fuzz/campaign/targets.c \
   fuzz/guided/engines/mutator.c fuzz/guided/engines/afl_mutator.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--no-undefined $^ $(LDLIBS) -o $@
