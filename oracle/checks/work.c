@@ -6,7 +6,7 @@
 #include "oracle/checks/trial.h"
 
 // A busy machine, a sanitizer or an op that is slow for its count must not look like a hang.
-enum { SLOWNESS_ALLOWED = 20 };
+enum { SLOWNESS_ALLOWED = 20, MEETING_SLOWNESS_ALLOWED = 5 };
 // A subject that is fast at its best may still run plain scalar loops.
 #define LEAST_SECONDS_AN_OPERATION 1e-9
 
@@ -48,8 +48,10 @@ bool check_run_time(Trial *trial, double operations) {
   if (!work_is_affordable(trial->subject, operations,
                           options->longest_run ? options->longest_run : DEFAULT_LONGEST_RUN, &err))
     return refuse(trial, &err);
+  // Estimates do not count meetings, and a short sum by shuffles has one for each operation.
+  double meetings = MEETING_SLOWNESS_ALLOWED * operations * trial->subject->seconds_a_meeting;
   activity_allow(options->activity,
-                 work_allowance(operations, trial->subject->seconds_an_operation), 0);
+                 work_allowance(operations, trial->subject->seconds_an_operation) + meetings, 0);
   return true;
 }
 

@@ -80,6 +80,7 @@ Subject subject_of_build(const OtherBuild *build) {
                    .context = build,
                    .batch = MAX_BATCH, // each run starts a process, so few should be spent
                    .seconds_an_operation = build->counterpart.seconds_an_operation,
+                   .seconds_a_meeting = build->counterpart.seconds_a_meeting,
                    .profile = counterpart_profile,
                    .prepare = keep_options,
                    .run = run_program,

@@ -242,8 +242,28 @@ static void test_restarts_locate_a_wrong_layer(void **state) {
   }
 }
 
+// An emulated shuffle takes 20 times as long as an emulated flop, and this kernel does little else.
+static void the_time_limit_allows_for_emulated_shuffles(void **state) {
+  (void)state;
+  enum { SHUFFLES = 256 * 32 * 5 };
+  SCOPED(Arena) arena = {0};
+  Subject subject;
+  assert_true(subject_find("cuda-emu", &arena, &subject, &(Error){0}));
+  SCOPED(Graph) *graph = parse_valid("x = input(i32, [256, 2], seed=1)\ny = sum(x, 1)\n");
+  Activity activity = {0};
+  CheckOptions options = {compile_options_default(), .activity = &activity};
+  options.compile.opt = OPT_LIST;
+  options.compile.opt_list = "pad:1:32,shuffle:1:32";
+  Outcome outcome;
+  check_graph(graph, &subject, &options, (PriorWork){0}, &outcome);
+  assert_int_equal(outcome.verdict, VERDICT_PASS);
+  assert_true(activity.allowed_seconds >= 4 * SHUFFLES * subject.seconds_a_meeting);
+  assert_true(subject.seconds_a_meeting > 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_time_limit_allows_for_emulated_shuffles),
       cmocka_unit_test(test_one_ulp_is_a_finding),
       cmocka_unit_test(test_a_wrong_value_is_followed_upstream),
       cmocka_unit_test(test_inputs_are_watched),

@@ -95,6 +95,11 @@ static double seconds_an_operation(const Backend *backend) {
   return backend == &cpu_quick_backend ? 4e-9 : COMPILED_SECONDS_AN_OPERATION;
 }
 
+// Each meeting is two switches of fibers.
+static double seconds_a_meeting(const Backend *backend) {
+  return backend == &cuda_emu_backend || backend == &cuda_ptx_backend ? 2e-7 : 0;
+}
+
 Subject subject_of_backend(const char *name, const Backend *backend) {
   bool interprets = strcmp(name, "interp") == 0;
   // libtcc's start-up is spread thin over a few graphs; a compiler in a process needs more.
@@ -105,6 +110,7 @@ Subject subject_of_backend(const char *name, const Backend *backend) {
                    .batch = batch,
                    .interprets = interprets,
                    .seconds_an_operation = seconds_an_operation(backend),
+                   .seconds_a_meeting = seconds_a_meeting(backend),
                    .profile = engine_profile,
                    .prepare = engine_prepare,
                    .load = engine_load,

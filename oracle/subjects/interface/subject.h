@@ -25,6 +25,7 @@ struct Subject {
   bool is_port;                // of either level; see vocabulary.h
   bool has_fixed_outputs;      // it ran elsewhere, and can be asked for nothing more
   double seconds_an_operation; // roughly, for a large graph; see oracle/checks/work.h
+  double seconds_a_meeting;    // of an emulated thread with others, at a shuffle or a barrier; or 0
 
   Profile (*profile)(const Subject *subject, MathMode math);
   // A subject leaves NULL any of the following that it has no use for, except `run`.
