@@ -1,5 +1,4 @@
-// A large graph is one heavy step whose sizes fill a budget of work, and a few light ones around
-// it.
+// A large graph is one heavy step whose sizes fill a budget of work, and a few light ones after it.
 #include "fuzz/large/large.h"
 
 #include <math.h>
@@ -19,10 +18,11 @@ enum { LARGEST_PRODUCT_ONE_IN = 500 };
 // Sizes are chosen from rough costs, and light steps follow, so the limit is this many aims.
 #define LIMIT_OVER_AIM 2.0
 
-#define EVERY_RANK(op, function, weight)                                \
-  {function, op##1D, weight, 0}, {function, op##2D, 3 * (weight), 0}, { \
-    function, op##3D, weight, 0                                         \
-  }
+#define WINDOW(op, function, weight) \
+  { function, op, weight, 0 }
+#define EVERY_RANK(op, function, weight)                                    \
+  WINDOW(op##1D, function, weight), WINDOW(op##2D, function, 3 * (weight)), \
+      WINDOW(op##3D, function, weight)
 
 static const struct {
   Opening *make;
@@ -217,7 +217,7 @@ static void grow_large_graph(Generator *g) {
   // Drawing the tensor is much of the cost, so it may as well serve another kernel or two.
   for (int more = ONE_OF(g, int, 0, 1, 1, 2); step.tensor != NO_VALUE && more > 0; more--)
     gen_attempt(g, take_heavy_step, &(Step){choose_step(g, step.tensor), step.tensor, NO_VALUE});
-  g->budget.limit *= 2;
+  g->budget.limit *= 2; // the fewest ops that the user asked for come before the budget
   gen_grow(g, g->options->min_ops);
 }
 

@@ -99,7 +99,7 @@ void case_examine(const Case *this, Graph *graph, const Subject *subject, const 
       activity,
       .resolution = this->settings.resolution,
       .probes = this->settings.probes};
-  if (this->is_large) plan_limit_large_checks(&options, true);
+  if (this->is_large) plan_limit_large_checks(&options, false);
   activity_enter(activity, PHASE_RUNNING, subject->name, "");
   if (graph && this->rung == RUNG_ARITHMETIC)
     probe_case(graph, subject, &options, prepared, out);
