@@ -203,6 +203,7 @@ bool probe_pack_judge(const char *folder, const Graph *graph, const CheckOptions
   if (options->profile) *profile = *options->profile;
   CheckOptions own = *options;
   own.profile = profile;
+  own.needs_values = true;
   Reader r = {folder, json_object_get(record, "cases"), .err = err};
   if (!json_object_get(record, PROBE_PACK_KEY) || !entry_named(&r, GIVEN_CASE))
     return error_set(err, ERROR_INVALID, "%s is not a pack of `assay probe`", folder);

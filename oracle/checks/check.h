@@ -43,6 +43,7 @@ typedef struct {
   // Past this many flops and bytes the interpreter does not run first; 0 for the usual limit.
   int64_t most_interpreted;
   Resolution *outputs; // receives the resolution of each output; or NULL
+  bool needs_values;   // an unspecified element is blind, even if the graph's text is the cause
   bool probes;         // the graph also runs on inputs that are derived from its ops
   // Unless it is 0, only a sample of the probes runs, which is expected to take this long.
   double probe_sample_seconds;

@@ -105,7 +105,7 @@ void probe_report_make(Graph *graph, const Subject *subject, const CheckOptions 
                        Prepared *prepared, ProbeReport *out) {
   *out = (ProbeReport){0};
   CheckOptions probing = *options;
-  probing.probes = true;
+  probing.probes = probing.needs_values = true;
   probing.probe_log = &out->log;
   probing.extras = (ExtraChecks){.restarts = true, .ops_alone = true};
   check_graph(graph, subject, &probing, (PriorWork){.prepared = prepared}, &out->outcome);

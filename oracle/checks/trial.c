@@ -51,7 +51,7 @@ ValueId trial_origin(const Trial *trial, ValueId value) {
 ResolutionRule trial_resolution_rule(const Trial *trial) {
   double limit = trial->options->resolution;
   return (ResolutionRule){trial->graph, trial->reference, limit ? limit : DEFAULT_RESOLUTION,
-                          .excuses_unspecified = true};
+                          .excuses_unspecified = !trial->options->needs_values};
 }
 
 Failure *trial_fail(Trial *trial, CheckKind check, CauseCode code, const char *message) {

@@ -132,8 +132,28 @@ def test_norms_show_eps_and_the_count():
         probe(0, lines, "right")
         probe(1, lines, "wrong-eps")
         probe(1, lines, "n-minus-1")
+    plain = ["x = input(bf16, [1, 4096])", "w = const(bf16, 1, [4096])", "b = const(bf16, 0, [1])"]
+    probe(1, [*plain, "y = layer_norm(x, w, b)"], "n-minus-1")
     result = probe(1, models.norm("layer_norm", "f32", width=256), "one-pass")
     assert result["failures"][0]["probe"] == "offset", result
+
+
+def test_a_norm_that_is_written_out_shows_its_eps():
+    steps = ["s = mul(x, x)", "m = mean(s, 1, true)", "e = add(m, 1e-6)", "r = rsqrt(e)"]
+    graph("g.graph", "x = input(f32, [4, 4096])", *steps, "y = mul(x, r)")
+    assay(0, "probe", "g.graph", "--pack", "pack")
+    for eps, status in ((1e-6, 0), (1.01e-6, 1)):
+        for inputs in Path("pack").glob("*/inputs"):
+            x = np.load(inputs / "x.npy")
+            y = x / np.sqrt((x * x).mean(1, keepdims=True) + np.float32(eps))
+            np.save(inputs.parent / "outputs/y.npy", y)
+        result = assay(status, "probe", "--returned", "pack")
+    assert result["failures"][0]["probe"] == "tiny", result
+
+
+def test_an_unspecified_output_is_no_pass():
+    graph("g.graph", "x = input(i32, [2], values=[1, 2])", "y = cdiv(x, 0)")
+    assert "unspecified" in assay(3, "probe", "g.graph", "--backend", "interp")["message"]
 
 
 def test_a_running_mean_is_admitted_on_a_row_whose_sum_is_exact():

@@ -4,6 +4,7 @@
 
 #include "engine/graph/build.h"
 #include "engine/graph/literal.h"
+#include "oracle/probes/inputs/lines.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/variants/excerpt.h"
 
@@ -145,7 +146,7 @@ static const int64_t *sources_of(Routes *routes, const GraphNode *node) {
 
 Demands demands_new(Routes *routes, Arena *arena) {
   return (Demands){routes, arena, ARENA_NEW(arena, double *, routes->graph->main.values.count),
-                   false};
+                   false, false};
 }
 
 static double *filled(Arena *arena, int64_t count, double number) {
@@ -176,6 +177,14 @@ static void demand_moved(Demands *demands, const GraphNode *node, const double *
   }
 }
 
+static void demand_either(Demands *demands, ValueId value, double first, double second) {
+  SCOPED(Arena) arena = {0};
+  int64_t count = demands->routes->grids[value].precision ? elements_of(demands->routes, value) : 0;
+  double *numbers = ARENA_NEW(&arena, double, count);
+  for (int64_t i = 0; i < count; i++) numbers[i] = lines_draw(0, value, i) & 1 ? first : second;
+  demand(demands, value, numbers);
+}
+
 // Makes every operand but the carrier neutral, and gives the factor that a literal one leaves.
 static double neutralise(Demands *demands, const GraphNode *node, int carrier) {
   double factor = 1;
@@ -183,7 +192,12 @@ static double neutralise(Demands *demands, const GraphNode *node, int carrier) {
     Operand other = node->operands.items[i];
     bool scales = step_of(node) == STEP_SCALE && i < 2;
     if (i == carrier) continue;
-    if (other.value != NO_VALUE)
+    // A square keeps few bits if its root does, which is all that a probe may hope for there.
+    if (other.value == node->operands.items[carrier].value)
+      demands->is_unmet = true;
+    else if (other.value != NO_VALUE && demands->varies_others)
+      demand_either(demands, other.value, scales, scales + 1);
+    else if (other.value != NO_VALUE)
       demand_all(demands, other.value, scales);
     else if (scales)
       factor = (double)other.literal.value;
@@ -224,10 +238,7 @@ void demand(Demands *demands, ValueId value, const double *wanted) {
 }
 
 void demand_all(Demands *demands, ValueId value, double number) {
-  SCOPED(Arena) arena = {0};
-  bool is_routed = demands->routes->grids[value].precision;
-  demand(demands, value,
-         filled(&arena, is_routed ? elements_of(demands->routes, value) : 0, number));
+  demand_either(demands, value, number, number);
 }
 
 static bool is_output(const GraphBlock *main, ValueId value) {

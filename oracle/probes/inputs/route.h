@@ -39,7 +39,9 @@ typedef struct {
   Routes *routes;
   Arena *arena;
   double **wanted; // by the ValueId of an input; NaN for an element that is still free
-  bool is_unmet;   // some operand will not get exactly what was demanded
+  // In place of 0 and 1, the other operands on a route get small integers, so that they count too.
+  bool varies_others;
+  bool is_unmet; // some operand will not get exactly what was demanded
 } Demands;
 
 Demands demands_new(Routes *routes, Arena *arena);

@@ -16,7 +16,8 @@ typedef struct {
 } Recipe;
 
 void recipe_for_sums(const Recipe *recipe);
-void recipe_for_rows(const Recipe *recipe); // softmax, extremes, products and norms
+void recipe_for_rows(const Recipe *recipe); // softmax, extremes and products
+void recipe_for_norms(const Recipe *recipe);
 void recipe_for_attention(const Recipe *recipe);
 void recipe_for_functions(const Recipe *recipe);
 
