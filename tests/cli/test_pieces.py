@@ -23,6 +23,12 @@ def test_a_wrong_layer_of_a_perceptron_is_named():
         assert "fused" not in failure["detail"]
 
 
+def test_a_wrong_op_is_named_where_any_sum_may_have_been_recomputed():
+    graph("g.graph", *models.perceptron(20, 32)[:-1], "y = neg(dense19)")
+    failure = failure_of("neg-copies")
+    assert failure["first_wrong"] == "y" and "runs alone" in failure["detail"], failure
+
+
 def test_an_error_that_needs_two_ops_fused_is_named():
     graph("g.graph", *models.transformer(4, 64, tokens=8))
     assert check(0, "right")["resolution"] < 1e-3

@@ -156,6 +156,13 @@ def test_an_unspecified_output_is_no_pass():
     assert "unspecified" in assay(3, "probe", "g.graph", "--backend", "interp")["message"]
 
 
+def test_a_norm_that_no_probe_of_the_inputs_reaches_shows_its_eps():
+    lines = [*models.inputs("bf16", x=(2, 256), w=(256,)), "e = exp(x)", "y = rms_norm(e, w, 1e-6)"]
+    probe(0, lines, "right")
+    (failure,) = probe(1, lines, "wrong-eps")["failures"]
+    assert failure["first_wrong"] == "y" and "run alone" in failure["detail"], failure
+
+
 def test_a_running_mean_is_admitted_on_a_row_whose_sum_is_exact():
     row = np.zeros(48, np.float32)
     row[[2, 45]] = 3, -3

@@ -16,7 +16,7 @@ catches() {
 
 test_the_whole_ladder_passes_on_cpu_quick() {
   assay 0 validate --runs 100 --json
-  json '.passed > 2800 and .failed == 0 and .unsupported == 0 and (.rungs | length) == 9'
+  json '.passed > 2800 and .failed == 0 and .unsupported == 0 and (.rungs | length) == 10'
   json '.table.sqrt.f16 == "pass" and .table.sqrt.i8 == null'
   json 'all(.accuracy[]; .worst_ulp > 0.4 and .worst_ulp <= .budget_ulp)'
   json '.table | .gelu.bf16 == "pass" and .cast.f4e2m1 == "pass" and .add.f8e4m3 == null'
