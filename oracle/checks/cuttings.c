@@ -32,7 +32,9 @@ static bool check_piece_alone(Trial *trial, const Pieces *pieces, ValueId value)
   return false;
 }
 
-static bool judge_piece(Trial *trial, Pieces *pieces, ValueId value, const Tensor *got) {
+// `disputed` has, by ValueId, the coarsest resolution at which a result was only just admitted.
+static bool judge_piece(Trial *trial, Pieces *pieces, ValueId value, const Tensor *got,
+                        Resolution *disputed) {
   TensorType type = reference_type(trial->reference, value);
   if (!tensor_type_equal(&type, &got->type)) return trial_judge(trial, CHECK_VALUE, value, got);
   trial_enter(trial, PHASE_REFERENCE);
@@ -41,12 +43,14 @@ static bool judge_piece(Trial *trial, Pieces *pieces, ValueId value, const Tenso
   if (!pieces_enclose(pieces, value, got, &bounds, &err)) return trial_error(trial, &err);
   if (!trial_compare(trial, CHECK_VALUE, value, bounds.binding, got)) return false;
   if (bounds.is_disputed && !check_piece_alone(trial, pieces, value)) return false;
+  if (bounds.is_disputed && pieces->resolutions[value].median > disputed[value].median)
+    disputed[value] = pieces->resolutions[value];
   pieces_restart(pieces, value, got);
   return true;
 }
 
 // Gives the resolution of each piece by ValueId; or NULL, with the reason in the trial's outcome.
-static Resolution *run_cutting(Trial *trial, const bool *cuts) {
+static Resolution *run_cutting(Trial *trial, const bool *cuts, Resolution *disputed) {
   Graph cut = cutting_apply(trial->graph, cuts, trial->arena);
   CompileOptions options = trial_derived_options(trial);
   Prepared prepared = {0}, *whole = trial->prepared;
@@ -61,7 +65,8 @@ static Resolution *run_cutting(Trial *trial, const bool *cuts) {
   passes = passes && (pieces_start(&pieces, &rule, trial->profile, trial->arena, &err) ||
                       trial_error(trial, &err));
   for (int i = 0; passes && i < cut.main.outputs.count; i++)
-    passes = judge_piece(trial, &pieces, cut.main.outputs.items[i], &trial->result.outputs[i]);
+    passes =
+        judge_piece(trial, &pieces, cut.main.outputs.items[i], &trial->result.outputs[i], disputed);
   return passes ? pieces.resolutions : NULL;
 }
 
@@ -86,7 +91,7 @@ static void locate_in_piece(Trial *trial, bool *cuts) {
   if (!inside.count) return;
   Outcome outcome;
   Trial split = trial_branch(trial, trial->arena, &outcome);
-  run_cutting(&split, cuts);
+  run_cutting(&split, cuts, ARENA_NEW(trial->arena, Resolution, trial->graph->main.values.count));
   ValueId first = outcome.verdict == VERDICT_FAIL
                       ? graph_find(&trial->graph->main, outcome.failure.first_wrong)
                       : NO_VALUE;
@@ -97,14 +102,17 @@ static void locate_in_piece(Trial *trial, bool *cuts) {
                     names_of(trial, &inside), inside.count > 1 ? "those" : "that");
 }
 
-static bool check_cutting(Trial *trial, CuttingKind kind, bool *cuts) {
+// `pieces` receives their resolutions, if the cutting could be judged.
+static bool check_cutting(Trial *trial, CuttingKind kind, bool *cuts, Resolution *disputed,
+                          Resolution **pieces) {
   SCOPED(Arena) arena = {0};
   Outcome outcome;
   Trial branch = trial_branch(trial, &arena, &outcome);
   branch.circumstance =
       arena_printf(&arena, "judged piece by piece, with cuts at %s", cutting_description(kind));
-  const Resolution *pieces = run_cutting(&branch, cuts);
-  if (pieces) trial_take_pieces(trial, pieces);
+  const Resolution *found = run_cutting(&branch, cuts, disputed);
+  if (found)
+    *pieces = arena_copy(trial->arena, found, trial->graph->main.values.count, sizeof *found);
   if (outcome.verdict == VERDICT_FAIL) locate_in_piece(&branch, cuts);
   return trial_merge(trial, &branch, CHECK_RESTART, &trial->outcome->tally.restarts);
 }
@@ -124,12 +132,21 @@ bool check_cuttings(Trial *trial) {
   const GraphBlock *main = &trial->graph->main;
   bool *cuts[CUTTING_KINDS + 1] = {ARENA_NEW(trial->arena, bool, main->values.count)};
   LIST_EACH (const ValueId, output, main->outputs) cuts[0][*output] = true;
+  Resolution *pieces[CUTTING_KINDS] = {0},
+             *disputed = ARENA_NEW(trial->arena, Resolution, main->values.count);
   for (CuttingKind kind = 0; kind < CUTTING_KINDS; kind++) {
     cuts[kind + 1] = cutting_make(kind, trial->graph, trial->reference, trial->arena);
     bool is_new = true;
     for (int earlier = 0; earlier <= (int)kind; earlier++)
       is_new &= memcmp(cuts[earlier], cuts[kind + 1], main->values.count) != 0;
-    if (is_new && !check_cutting(trial, kind, cuts[kind + 1])) return false;
+    if (is_new && !check_cutting(trial, kind, cuts[kind + 1], disputed, &pieces[kind]))
+      return false;
+  }
+  // The best cutting counts, but it cannot vouch for a value that looked wrong in another.
+  for (int i = 0; i < COUNT_OF(pieces); i++) {
+    for (ValueId value = 0; pieces[i] && value < main->values.count; value++)
+      if (disputed[value].median > pieces[i][value].median) pieces[i][value] = disputed[value];
+    if (pieces[i]) trial_take_pieces(trial, pieces[i]);
   }
   return true;
 }

@@ -23,10 +23,16 @@ def test_a_wrong_layer_of_a_perceptron_is_named():
         assert "fused" not in failure["detail"]
 
 
-def test_a_wrong_op_is_named_where_any_sum_may_have_been_recomputed():
-    graph("g.graph", *models.perceptron(20, 32)[:-1], "y = neg(dense19)")
+def test_a_wrong_op_is_named_where_all_before_it_may_have_been_recomputed():
+    steps = [(f"t{i} = mul(x{i}, 64)", f"x{i + 1} = sin(t{i})") for i in range(6)]
+    graph("g.graph", "x0 = input(f32, [64], seed=1)", *sum(steps, ()), "y = neg(x6)")
     failure = failure_of("neg-copies")
     assert failure["first_wrong"] == "y" and "runs alone" in failure["detail"], failure
+
+
+def test_a_wrong_layer_is_named_where_the_sums_are_short_enough_to_be_recomputed():
+    graph("g.graph", *models.perceptron(12, 32))
+    assert failure_of("off-relu:10")["first_wrong"] == "relu10"
 
 
 def test_an_error_that_needs_two_ops_fused_is_named():

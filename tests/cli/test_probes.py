@@ -35,7 +35,9 @@ NARROW_ARITHMETIC = {
 
 
 def probe(status, lines, kind, *flags):
-    return assay(status, "probe", graph("g.graph", *lines), "--backend", simulated_port(kind), *flags)
+    return assay(
+        status, "probe", graph("g.graph", *lines), "--backend", simulated_port(kind), *flags
+    )
 
 
 def widths(sum_):
@@ -111,7 +113,11 @@ def test_convolutions_and_sums_are_measured_on_the_engine():
     ]
     result = assay(0, "probe", graph("g.graph", *lines), "--backend", "cpu-quick")
     product = ([8, 8], 16, 24, "nearest")
-    assert [widths(x) for x in result["arithmetic"]] == [product, product, ([8], None, 24, "nearest")]
+    assert [widths(x) for x in result["arithmetic"]] == [
+        product,
+        product,
+        ([8], None, 24, "nearest"),
+    ]
 
 
 def test_attention_bugs_are_caught_where_normal_data_is_inconclusive():
@@ -250,7 +256,16 @@ def test_a_wrong_pack_is_refused():
 
 
 def test_validate_describes_the_arithmetic_and_suggests_its_freedom():
-    flags = ("--rungs", "arithmetic", "--ops", "attention", "--dtypes", "f32", "--reduce-time", "1ms")
+    flags = (
+        "--rungs",
+        "arithmetic",
+        "--ops",
+        "attention",
+        "--dtypes",
+        "f32",
+        "--reduce-time",
+        "1ms",
+    )
     port = ("--backend", simulated_port("tf32-attention"), "--suggest-profile", "port.profile")
     said = text(1, "validate", *flags, *port)
     assert "the queries keep about 11 bits: tf32" in said, said

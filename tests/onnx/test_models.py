@@ -171,7 +171,18 @@ def test_a_wrong_stored_output_fails():
 
 
 def test_exports_pass_the_checker():
-    assay(0, "gen", "--sizes", "small", "--count", 400, "--out", "g", "--profile", ROOT / "oracle/ports/onnx.profile")
+    assay(
+        0,
+        "gen",
+        "--sizes",
+        "small",
+        "--count",
+        400,
+        "--out",
+        "g",
+        "--profile",
+        ROOT / "oracle/ports/onnx.profile",
+    )
     for path in sorted(Path("g").glob("*.graph")):
         assay(0, "export", path, "--out", "m.onnx")
         onnx.checker.check_model("m.onnx", full_check=True)
