@@ -82,10 +82,11 @@ void json_add_thresholds(json_t *object, const Thresholds *thresholds) {
   SCOPED(Arena) arena = {0};
   json_t *list = json_array();
   LIST_EACH (const Threshold, threshold, *thresholds) {
-    json_t *entry = json_pack("{si sI sI ss?}", "axis", threshold->axis, "fails_from",
-                              (json_int_t)threshold->fails_from, "below",
-                              (json_int_t)threshold->below, "verdict_below",
+    json_t *entry = json_pack("{ss?}", "verdict_below",
                               threshold->has_verdict ? verdict_name(threshold->verdict) : NULL);
+    json_add_count(entry, "fails_from", threshold->fails_from);
+    json_add_count(entry, "below", threshold->below);
+    if (threshold->axis != NO_THRESHOLD_AXIS) json_add_count(entry, "axis", threshold->axis);
     json_add_text(entry, "name", threshold->name);
     json_add_text(entry, "value", threshold->value);
     json_add_text(entry, "text", threshold_text(threshold, &arena));

@@ -8,33 +8,49 @@ enum { MOST_TIED_AT_ONCE = 3, MOST_TYPINGS = 1000 };
 
 static int64_t *stated_number(const Graph *graph, StatedSize stated) {
   GraphNode *node = &graph->main.nodes.items[stated.node];
-  return stated.axis == GROUPS_AXIS ? &node->groups : &node->shape.items[stated.axis].number;
+  switch (stated.as) {
+  case STATED_IN_SHAPE: return &node->shape.items[stated.entry].number;
+  case STATED_AS_PADDING: return &node->bounds.items[stated.entry].number;
+  case STATED_AS_VAR: return &node->var.value;
+  case STATED_AS_GROUPS: return &node->groups;
+  }
+  UNREACHABLE("a size stated as %d", stated.as);
 }
 
-// A reshape is left out, because a draft's reshapes are mended to follow their operands.
+static void add_if_long(const Graph *graph, StatedSize stated, Arena *arena, StatedSizes *found) {
+  if (*stated_number(graph, stated) > LONGEST_SHORT_AXIS) LIST_PUSH(arena, found, stated);
+}
+
+// Reshapes and slices are left out, because a draft's are mended to follow their operands.
 static StatedSizes long_sizes(const Graph *graph, Arena *arena) {
   StatedSizes found = {0};
   for (int i = 0; i < graph->main.nodes.count; i++) {
     const GraphNode *node = &graph->main.nodes.items[i];
     for (int axis = 0; node->op != GRAPH_RESHAPE && axis < node->shape.count; axis++)
-      if (node->shape.items[axis].value == NO_VALUE &&
-          node->shape.items[axis].number > LONGEST_SHORT_AXIS)
-        LIST_PUSH(arena, &found, (StatedSize){i, axis});
-    if (graph_op_is(node->op, IS_CONVOLUTION) && node->groups > LONGEST_SHORT_AXIS)
-      LIST_PUSH(arena, &found, (StatedSize){i, GROUPS_AXIS});
+      if (node->shape.items[axis].value == NO_VALUE)
+        add_if_long(graph, (StatedSize){i, STATED_IN_SHAPE, axis}, arena, &found);
+    for (int entry = 0; node->op == GRAPH_PAD && entry < node->bounds.count; entry++)
+      add_if_long(graph, (StatedSize){i, STATED_AS_PADDING, entry}, arena, &found);
+    if (node->op == GRAPH_VAR) add_if_long(graph, (StatedSize){i, STATED_AS_VAR, 0}, arena, &found);
+    if (graph_op_is(node->op, IS_CONVOLUTION))
+      add_if_long(graph, (StatedSize){i, STATED_AS_GROUPS, 0}, arena, &found);
   }
   return found;
 }
 
 static bool is_among(const StatedSizes *list, StatedSize stated) {
   LIST_EACH (const StatedSize, own, *list)
-    if (own->node == stated.node && own->axis == stated.axis) return true;
+    if (own->node == stated.node && own->as == stated.as && own->entry == stated.entry) return true;
   return false;
 }
 
 static Graph *draft_with_size(const Editor *editor, const Dimension *dimension, int64_t size) {
   Graph *draft = editor_draft(editor);
-  LIST_EACH (const StatedSize, stated, dimension->stated) *stated_number(draft, *stated) = size;
+  LIST_EACH (const StatedSize, stated, dimension->stated) {
+    *stated_number(draft, *stated) = size;
+    int64_t *least = &draft->main.nodes.items[stated->node].var.min;
+    if (stated->as == STATED_AS_VAR && *least > size) *least = size;
+  }
   return draft;
 }
 

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "regress/reduce/moves.h"
+#include "regress/reduce/threshold.h"
 
 // Shorter axes are left to the other moves, and a threshold among them would say little.
 enum { LONGEST_SHORT_AXIS = 32 };
 
-enum { GROUPS_AXIS = -1 };
+typedef enum { STATED_IN_SHAPE, STATED_AS_PADDING, STATED_AS_VAR, STATED_AS_GROUPS } StatedAs;
 
-// An entry of a statement's shape, or a convolution's `groups`.
 typedef struct {
-  int node, axis;
+  int node;
+  StatedAs as;
+  int entry; // of the shape, or of the widths
 } StatedSize;
 
 typedef LIST(StatedSize) StatedSizes;
@@ -30,8 +32,8 @@ Dimensions dimensions_find(const Editor *editor, Arena *arena);
 // A draft in which the dimension has a smaller size, and indices along it stay in range.
 Graph *dimension_resize(const Editor *editor, const Dimension *dimension, int64_t size);
 
-// What the dimension counts: "K", "keys", "columns", "elements of axis 1 of x".
-const char *dimension_name(const Editor *editor, const Dimension *dimension, Arena *arena);
+// A threshold at the dimension's present size, with nothing filled in for the size below.
+Threshold dimension_describe(const Editor *editor, const Dimension *dimension, Arena *arena);
 
 // A negative axis counts from the end. False for a literal, and for an axis that the value lacks.
 bool dimension_has_axis(const Editor *editor, const Dimension *dimension, ValueId value,

@@ -240,7 +240,8 @@ static bool make_moves(Reducer *reducer, const Move *moves, int count) {
 // This makes every later run cheaper.
 static bool shrink_if_large(Reducer *reducer) {
   if (!editor_is_large(&reducer->editor)) return false;
-  bool changed = sweep_move(reducer, move_seed_large_input);
+  bool changed = repeat_move(reducer, move_fix_sizes);
+  changed |= sweep_move(reducer, move_seed_large_input);
   return shrink_long_axes(reducer) || changed;
 }
 

@@ -49,13 +49,11 @@ static bool step_down(Reducer *reducer, Dimension *dimension) {
   } while (reducer->refusal == VERDICT_INVALID);
   if (reducer->refusal == VERDICT_FAIL) return false; // in another way
 
-  const GraphBlock *main = &reducer->editor.graph->main;
-  StatedSize first = dimension->stated.items[0];
-  const char *value = main->values.items[main->nodes.items[first.node].result].name;
-  LIST_PUSH(r->arena, &r->thresholds,
-            (Threshold){dimension_name(&reducer->editor, dimension, r->arena),
-                        arena_printf(r->arena, "%s", value), first.axis, dimension->size, below,
-                        reducer->refusal, .has_verdict = !r->test});
+  Threshold threshold = dimension_describe(&reducer->editor, dimension, r->arena);
+  threshold.below = threshold.fails_from - (dimension->size - below);
+  threshold.verdict = reducer->refusal;
+  threshold.has_verdict = !r->test;
+  LIST_PUSH(r->arena, &r->thresholds, threshold);
   return false;
 }
 

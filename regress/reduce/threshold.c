@@ -1,7 +1,6 @@
 #include "regress/reduce/threshold.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static const char *with_commas(int64_t number, Arena *arena) {
   return number < 1000 ? arena_printf(arena, "%" PRId64, number)
@@ -11,9 +10,8 @@ static const char *with_commas(int64_t number, Arena *arena) {
 
 const char *threshold_text(const Threshold *threshold, Arena *arena) {
   const char *size = with_commas(threshold->fails_from, arena);
-  const char *from = strcmp(threshold->name, "K") == 0
-                         ? arena_printf(arena, "K = %s", size)
-                         : arena_printf(arena, "%s %s", size, threshold->name);
+  const char *from = threshold->is_symbol ? arena_printf(arena, "%s = %s", threshold->name, size)
+                                          : arena_printf(arena, "%s %s", size, threshold->name);
   const char *outcome = !threshold->has_verdict ? "does not"
                         : threshold->verdict == VERDICT_PASS
                             ? "passes"

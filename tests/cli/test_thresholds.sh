@@ -91,6 +91,15 @@ test_a_heuristic_keeps_its_own_threshold_and_a_list_its_multiples() {
   thresholds_are 'fails from 8,194 elements; 8,192 passes'
 }
 
+test_padding_and_vars_are_bisected_too() {
+  graph g.graph 'x = input(i32, [3], seed=1)' 'y = pad(x, [[0, 4997]], 7)'
+  assay 0 reduce g.graph --out small.graph --json --test "grep -qE 'pad.*, [3-9][0-9]{3}]]'"
+  thresholds_are 'fails from 3,001 elements of y; 3,000 does not'
+  graph g.graph 'n = var(1, 100000, 9000)' 'x = input(i32, [n], seed=1)' 'y = neg(x)'
+  assay 0 reduce g.graph --out small.graph --json --test "grep -qE 'var.*, ([6-9][0-9]{3})\)'"
+  thresholds_are 'fails from n = 6,000; 5,999 does not'
+}
+
 test_a_command_gets_a_threshold_but_no_verdict() {
   graph g.graph "x = input(i8, [2, 900], values=[$(seq -s , 1800 | sed -E 's/[0-9]*([0-9])/\1/g')])" 'y = flip(x, [1])'
   assay 0 reduce g.graph --out small.graph --json --test "grep -qE 'i[0-9]+, \[2, [6-9][0-9][0-9]\]'"
