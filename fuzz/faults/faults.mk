@@ -55,3 +55,4 @@ faults: $(BUILD)/assay afl
 # How well reduce, blame and triage do on the whole catalogue.
 causes: $(BUILD)/assay
 	@BUILD=$(BUILD) fuzz/faults/measure-causes
+	@BUILD=$(BUILD) fuzz/faults/measure-thresholds

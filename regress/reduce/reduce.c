@@ -342,7 +342,7 @@ static bool reduce_to_fixed_point(Reduction *reduction, Error *err) {
   reducer.weight = graph_weight(graph, reducer.editor.reference);
 
   offer(&reducer.editor, editor_draft(&reducer.editor)); // without what is dead
-  if (reduction->is_for_blame) shrink_if_large(&reducer);
+  if (reduction->is_for_blame && repro_is_plain(&reduction->repro)) shrink_if_large(&reducer);
   if (!reduction->is_for_blame || reduction_precedes_blame(reduction)) make_rounds(&reducer);
   restate_failure(&reducer);
   reference_free(reducer.editor.reference);

@@ -1,5 +1,4 @@
-// Shrinks long dimensions in a logarithmic number of runs, and finds the size from which each
-// fails.
+// Bisects long dimensions, and finds the size from which each fails.
 #include "regress/reduce/dimensions.h"
 #include "regress/reduce/reducer.h"
 
@@ -13,9 +12,8 @@ static bool try_size(Reducer *reducer, Dimension *dimension, int64_t size) {
   return true;
 }
 
-// Bisects by taking off powers of two, from the largest down to `least_step`. That keeps the size's
-// low bits for as long as it can, and with them a failure that needs a partial tile, or a whole
-// one.
+// Bisects by taking off powers of two, from the largest down to `least_step`. The size keeps its
+// low bits for as long as it can, so a failure that needs a partial tile, or a whole one, stays.
 static bool descend(Reducer *reducer, Dimension *dimension, int64_t least_step) {
   bool changed = false;
   for (int64_t step = MAX_ELEMENTS; step >= least_step; step /= 2)
