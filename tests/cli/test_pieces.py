@@ -24,8 +24,8 @@ def test_a_wrong_layer_of_a_perceptron_is_named():
 
 
 def test_a_wrong_op_is_named_where_all_before_it_may_have_been_recomputed():
-    steps = [(f"t{i} = mul(x{i}, 64)", f"x{i + 1} = sin(t{i})") for i in range(6)]
-    graph("g.graph", "x0 = input(f32, [64], seed=1)", *sum(steps, ()), "y = neg(x6)")
+    steps = [(f"t{i} = mul(x{i}, 64)", f"x{i + 1} = sin(t{i})") for i in range(12)]
+    graph("g.graph", "x0 = input(f32, [64], seed=1)", *sum(steps, ()), "y = neg(x12)")
     failure = failure_of("neg-copies")
     assert failure["first_wrong"] == "y" and "runs alone" in failure["detail"], failure
 
