@@ -314,7 +314,7 @@ static void make_rounds(Reducer *reducer) {
 }
 
 static bool needs_interpreter(const Failure *failure) {
-  return failure->check != CHECK_VALUE && failure->check != CHECK_PROBE &&
+  return !failure_is_wrong_element(failure) &&
          (failure->check != CHECK_CRASH || failure->phase != PHASE_RUNNING);
 }
 

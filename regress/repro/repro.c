@@ -71,6 +71,10 @@ static CheckKind plain_check(CheckKind check) {
   return is_value ? CHECK_VALUE : check;
 }
 
+bool failure_is_wrong_element(const Failure *failure) {
+  return plain_check(failure->check) == CHECK_VALUE;
+}
+
 bool failure_is_same(const Failure *a, const Failure *b) {
   return plain_check(a->check) == plain_check(b->check) && strcmp(a->backend, b->backend) == 0 &&
          strcmp(a->cause, b->cause) == 0;

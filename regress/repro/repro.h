@@ -31,6 +31,8 @@ Graph *repro_probe_graph(const Repro *repro, const Failure *failure);
 // What the subject is judged by.
 Profile repro_profile(const Repro *repro);
 
+// An element is outside its enclosure, however that came to light.
+bool failure_is_wrong_element(const Failure *failure);
 // The same check, backend and cause. A wrong element is one check, however it came to light.
 bool failure_is_same(const Failure *a, const Failure *b);
 

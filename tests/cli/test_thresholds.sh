@@ -108,6 +108,13 @@ test_a_command_gets_a_threshold_but_no_verdict() {
   has small.graph '[2, 600], seed='
 }
 
+test_a_large_variant_is_blamed_although_the_interpreter_calls_it_otherwise() {
+  use_faults thread_skips_its_first_step
+  graph g.graph 'x = const(i32, 1, [4, 32768])' 'y = max(x, [1])'
+  assay 1 blame g.graph --backend cpu --threads 2 --json
+  json '(.signature | startswith("memory:")) and .stage == "optimise" and (.graph | contains("seed="))'
+}
+
 test_a_heavy_graph_is_blamed_in_reduced_form() {
   use_faults split_sum_drops_its_tail
   graph g.graph 'a = input(i32, [40, 4100], seed=1)' 'b = input(i32, [4100, 40], seed=2)' 'y = matmul(a, b)'
