@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "fuzz/campaign/targets.h"
+#include "fuzz/nightly/available.h"
 #include "fuzz/nightly/nightly.h"
-#include "fuzz/nightly/probe.h"
 #include "oracle/subjects/interface/subject.h"
 
 // Other people's compilers have bugs of their own, so they run only when they are named.
@@ -41,13 +41,14 @@ static bool add_backends(Schedule *s, const char *named, Error *err) {
   SubjectList subjects;
   if (named && !subjects_find(named, s->arena, &subjects, err)) return false;
   for (int i = 0; named && i < subjects.count; i++) {
-    if (!probe_backend(subjects.items[i].name, s->arena, err)) return false;
+    if (!backend_is_available(subjects.items[i].name, s->arena, err)) return false;
     add_backend(s, &subjects.items[i]);
     s->jobs.items[i].least_seconds = 0;
   }
   char *rest = named ? NULL : arena_printf(s->arena, "%s", our_backends);
   for (const char *name; (name = strsep(&rest, ","));) {
-    if (probe_backend(name, s->arena, err) && subject_find(name, s->arena, subjects.items, err))
+    if (backend_is_available(name, s->arena, err) &&
+        subject_find(name, s->arena, subjects.items, err))
       add_backend(s, subjects.items);
     else
       skip(s, name, err->message);
@@ -63,7 +64,7 @@ static bool add_engines(Schedule *s, const char *engines, Error *err) {
     Text absent = {.arena = s->arena};
     for (int i = 0; target_at(i); i++) {
       const char *target = target_at(i)->name;
-      if (probe_engine(engine, target, s->arena, err))
+      if (engine_is_available(engine, target, s->arena, err))
         LIST_PUSH(s->arena, &s->jobs,
                   (NightJob){engine, target, i ? "cpu-quick" : backend, i ? 1 : GRAPH_WEIGHT,
                              LEAST_SECONDS});

@@ -17,7 +17,7 @@ typedef struct {
   bool ops_alone; // with probes: an op that they cannot reach is probed in a graph of its own
 } ExtraChecks;
 
-#define ALL_EXTRAS ((ExtraChecks){true, true, (1u << VARIANT_KINDS) - 1, true, false})
+#define ALL_EXTRAS ((ExtraChecks){true, true, (1u << VARIANT_KINDS) - 1, true, true})
 
 typedef struct {
   ProbeId probe;

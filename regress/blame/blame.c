@@ -12,16 +12,16 @@ typedef struct {
   Repro repro;
   Arena *arena;
   Blame *blame;
-  int stage;    // the first that is wrong
-  Probe wrong;  // of that stage, as far as the search has narrowed it
-  int64_t fuel; // what the stages before it use
+  int stage;         // the first that is wrong
+  StageResult wrong; // of that stage, as far as the search has narrowed it
+  int64_t fuel;      // what the stages before it use
 } Search;
 
-static void probe_with_fuel(const Search *search, int64_t fuel, const NodeFingerprints *among,
-                            Probe *out) {
+static void run_with_fuel(const Search *search, int64_t fuel, const NodeFingerprints *among,
+                          StageResult *out) {
   Repro repro = search->repro;
   repro.settings.compile.fuel = fuel;
-  probe_stage(&repro, search->stage, among, out);
+  stage_run(&repro, search->stage, among, out);
 }
 
 // Cuts the list after the first optimisation that makes the stage wrong.
@@ -31,10 +31,10 @@ static void search_tweaks(Search *search) {
   while (wrong - right > 1) {
     int middle = right + (wrong - right) / 2;
     Repro cut = repro_with_tweaks(&search->repro, tweaks.items, middle, search->arena);
-    Probe probe;
-    probe_stage(&cut, search->stage, NULL, &probe);
-    if (probe.verdict == PROBE_WRONG)
-      wrong = middle, search->repro = cut, search->wrong = probe;
+    StageResult found;
+    stage_run(&cut, search->stage, NULL, &found);
+    if (found.verdict == STAGE_IS_WRONG)
+      wrong = middle, search->repro = cut, search->wrong = found;
     else
       right = middle;
   }
@@ -50,23 +50,23 @@ static void search_tweaks(Search *search) {
 static bool search_fuel(Search *search) {
   int64_t right = search->fuel, wrong = search->wrong.firings;
   if (wrong <= right) return false;
-  Probe probe;
-  probe_with_fuel(search, right, NULL, &probe);
-  if (probe.verdict != PROBE_RIGHT) return false;
+  StageResult found;
+  run_with_fuel(search, right, NULL, &found);
+  if (found.verdict != STAGE_IS_RIGHT) return false;
   while (wrong - right > 1) {
     int64_t middle = right + (wrong - right) / 2;
-    probe_with_fuel(search, middle, NULL, &probe);
-    *(probe.verdict == PROBE_WRONG ? &wrong : &right) = middle;
+    run_with_fuel(search, middle, NULL, &found);
+    *(found.verdict == STAGE_IS_WRONG ? &wrong : &right) = middle;
   }
-  probe_with_fuel(search, wrong, NULL, &probe);
-  if (probe.verdict != PROBE_WRONG) return false; // it broke in a rule that had not yet fired
-  search->wrong = probe;
-  search->blame->firing = probe.last;
+  run_with_fuel(search, wrong, NULL, &found);
+  if (found.verdict != STAGE_IS_WRONG) return false; // it broke in a rule that had not yet fired
+  search->wrong = found;
+  search->blame->firing = found.last;
 
   // The program just before the firing is right, and still has the nodes that the rule looked at.
-  probe_with_fuel(search, right, &search->blame->firing.matched, &probe);
-  search->blame->escape = probe.escape;
-  search->blame->ranges_hold = probe.verdict == PROBE_RIGHT && !probe.escape.op[0];
+  run_with_fuel(search, right, &search->blame->firing.matched, &found);
+  search->blame->escape = found.escape;
+  search->blame->ranges_hold = found.verdict == STAGE_IS_RIGHT && !found.escape.op[0];
   return true;
 }
 
@@ -77,9 +77,9 @@ static void blame_ranges(Blame *blame, const char *shows_after) {
 }
 
 static bool blame_memory(Search *search) {
-  Probe memory;
-  probe_memory(&search->repro, &memory);
-  if (memory.verdict != PROBE_WRONG) return false;
+  StageResult memory;
+  stage_run_memory(&search->repro, &memory);
+  if (memory.verdict != STAGE_IS_WRONG) return false;
   search->blame->stage = "runtime";
   search->blame->evidence = arena_printf(search->arena, "%s", memory.evidence);
   return true;
@@ -115,7 +115,7 @@ static bool fails_on_one_thread(Repro repro) {
 static void blame_backend(Search *search) {
   const Repro *repro = &search->repro;
   Blame *blame = search->blame;
-  blame->source = probe_source(repro, search->arena);
+  blame->source = stage_source(repro, search->arena);
   if (blame_memory(search)) return;
   bool needs_threads = repro->settings.compile.threads > 1 && !fails_on_one_thread(*repro);
   blame->stage = needs_threads ? "runtime" : "render";
@@ -126,13 +126,13 @@ static void search_stages(Search *search) {
   Blame *blame = search->blame;
   RangeViolation escape = {0};
   for (; search->stage < stage_count; search->stage++) {
-    probe_stage(&search->repro, search->stage, NULL, &search->wrong);
-    if (search->wrong.verdict == PROBE_WRONG) {
+    stage_run(&search->repro, search->stage, NULL, &search->wrong);
+    if (search->wrong.verdict == STAGE_IS_WRONG) {
       search_stage(search, &escape);
       return;
     }
     if (!escape.op[0]) escape = search->wrong.escape;
-    if (search->wrong.verdict == PROBE_UNKNOWN)
+    if (search->wrong.verdict == STAGE_IS_UNKNOWN)
       blame->unjudged = arena_printf(search->arena, "%s%s%s", blame->unjudged,
                                      *blame->unjudged ? ", " : "", stages[search->stage].name);
     search->fuel = search->wrong.firings;
@@ -140,7 +140,7 @@ static void search_stages(Search *search) {
   blame->escape = escape;
   if (escape.op[0]) { // the renderer leaves out guards that ranges make needless
     blame_ranges(blame, "render");
-  } else if (search->wrong.verdict == PROBE_UNKNOWN) {
+  } else if (search->wrong.verdict == STAGE_IS_UNKNOWN) {
     blame->stage = "unknown";
     blame->evidence = arena_printf(search->arena, "%s", search->wrong.evidence);
   } else if (search->repro.subject.interprets || !repro_is_plain(&search->repro)) {

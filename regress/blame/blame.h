@@ -2,7 +2,7 @@
 // and inside it the optimisation, the firing of a rule, or the value range that misled the rule.
 #pragma once
 
-#include "regress/blame/probe.h"
+#include "regress/blame/stage_run.h"
 
 typedef struct {
   // A stage of the compiler, or: ranges, estimate, render, runtime, backend (one that is not the

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/rules/rewrite.h"
-#include "regress/blame/probe.h"
+#include "regress/blame/stage_run.h"
 
 void firing_describe(const Firing *firing, FiringReport *out);
 

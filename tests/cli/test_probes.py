@@ -167,6 +167,8 @@ def test_a_norm_that_no_probe_of_the_inputs_reaches_shows_its_eps():
     probe(0, lines, "right")
     (failure,) = probe(1, lines, "wrong-eps")["failures"]
     assert failure["first_wrong"] == "y" and "run alone" in failure["detail"], failure
+    port = ("--backend", simulated_port("wrong-eps"), "--probes", "on")
+    assert assay(0, "reduce", "g.graph", *port, "--out", "small.graph")["ops_after"] == 1
 
 
 def test_a_running_mean_is_admitted_on_a_row_whose_sum_is_exact():

@@ -3,11 +3,11 @@
 
 #include "engine/os/self.h"
 #include "fuzz/cli/commands/commands.h"
-#include "fuzz/nightly/probe.h"
+#include "fuzz/nightly/available.h"
 #include "fuzz/records/json.h"
 
 static bool probe_targets(const char *engine, Arena *arena, Error *err) {
-  return probe_engine(engine, "graph", arena, err);
+  return engine_is_available(engine, "graph", arena, err);
 }
 static bool probe_data(const char *name, Arena *arena, Error *err) {
   return data_path(name, arena, err) != NULL;
@@ -19,23 +19,24 @@ static const struct {
   bool is_required;
   const char *remedy;
 } items[] = {
-    {"ref", probe_backend, true, "reinstall Assay"},
-    {"interp", probe_backend, true, "reinstall Assay"},
-    {"cpu-quick", probe_backend, true, "apt install tcc libc6-dev"},
-    {"cpu", probe_backend, false, "apt install clang libomp-dev libsleef-dev"},
-    {"cuda-emu", probe_backend, false, "apt install tcc libc6-dev"},
-    {"cuda-ptx", probe_backend, false, "install NVRTC, of the CUDA toolkit"},
-    {"cuda", probe_backend, false, "it needs an NVIDIA GPU with its driver, and NVRTC"},
-    {"opencl", probe_backend, false, "apt install pocl-opencl-icd; in a checkout, make ports"},
-    {"tinygrad", probe_backend, false,
+    {"ref", backend_is_available, true, "reinstall Assay"},
+    {"interp", backend_is_available, true, "reinstall Assay"},
+    {"cpu-quick", backend_is_available, true, "apt install tcc libc6-dev"},
+    {"cpu", backend_is_available, false, "apt install clang libomp-dev libsleef-dev"},
+    {"cuda-emu", backend_is_available, false, "apt install tcc libc6-dev"},
+    {"cuda-ptx", backend_is_available, false, "install NVRTC, of the CUDA toolkit"},
+    {"cuda", backend_is_available, false, "it needs an NVIDIA GPU with its driver, and NVRTC"},
+    {"opencl", backend_is_available, false,
+     "apt install pocl-opencl-icd; in a checkout, make ports"},
+    {"tinygrad", backend_is_available, false,
      "pip install tinygrad numpy ml_dtypes, and name that Python in ASSAY_PYTHON"},
-    {"onnxruntime", probe_backend, false,
+    {"onnxruntime", backend_is_available, false,
      "pip install onnxruntime ml_dtypes, and name that Python in ASSAY_PYTHON"},
     {"cases", probe_data, true, "name Assay's assay-data folder in ASSAY_DATA"},
     {"libfuzzer", probe_targets, false, "make libfuzzer"},
     {"afl", probe_targets, false, "apt install afl++; in a checkout, make afl"},
-    {"git", probe_program, false, "apt install git, for bisect and diff"},
-    {"sbatch", probe_program, false, "apt install slurm-client, for --slurm"}};
+    {"git", program_is_available, false, "apt install git, for bisect and diff"},
+    {"sbatch", program_is_available, false, "apt install slurm-client, for --slurm"}};
 
 Status command_doctor(Cli *cli) {
   Error err;
@@ -52,7 +53,8 @@ Status command_doctor(Cli *cli) {
                               works ? NULL : items[i].remedy);
     if (!works) json_add_text(entry, "reason", err.message);
     json_array_append_new(
-        json_object_get(result, items[i].probe == probe_backend ? "backends" : "tools"), entry);
+        json_object_get(result, items[i].probe == backend_is_available ? "backends" : "tools"),
+        entry);
     if (!works && items[i].is_required) status = STATUS_UNAVAILABLE;
     if (!cli->json) printf("%-8s %s\n", works ? "ok" : "missing", items[i].name);
     if (!cli->json && !works)

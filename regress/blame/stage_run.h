@@ -28,21 +28,21 @@ typedef struct {
   char text[512];
 } RangeViolation;
 
-typedef enum { PROBE_RIGHT, PROBE_WRONG, PROBE_UNKNOWN } ProbeVerdict;
+typedef enum { STAGE_IS_RIGHT, STAGE_IS_WRONG, STAGE_IS_UNKNOWN } StageVerdict;
 
 typedef struct {
-  ProbeVerdict verdict;
+  StageVerdict verdict;
   char evidence[2048]; // lines: what is wrong, or why that is not known
   int64_t firings;
   FiringReport last;     // the firing that used up the fuel
   RangeViolation escape; // the first
-} Probe;
+} StageResult;
 
 // Runs in a child process. With `among`, an escape counts only at one of those nodes.
-void probe_stage(const Repro *repro, int stage, const NodeFingerprints *among, Probe *out);
+void stage_run(const Repro *repro, int stage, const NodeFingerprints *among, StageResult *out);
 
 // Whether the backend's buffers give back what is put in them, at the sizes that the program uses.
-void probe_memory(const Repro *repro, Probe *out);
+void stage_run_memory(const Repro *repro, StageResult *out);
 
 // The source that the backend is given; empty when there is none.
-const char *probe_source(const Repro *repro, Arena *arena);
+const char *stage_source(const Repro *repro, Arena *arena);

@@ -1,4 +1,4 @@
-#include "fuzz/nightly/probe.h"
+#include "fuzz/nightly/available.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@
 
 enum { MOST_SECONDS = 60 };
 
-bool probe_backend(const char *name, Arena *arena, Error *err) {
+bool backend_is_available(const char *name, Arena *arena, Error *err) {
   static const char text[] = "x = input(f32, [4], seed=1)\ny = add(x, x)\n";
   Subject subject;
   if (!subject_find(name, arena, &subject, err)) return false;
@@ -21,13 +21,13 @@ bool probe_backend(const char *name, Arena *arena, Error *err) {
   return verdict_has_run(outcome.verdict);
 }
 
-bool probe_program(const char *name, Arena *arena, Error *err) {
+bool program_is_available(const char *name, Arena *arena, Error *err) {
   return process_find(name, arena) ||
          error_set(err, ERROR_UNAVAILABLE, "%s is not on the PATH", name);
 }
 
-bool probe_engine(const char *engine, const char *target, Arena *arena, Error *err) {
+bool engine_is_available(const char *engine, const char *target, Arena *arena, Error *err) {
   GuidedEngine guided;
   return guided_find(engine, target, arena, &guided, err) &&
-         (!guided.is_afl || probe_program("afl-fuzz", arena, err));
+         (!guided.is_afl || program_is_available("afl-fuzz", arena, err));
 }

@@ -1,4 +1,4 @@
-#include "regress/blame/probe.h"
+#include "regress/blame/stage_run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,12 +22,12 @@ typedef struct {
   const Repro *repro;
   int stage;
   const NodeFingerprints *among;
-} ProbeRequest;
+} StageRequest;
 
-// One probe, in its child process.
+// One run, in its child process.
 typedef struct {
-  ProbeRequest request;
-  Probe *probe;
+  StageRequest request;
+  StageResult *found;
   Activity *activity;
   Arena arena;
   NodeMap prints;
@@ -35,18 +35,18 @@ typedef struct {
   LIST(Firing) firings; // the latest
   Program *program;
   Bindings bindings;
-} ProbeRun;
+} StageRun;
 
-static bool conclude(Probe *probe, ProbeVerdict verdict, const char *evidence) {
-  probe->verdict = verdict;
-  snprintf(probe->evidence, sizeof probe->evidence, "%s", evidence);
+static bool conclude(StageResult *found, StageVerdict verdict, const char *evidence) {
+  found->verdict = verdict;
+  snprintf(found->evidence, sizeof found->evidence, "%s", evidence);
   return false;
 }
 
-static bool conclude_from(Probe *probe, const Error *err) {
+static bool conclude_from(StageResult *found, const Error *err) {
   bool is_fault = err->kind == ERROR_MALFORMED || err->kind == ERROR_STRAY_ACCESS ||
                   err->kind == ERROR_DEVICE_FAULT;
-  return conclude(probe, is_fault ? PROBE_WRONG : PROBE_UNKNOWN, err->message);
+  return conclude(found, is_fault ? STAGE_IS_WRONG : STAGE_IS_UNKNOWN, err->message);
 }
 
 // Firings share most of their nodes, so one search serves them all.
@@ -68,7 +68,7 @@ static bool is_built_on(const Match *match, PartSearch *search) {
 
 // An earlier firing may reach the program only through the last one: when that rule ran it in a
 // trial rewrite, or makes a node, or the source of a node, whose rewritten form is known already.
-static const Firing *wrong_firing_behind(ProbeRun *run, const Firing *last) {
+static const Firing *wrong_firing_behind(StageRun *run, const Firing *last) {
   const Firing *earlier = run->firings.items;
   int count = run->firings.count;
   if (!count || firing_is_refuted(last)) return NULL;
@@ -85,10 +85,10 @@ static const Firing *wrong_firing_behind(ProbeRun *run, const Firing *last) {
 }
 
 static void note_firing(void *context, const Firing *firing) {
-  ProbeRun *run = context;
+  StageRun *run = context;
   int64_t fuel = run->request.repro->settings.compile.fuel;
-  FiringReport *report = &run->probe->last;
-  run->probe->firings = firing->number;
+  FiringReport *report = &run->found->last;
+  run->found->firings = firing->number;
   if (firing->number == fuel) {
     const Firing *behind = wrong_firing_behind(run, firing);
     firing_describe(behind ? behind : firing, report);
@@ -101,7 +101,7 @@ static void note_firing(void *context, const Firing *firing) {
   }
 }
 
-static bool is_among(ProbeRun *run, const UOp *node) {
+static bool is_among(StageRun *run, const UOp *node) {
   const NodeFingerprints *among = run->request.among;
   if (!among) return true;
   uint64_t print = node_print(node, &run->prints);
@@ -111,8 +111,8 @@ static bool is_among(ProbeRun *run, const UOp *node) {
 }
 
 static void note_escape(void *context, const UOp *node, Wide value) {
-  ProbeRun *run = context;
-  RangeViolation *escape = &run->probe->escape;
+  StageRun *run = context;
+  RangeViolation *escape = &run->found->escape;
   if (escape->op[0] || !is_among(run, node)) return;
   Arena *arena = &run->arena;
   snprintf(escape->op, sizeof escape->op, "%s", op_info[node->op].name);
@@ -126,11 +126,11 @@ static void note_escape(void *context, const UOp *node, Wide value) {
   snprintf(escape->text, sizeof escape->text, "%s", text.chars);
 }
 
-static void enter(const ProbeRun *run, Phase phase) {
+static void enter(const StageRun *run, Phase phase) {
   activity_enter(run->activity, phase, run->request.repro->subject.name, "");
 }
 
-static bool compile(ProbeRun *run) {
+static bool compile(StageRun *run) {
   const Repro *repro = run->request.repro;
   CompileOptions options = repro->settings.compile;
   run->observer = (RuleObserver){note_firing, run};
@@ -141,19 +141,19 @@ static bool compile(ProbeRun *run) {
   run->program = program_compile_through(repro->graph, subject_backend(&repro->subject), &options,
                                          run->request.stage, &err);
   return (run->program && program_bindings(run->program, &run->arena, &run->bindings, &err)) ||
-         conclude_from(run->probe, &err);
+         conclude_from(run->found, &err);
 }
 
-static void release(ProbeRun *run) {
+static void release(StageRun *run) {
   program_free(run->program);
   arena_free(&run->arena);
 }
 
-static bool judge_value(ProbeRun *run, Reference *reference, ValueId value, const Tensor *got) {
+static bool judge_value(StageRun *run, Reference *reference, ValueId value, const Tensor *got) {
   Error err;
   enter(run, PHASE_REFERENCE);
   const Enclosed *want = reference_enclose(reference, value, &err);
-  if (!want) return conclude_from(run->probe, &err);
+  if (!want) return conclude_from(run->found, &err);
   const char *name = run->request.repro->graph->main.values.items[value].name;
   Failure failure;
   if (!tensor_type_equal(enclosed_type(want), &got->type))
@@ -162,17 +162,17 @@ static bool judge_value(ProbeRun *run, Reference *reference, ValueId value, cons
     compare_explain(&failure, CHECK_VALUE, "", name, want, got);
   else
     return true;
-  return conclude(run->probe, PROBE_WRONG, failure.detail);
+  return conclude(run->found, STAGE_IS_WRONG, failure.detail);
 }
 
-static void judge(ProbeRun *run, const RunResult *result) {
+static void judge(StageRun *run, const RunResult *result) {
   const Repro *repro = run->request.repro;
   const GraphBlock *main = &repro->graph->main;
   Profile profile = repro_profile(repro);
   Error err;
   enter(run, PHASE_REFERENCE);
   SCOPED(Reference) *reference = reference_accept(repro->graph, &profile, &err);
-  bool right = reference || conclude_from(run->probe, &err);
+  bool right = reference || conclude_from(run->found, &err);
   for (int i = 0; right && i < main->outputs.count; i++)
     right = judge_value(run, reference, main->outputs.items[i], &result->outputs[i]);
   for (ValueId value = 0; right && value < main->values.count; value++)
@@ -181,8 +181,8 @@ static void judge(ProbeRun *run, const RunResult *result) {
                           &result->inputs[value]);
 }
 
-static void evaluate_stage(const void *context, void *probe, Activity *activity) {
-  ProbeRun run = {*(const ProbeRequest *)context, probe, .activity = activity};
+static void evaluate_stage(const void *context, void *found, Activity *activity) {
+  StageRun run = {*(const StageRequest *)context, found, .activity = activity};
   if (compile(&run)) {
     enter(&run, PHASE_INTERPRETING);
     RunResult result;
@@ -191,31 +191,34 @@ static void evaluate_stage(const void *context, void *probe, Activity *activity)
                          &result, &err))
       judge(&run, &result);
     else
-      conclude_from(probe, &err);
+      conclude_from(found, &err);
   }
   release(&run);
 }
 
-static void ask(void (*work)(const void *, void *, Activity *), ProbeRequest request, Probe *out) {
-  *out = (Probe){.verdict = PROBE_RIGHT};
+static void ask(void (*work)(const void *, void *, Activity *), StageRequest request,
+                StageResult *out) {
+  *out = (StageResult){.verdict = STAGE_IS_RIGHT};
   Outcome outcome;
   isolated_call_run(&(IsolatedCall){work, &request, out, sizeof *out, request.repro->timeout},
                     &outcome);
-  if (outcome.verdict == VERDICT_UNSUPPORTED) conclude(out, PROBE_UNKNOWN, outcome.error.message);
+  if (outcome.verdict == VERDICT_UNSUPPORTED)
+    conclude(out, STAGE_IS_UNKNOWN, outcome.error.message);
   if (outcome.verdict != VERDICT_FAIL) return;
   // The evaluators are slow, and a fault in the reference says nothing of the stage.
-  bool says_nothing = phase_is_oracles(outcome.failure.phase) ||
-                      (outcome.failure.code == CAUSE_NO_PROGRESS && out->verdict == PROBE_RIGHT &&
-                       outcome.failure.phase == PHASE_INTERPRETING);
-  conclude(out, says_nothing ? PROBE_UNKNOWN : PROBE_WRONG,
+  bool says_nothing =
+      phase_is_oracles(outcome.failure.phase) ||
+      (outcome.failure.code == CAUSE_NO_PROGRESS && out->verdict == STAGE_IS_RIGHT &&
+       outcome.failure.phase == PHASE_INTERPRETING);
+  conclude(out, says_nothing ? STAGE_IS_UNKNOWN : STAGE_IS_WRONG,
            outcome.failure.check == CHECK_HANG ? outcome.failure.cause : outcome.failure.detail);
 }
 
-void probe_stage(const Repro *repro, int stage, const NodeFingerprints *among, Probe *out) {
-  ask(evaluate_stage, (ProbeRequest){repro, stage, among}, out);
+void stage_run(const Repro *repro, int stage, const NodeFingerprints *among, StageResult *out) {
+  ask(evaluate_stage, (StageRequest){repro, stage, among}, out);
 }
 
-static bool round_trip(ProbeRun *run, int device, size_t bytes, Error *err) {
+static bool round_trip(StageRun *run, int device, size_t bytes, Error *err) {
   const Memory *memory = run->program->backend->memory;
   unsigned char *sent = arena_alloc(&run->arena, bytes, 2), *received = sent + bytes;
   for (size_t i = 0; i < bytes; i++) sent[i] = (unsigned char)(i % 251 + 1);
@@ -232,8 +235,8 @@ static bool round_trip(ProbeRun *run, int device, size_t bytes, Error *err) {
                     "%zu bytes change on their way through upload, copy and download", bytes));
 }
 
-static void test_memory(const void *context, void *probe, Activity *activity) {
-  ProbeRun run = {*(const ProbeRequest *)context, probe, .activity = activity};
+static void test_memory(const void *context, void *found, Activity *activity) {
+  StageRun run = {*(const StageRequest *)context, found, .activity = activity};
   bool sound = compile(&run);
   for (int i = 0; sound && i < run.program->plan.buffers.count; i++) {
     const PlanBuffer *buffer = &run.program->plan.buffers.items[i];
@@ -241,13 +244,13 @@ static void test_memory(const void *context, void *probe, Activity *activity) {
     Error err;
     enter(&run, PHASE_RUNNING);
     sound = !bytes || bytes > MOST_ROUND_TRIP_BYTES ||
-            round_trip(&run, buffer->device, bytes, &err) || conclude_from(probe, &err);
+            round_trip(&run, buffer->device, bytes, &err) || conclude_from(found, &err);
   }
   release(&run);
 }
 
-void probe_memory(const Repro *repro, Probe *out) {
-  ask(test_memory, (ProbeRequest){repro, .stage = stage_count - 1}, out);
+void stage_run_memory(const Repro *repro, StageResult *out) {
+  ask(test_memory, (StageRequest){repro, .stage = stage_count - 1}, out);
 }
 
 static void render(const void *context, void *text, Activity *activity) {
@@ -260,7 +263,7 @@ static void render(const void *context, void *text, Activity *activity) {
   fclose(out);
 }
 
-const char *probe_source(const Repro *repro, Arena *arena) {
+const char *stage_source(const Repro *repro, Arena *arena) {
   SCOPED(Arena) own = {0};
   char *text = ARENA_NEW(&own, char, MOST_SOURCE_BYTES);
   isolated_call_run(&(IsolatedCall){render, repro, text, MOST_SOURCE_BYTES, repro->timeout},
