@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 
 import models
@@ -63,6 +64,12 @@ def test_the_widths_of_simulated_arithmetic_are_named():
     fp8 = [*models.inputs("f8e4m3", a=(32, 96), b=(96, 32)), "y = matmul(a, b, dtype=f32)"]
     needs = ["tensor-cores", "fp8-accumulator"]
     check_arithmetic(fp8, "h100-fp8", [4, 4], 8, 14, "toward-zero", needs)
+
+
+def test_a_plain_bug_is_not_described_as_a_loss_of_precision():
+    result = probe(1, models.matmul("f32", 32, 96, 32), "off-matmul:0")
+    assert widths(result["arithmetic"][0]) == ([None, None], None, None, "unknown"), result
+    assert "advice" not in result
 
 
 def test_tf32_is_found_where_check_is_blind_and_passes_under_its_profile():
@@ -241,6 +248,20 @@ def test_a_pack_goes_to_a_kernel_elsewhere():
     assay(3, "probe", "--returned", "pack", "--profile", "tf32")
     assert assay(0, "probe", "g.graph", "--pack", "pack")["stale"] > 0
     assay(3, "probe", "--returned", "pack")
+
+
+def test_narrow_formats_with_their_own_range_are_measured():
+    graph("g.graph", *models.matmul("f32", 16, 256, 16))
+    assay(0, "probe", "g.graph", "--pack", "pack")
+    with np.errstate(all="ignore"):
+        run_pack(lambda a, b: a.astype("f2").astype("f4") @ b.astype("f2").astype("f4"))
+    (sum_,) = assay(1, "probe", "--returned", "pack")["arithmetic"]
+    assert widths(sum_) == ([11, 11], 22, 24, "nearest") and "11 bits: f16" in sum_["words"][0], (
+        sum_
+    )
+    run_pack(lambda a, b: (a @ b).astype(ml_dtypes.bfloat16).astype("f4"))
+    (sum_,) = assay(1, "probe", "--returned", "pack")["arithmetic"]
+    assert sum_["operand_bits"] == [24, 24] and sum_["words"][-1] == "the result keeps 8 bits: bf16"
 
 
 def test_a_wrong_pack_is_refused():

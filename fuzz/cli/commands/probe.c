@@ -85,7 +85,8 @@ static json_t *json_of_report(Cli *cli, const Request *r, const ProbeReport *rep
       : outcome->verdict == VERDICT_FAIL
           ? arena_printf(&cli->arena, "%s on %s", outcome->failure.cause, outcome->failure.backend)
           : outcome->error.message;
-  int runs = 1 + report->log.count + report->log.alone + seen->runs + (int)outcome->tally.restarts;
+  int runs = verdict_has_run(outcome->verdict) + report->log.count + report->log.alone +
+             seen->runs + (int)outcome->tally.restarts;
   json_t *object =
       json_pack("{ss si so so si so ss* so}", "verdict", verdict_name(outcome->verdict), "runs",
                 runs, "probes", probes, "arithmetic", sums, "unmeasured", seen->unmeasured,

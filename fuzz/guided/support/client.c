@@ -22,6 +22,7 @@ bool client_gets(Attempt *attempt, const void *result) {
 const char *const *client_options(Attempt *attempt) {
   Settings settings = attempt->planned.plan.settings;
   settings.given[SETTING_BACKEND] = settings.given[SETTING_PROFILE] = false;
+  settings.given[SETTING_RESOLUTION] = settings.given[SETTING_PROBES] = false;
   char *lines = arena_printf(&attempt->arena, "%s", settings_lines(&settings, &attempt->arena));
   const char **options = ARENA_NEW(&attempt->arena, const char *, SETTING_COUNT + 1);
   for (int i = 0; *lines; i++) options[i] = strsep(&lines, "\n") + strlen("option ");

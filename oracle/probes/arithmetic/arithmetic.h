@@ -45,12 +45,13 @@ typedef struct {
   DType dtypes[2];
   bool is_alone; // the op was taken out of its graph
 
-  Width operands[2], product, accumulator;
+  Width operands[2], product, accumulator, result;
   bool has_range[2];       // an f32 operand may pass the largest f16
   bool has_exact_products; // then `product.bits` is what the operands give, up to the inner dtype's
   bool may_keep_more;      // the accumulator lost nothing that the operands' range could test
   bool aligns;             // terms are cut before they are added, as on tensor cores
-  bool truncates_result;
+  bool narrows_result;     // to fewer bits than its dtype has
+  bool is_unexplained; // the results are wrong in a way that no rounding gives, so it has no widths
   bool is_approximate; // no model gave every result, or they were read through a softmax
 } Arithmetic;
 

@@ -29,6 +29,9 @@ static void add(Design *d, Experiment experiment, const int *shifts) {
   bool fits = experiment.count <= d->limits->depth;
   for (int i = 0; i < experiment.count; i++)
     fits &= place_term(d->limits, experiment.factors[i], shifts[i]);
+  for (int i = 0; !role_is_approximate(d->limits->role) && i < 2 * experiment.count; i++)
+    experiment.is_large |=
+        fabs(experiment.factors[i / 2][i % 2]) > encoding_formats[DT_F8E4M3].largest;
   if (fits) LIST_PUSH(d->arena, &d->list, experiment);
 }
 
@@ -104,5 +107,9 @@ ExperimentList experiments_design(const ExperimentLimits *limits, Arena *arena) 
   add_factors(&d);
   if (!role_is_approximate(limits->role)) add_ladder(&d, false);
   add_ladder(&d, true);
-  return d.list;
+  ExperimentList sorted = {0};
+  for (int group = 0; group < 4; group++)
+    LIST_EACH (const Experiment, e, d.list)
+      if (2 * e->is_spread + e->is_large == group) LIST_PUSH(arena, &sorted, *e);
+  return sorted;
 }

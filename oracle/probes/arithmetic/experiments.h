@@ -15,7 +15,9 @@ typedef struct {
   int count;
   double factors[MOST_TERMS][2];
   bool is_spread; // the terms lie far apart, and not side by side
-  int gap;        // for the accumulator: the binades between the large terms and the small one
+  // A kernel that narrows such a factor may overflow, and its NaN would spoil other results.
+  bool is_large;
+  int gap; // for the accumulator: the binades between the large terms and the small one
   double observed;
 } Experiment;
 
@@ -34,7 +36,11 @@ static inline bool role_is_approximate(SumRole role) {
   return role == ROLE_SCORES || role == ROLE_VALUES;
 }
 
-// Those that are spread come last.
+static inline bool experiments_may_share_a_run(const Experiment *a, const Experiment *b) {
+  return a->is_spread == b->is_spread && a->is_large == b->is_large;
+}
+
+// Those that may share a run are next to each other.
 ExperimentList experiments_design(const ExperimentLimits *limits, Arena *arena);
 // Fills in the widths that best explain what was observed.
 void experiments_explain(const ExperimentLimits *limits, const ExperimentList *experiments,

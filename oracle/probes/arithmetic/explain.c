@@ -7,7 +7,7 @@
 #include "oracle/probes/plan/recipes.h"
 #include "oracle/reference/numbers/cell.h"
 
-enum { UNLIMITED_BITS = 110 };
+enum { UNLIMITED_BITS = 110, FEWEST_ACCUMULATOR_BITS = 4 };
 // A lost bit changes a result by a third or more, and a product's by a fifth.
 #define APPROXIMATE_TOLERANCE 0.12
 
@@ -91,18 +91,29 @@ static double predict(const Fit *fit, const Model *model, const Experiment *e) {
   return (double)rounded(rounded(sum, fit->in_the_end), model->parts[RESULT]);
 }
 
-// Stops counting once there are more than `enough`. A wrong model gets some random products right
-// by chance, so all of those together weigh less than one other miss.
+// A wrong model gets some random products right by chance, so all of those together weigh less
+// than one other miss. A loss that the model denies weighs most, since a format that is split in
+// two keeps some long numbers and loses others.
+static int weight_of_miss(const Fit *fit, const Model *model, const Experiment *e) {
+  enum { DENIED_LOSS = 3 };
+  double predicted = predict(fit, model, e);
+  if (was_observed(fit->limits, e, predicted)) return 0;
+  if (e->purpose == FOR_TIES) return 1;
+  return (TIE_BREAKERS + 1) * (predicted == exact_result(e) ? DENIED_LOSS : 1);
+}
+
+// Stops counting once there are more than `enough`. No model has overflows.
 static void count_misses(const Fit *fit, Model *model, int enough) {
   model->misses = 0;
   LIST_EACH (const Experiment, e, *fit->experiments)
     if ((e->purpose == FOR_FACTORS || e->purpose == FOR_TIES) && model->misses <= enough &&
-        !was_observed(fit->limits, e, predict(fit, model, e)))
-      model->misses += e->purpose == FOR_TIES ? 1 : TIE_BREAKERS + 1;
+        (isfinite(e->observed) || !e->is_large))
+      model->misses += weight_of_miss(fit, model, e);
 }
 
 static int total_bits(const Model *model) {
-  return model->parts[FIRST].bits + model->parts[SECOND].bits + model->parts[PRODUCT].bits;
+  return model->parts[FIRST].bits + model->parts[SECOND].bits + model->parts[PRODUCT].bits +
+         model->parts[RESULT].bits;
 }
 
 // Of two that explain as much, the wider one claims no loss that was not seen.
@@ -112,7 +123,9 @@ static bool is_better(const Model *a, const Model *b) {
 
 static void improve(const Fit *fit, Model *best, int part) {
   Model trial = *best;
-  for (int bits = fit->most_bits[part]; bits >= (part == RESULT ? fit->most_bits[part] : 1); bits--)
+  // The result of attention is not read closely enough to tell its width.
+  if (part == RESULT && role_is_approximate(fit->limits->role)) return;
+  for (int bits = fit->most_bits[part]; bits >= 1; bits--)
     for (RoundingSeen rounding = SEEN_NEAREST; rounding <= SEEN_TOWARD_ZERO; rounding++) {
       trial.parts[part] = (Width){bits, rounding};
       count_misses(fit, &trial, best->misses);
@@ -145,7 +158,8 @@ static void explain_factors(Fit *fit, Arithmetic *out) {
     if (is_better(&other, &best)) best = other;
   }
   for (int side = 0; side < out->operand_count; side++) out->operands[side] = best.parts[side];
-  out->truncates_result = best.parts[RESULT].rounding == SEEN_TOWARD_ZERO;
+  out->result = best.parts[RESULT];
+  out->narrows_result = out->result.bits < limits->result.precision;
   out->is_approximate = best.misses || role_is_approximate(limits->role);
   if (!shows_products) return;
   int whole = best.parts[FIRST].bits + best.parts[SECOND].bits;
@@ -160,6 +174,9 @@ void experiments_explain(const ExperimentLimits *limits, const ExperimentList *e
   Ladder near = read_ladder(limits, experiments, false),
          far = read_ladder(limits, experiments, true);
   Ladder least = near.has_lost && (!far.has_lost || near.width.bits < far.width.bits) ? near : far;
+  // No format loses a term that is only two binades below another.
+  out->is_unexplained = least.has_lost && least.width.bits < FEWEST_ACCUMULATOR_BITS;
+  if (out->is_unexplained) return;
   out->accumulator = least.width;
   out->may_keep_more = least.width.bits && !least.has_lost;
   out->aligns = least.aligns;

@@ -13,11 +13,10 @@ bool arithmetic_has_role(const Prober *prober, const GraphNode *node, SumRole ro
          (role == ROLE_PRODUCTS ? of.count == 2 : node->op == GRAPH_SUM) && of.depth > 1;
 }
 
-// A run has only experiments that are spread, or only ones that are not.
 static int run_length(const Rig *rig, const ExperimentList *all, int first) {
   int count = 0;
   while (count < rig->slots && first + count < all->count &&
-         all->items[first + count].is_spread == all->items[first].is_spread)
+         experiments_may_share_a_run(&all->items[first + count], &all->items[first]))
     count++;
   return count;
 }

@@ -51,12 +51,19 @@ static const char *format_name(int bits, const char *of_eleven) {
   return bits == TF32_BITS ? of_eleven : NULL;
 }
 
-static void add_width(Text *text, const Arithmetic *sum, Width width, const char *of_eleven) {
+static void add_width(Text *text, bool is_approximate, Width width, const char *of_eleven) {
   const char *format = format_name(width.bits, of_eleven);
-  text_printf(text, "%s%d bits%s%s%s", sum->is_approximate ? "about " : "", width.bits,
+  text_printf(text, "%s%d bits%s%s%s", is_approximate ? "about " : "", width.bits,
               format ? ": " : "", format ? format : "",
-              width.rounding == SEEN_TOWARD_ZERO && !sum->is_approximate ? ", rounded toward zero"
-                                                                         : "");
+              width.rounding == SEEN_TOWARD_ZERO && !is_approximate ? ", rounded toward zero" : "");
+}
+
+static const char *width_words(const char *opening, const Arithmetic *sum, Width width,
+                               Arena *arena) {
+  Text text = {.arena = arena};
+  text_puts(&text, opening);
+  add_width(&text, sum->is_approximate, width, "f16");
+  return text.chars;
 }
 
 static const char *operand_words(const Arithmetic *sum, int side, Arena *arena) {
@@ -72,7 +79,7 @@ static const char *operand_words(const Arithmetic *sum, int side, Arena *arena) 
   if (sum->operands[side].bits == full_bits(sum, side))
     text_printf(&text, "all %d bits", sum->operands[side].bits);
   else
-    add_width(&text, sum, sum->operands[side], is_tf32 ? "tf32" : "f16");
+    add_width(&text, sum->is_approximate, sum->operands[side], is_tf32 ? "tf32" : "f16");
   return text.chars;
 }
 
@@ -82,7 +89,7 @@ static const char *accumulator_words(const Arithmetic *sum, Arena *arena) {
     return arena_printf(arena, "the accumulator keeps at least %d bits", sum->accumulator.bits);
   Text text = {.arena = arena};
   text_puts(&text, "the accumulator keeps ");
-  add_width(&text, sum, sum->accumulator, "f16");
+  add_width(&text, sum->accumulator.rounding == SEEN_UNKNOWN, sum->accumulator, "f16");
   if (sum->accumulator.rounding == SEEN_NEAREST) text_puts(&text, ", rounded to nearest");
   if (sum->aligns) text_puts(&text, "; terms are aligned and cut first, as on tensor cores");
   return text.chars;
@@ -90,18 +97,21 @@ static const char *accumulator_words(const Arithmetic *sum, Arena *arena) {
 
 TextList arithmetic_words(const Arithmetic *sum, Arena *arena) {
   TextList lines = {0};
+  if (sum->is_unexplained) {
+    LIST_PUSH(arena, &lines,
+              "even sums of a few small integers are wrong, so this is no loss of precision");
+    return lines;
+  }
   for (int side = 0; side < sum->operand_count; side++)
     LIST_PUSH(arena, &lines, operand_words(sum, side, arena));
   if (sum->has_exact_products) {
     LIST_PUSH(arena, &lines, sum->is_approximate ? "products show no loss" : "products are exact");
   } else if (sum->product.bits) {
-    Text text = {.arena = arena};
-    text_puts(&text, "products keep ");
-    add_width(&text, sum, sum->product, "f16");
-    LIST_PUSH(arena, &lines, text.chars);
+    LIST_PUSH(arena, &lines, width_words("products keep ", sum, sum->product, arena));
   }
   LIST_PUSH(arena, &lines, accumulator_words(sum, arena));
-  if (sum->truncates_result) LIST_PUSH(arena, &lines, "the result is rounded toward zero");
+  if (sum->narrows_result || sum->result.rounding == SEEN_TOWARD_ZERO)
+    LIST_PUSH(arena, &lines, width_words("the result keeps ", sum, sum->result, arena));
   return lines;
 }
 
@@ -116,6 +126,7 @@ static void need(Needs *needs, bool is_allowed, unsigned freedom) {
 }
 
 unsigned arithmetic_freedoms(const Arithmetic *sum, bool *is_beyond) {
+  if (sum->is_unexplained) return 0;
   Needs needs = {0};
   DType dtype = sum->dtypes[0];
   bool is_half = is_narrow_float(dtype) && !dtype_is_storage(dtype);
@@ -135,13 +146,17 @@ unsigned arithmetic_freedoms(const Arithmetic *sum, bool *is_beyond) {
     need(&needs, kept >= FP8_ACCUMULATOR_BITS, FREEDOM_FP8_ACCUMULATOR | FREEDOM_TENSOR_CORES);
   else if (is_narrow)
     need(&needs, is_half && kept >= own, FREEDOM_NARROW_ACCUMULATOR);
-  // A product may always be rounded to the accumulator.
+  // A product may always be rounded to the accumulator. One that is made of three narrower ones
+  // fits no model, and is better than tf32's.
+  bool is_split = dtype == DT_F32 && sum->is_approximate && sum->product.bits >= 2 * BF16_BITS;
   if (sum->product.bits && !sum->has_exact_products &&
       sum->product.bits < (is_narrow ? kept : enough))
-    need(&needs, is_half && sum->product.bits >= own, FREEDOM_NARROW_PRODUCTS);
+    need(&needs, is_split || (is_half && sum->product.bits >= own),
+         is_split ? FREEDOM_MATMUL_TF32 : FREEDOM_NARROW_PRODUCTS);
   if (sum->accumulator.rounding == SEEN_TOWARD_ZERO && kept <= inner_bits(sum) + 2)
     need(&needs, true, sum->aligns ? FREEDOM_TENSOR_CORES : FREEDOM_TRUNCATING_ACCUMULATOR);
-  if (sum->truncates_result) need(&needs, true, FREEDOM_ROUND_TOWARD_ZERO);
+  if (sum->narrows_result || sum->result.rounding == SEEN_TOWARD_ZERO)
+    need(&needs, !sum->narrows_result, FREEDOM_ROUND_TOWARD_ZERO);
   *is_beyond |= needs.is_beyond;
   return needs.freedoms;
 }

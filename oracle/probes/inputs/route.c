@@ -193,7 +193,10 @@ static double neutralise(Demands *demands, const GraphNode *node, int carrier) {
     bool scales = step_of(node) == STEP_SCALE && i < 2;
     if (i == carrier) continue;
     // A square keeps few bits if its root does, which is all that a probe may hope for there.
-    if (other.value == node->operands.items[carrier].value)
+    // Integers that are only added are more likely a mask, and keep their values.
+    if (other.value == node->operands.items[carrier].value ||
+        (other.value != NO_VALUE && step_of(node) == STEP_SHIFT &&
+         demands->routes->grids[other.value].is_integer))
       demands->is_unmet = true;
     else if (other.value != NO_VALUE && demands->varies_others)
       demand_either(demands, other.value, scales, scales + 1);
