@@ -156,7 +156,7 @@ static bool judge_cases(const Reader *r, CheckOptions options, Outcome *out, Pro
   JSON_EACH (entry, r->cases) {
     const json_t *covers = json_object_get(entry, "covers");
     if (!covers || out->verdict == VERDICT_FAIL) continue;
-    Outcome outcome;
+    Outcome outcome = {0};
     if (!judge_case(r, entry, &options, &outcome)) return false;
     ProbeId probe;
     if (verdict_has_run(outcome.verdict) && probe_named(json_text_at(entry, "name"), &probe) &&
@@ -188,7 +188,7 @@ static bool report_on(Reader *r, const CheckOptions *options, ProbeReport *out, 
   wider.freedoms |= out->arithmetic.freedoms;
   CheckOptions again = *options;
   again.profile = &wider;
-  Outcome outcome;
+  Outcome outcome = {0};
   if (!judge_cases(r, again, &outcome, &(ProbeLog){0})) return false;
   out->freedoms_suffice = verdict_is_clean(outcome.verdict);
   return true;

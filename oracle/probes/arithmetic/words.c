@@ -102,8 +102,8 @@ TextList arithmetic_words(const Arithmetic *sum, Arena *arena) {
               "even sums of a few small integers are wrong, so this is no loss of precision");
     return lines;
   }
-  for (int side = 0; side < sum->operand_count; side++)
-    LIST_PUSH(arena, &lines, operand_words(sum, side, arena));
+  LIST_PUSH(arena, &lines, operand_words(sum, 0, arena));
+  if (sum->operand_count == 2) LIST_PUSH(arena, &lines, operand_words(sum, 1, arena));
   if (sum->has_exact_products) {
     LIST_PUSH(arena, &lines, sum->is_approximate ? "products show no loss" : "products are exact");
   } else if (sum->product.bits) {
