@@ -11,8 +11,10 @@ static const struct {
   int weight;
 } BUDGETS[] = {{0.01, 250}, {0.03, 670}, {0.1, 60}, {0.3, 14}, {0.8, 6}};
 
-// The largest product of all has a budget of its own, and slow subjects never get it.
-enum { LARGEST_PRODUCT_ONE_IN = 500 };
+// Out of so many graphs, one is the largest product of all, and a few have a result of millions of
+// elements. These have budgets of their own, and slow subjects never get them.
+enum { COSTLY_OUT_OF = 500, HUGE_RESULTS = 4 };
+#define HUGE_RESULT_SECONDS 0.4
 #define LARGEST_PRODUCT_SECONDS 10.0
 
 // Sizes are chosen from rough costs, and light steps follow, so the limit is this many aims.
@@ -192,14 +194,22 @@ static WorkBudget choose_budget(Generator *g, SubjectCost cost) {
 
 static void open_with_largest_product(Generator *g, void *context) {
   (void)context;
+  g->budget.limit = LARGEST_PRODUCT_SECONDS;
   large_largest_matmul(g, GRAPH_MATMUL);
 }
 
-static bool try_largest_product(Generator *g) {
-  if (below(g, LARGEST_PRODUCT_ONE_IN) > 0 || g->options->min_ops > 1) return false;
+static void open_with_huge_result(Generator *g, void *context) {
+  (void)context;
+  g->budget.aim = HUGE_RESULT_SECONDS;
+  g->budget.limit = LIMIT_OVER_AIM * HUGE_RESULT_SECONDS;
+  large_huge_result(g, GRAPH_ADD);
+}
+
+static bool try_costly_opening(Generator *g) {
+  int64_t drawn = below(g, COSTLY_OUT_OF);
+  if (drawn > HUGE_RESULTS || g->options->min_ops > 1) return false;
   WorkBudget usual = g->budget;
-  g->budget.limit = LARGEST_PRODUCT_SECONDS;
-  bool is_built = gen_attempt(g, open_with_largest_product, NULL);
+  bool is_built = gen_attempt(g, drawn ? open_with_huge_result : open_with_largest_product, NULL);
   g->budget = usual;
   return is_built;
 }
@@ -223,7 +233,7 @@ static void grow_large_graph(Generator *g) {
 
 static void build_large_graph(Generator *g, void *context) {
   gen_make_large(g, choose_budget(g, *(const SubjectCost *)context));
-  if (!try_largest_product(g)) grow_large_graph(g);
+  if (!try_costly_opening(g)) grow_large_graph(g);
   // Under a profile that allows no step at all, a lone leaf is left.
   if (g->facts.count)
     gen_mark_sinks(g);

@@ -94,15 +94,27 @@ ValueId large_largest_matmul(Generator *g, GraphOp op) {
 }
 
 // The cheapest way to a large result: a column and a row, which take no time to draw.
-ValueId large_outer_product(Generator *g, GraphOp op) {
-  DType dtype = large_dtype(g, NUMBERS);
-  int64_t room = gen_room(g, 1.2, 0), length = large_length(g, room >> below(g, 9));
-  int64_t other = large_length(g, room / length);
+static ValueId column_with_row(Generator *g, GraphOp op, DType dtype, int64_t length,
+                               int64_t other) {
   bool is_tall = chance(g, 50);
   GenShape column = {2, {fixed(is_tall ? length : other), fixed(1)}};
   GenShape row = {1, {fixed(is_tall ? other : length)}};
   ValueId x = gen_input(g, dtype, &column, DATA_DISTINCT);
   return gen_binary(g, op, x, named(gen_input(g, dtype, &row, DATA_DISTINCT)));
+}
+
+ValueId large_outer_product(Generator *g, GraphOp op) {
+  DType dtype = large_dtype(g, NUMBERS);
+  int64_t room = gen_room(g, 1.2, 0), length = large_length(g, room >> below(g, 9));
+  return column_with_row(g, op, dtype, length, large_length(g, room / length));
+}
+
+ValueId large_huge_result(Generator *g, GraphOp op) {
+  enum { ELEMENTS = 1 << 21 };
+  gen_require(g, gen_room(g, 3, 0) >= ELEMENTS);
+  DType dtype = large_dtype(g, NUMBERS);
+  int64_t length = large_length(g, LONGEST_AXIS >> below(g, 5));
+  return column_with_row(g, op, dtype, length, ELEMENTS / length + 1);
 }
 
 ValueId large_attention(Generator *g, GraphOp op) {
@@ -152,7 +164,8 @@ ValueId large_far_rows(Generator *g, GraphOp op) {
   DType dtype = chance(g, 50) ? ONE_OF(g, DType, DT_I64, DT_F64) : large_dtype(g, MOVABLE);
   enum { MOST_ELEMENTS = 1 << 22 };
   int64_t room = at_most(gen_room(g, 1, 0), MOST_ELEMENTS), entries = large_length(g, room / 8);
-  int64_t width = at_least(room / entries - below(g, 2), 1), count = large_side(g, at_most(entries, 32));
+  int64_t width = at_least(room / entries - below(g, 2), 1),
+          count = large_side(g, at_most(entries, 32));
   GenShape table = {2, {fixed(entries), fixed(width)}};
   ValueId x = gen_input(g, dtype, &table, DATA_ROUGH);
   if (op == GRAPH_SHRINK) return gen_slice(g, x, 0, fixed(entries - count), fixed(entries));
