@@ -1,5 +1,7 @@
 # `make` only builds. A target that runs something first installs the Debian packages that it needs.
 # V=1 shows whole commands, and WERROR=1 turns every warning into an error, as CI does.
+# Trying the built-in rules on every file would take most of the time of a build with nothing to do.
+MAKEFLAGS += -r
 BUILD ?= build
 CFLAGS ?= -O2 -g
 # Contraction would change the rounding that the interpreter and the reference promise. A switch

@@ -7,6 +7,7 @@
 #include "engine/os/self.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/subjects/exec/port.h"
+#include "oracle/subjects/plugin/plugin.h"
 #include "oracle/tensors/tensor_file.h"
 #include "regress/repro/graph_files.h"
 #include "regress/repro/repro.h"
@@ -103,7 +104,9 @@ static void add_single_ops(Builder *b) {
 
 static void add_arithmetic_cases(Builder *b) {
   static const DType dtypes[] = {DT_F32, DT_F16, DT_BF16};
-  bool is_slow = b->subject->seconds_an_operation > COMPILED_SECONDS_AN_OPERATION;
+  // A plugin's speed is not known, and it may be a simulator.
+  bool is_slow = subject_plugin(b->subject) ||
+                 b->subject->seconds_an_operation > COMPILED_SECONDS_AN_OPERATION;
   for (int op = 0; op < GRAPH_OP_COUNT; op++)
     for (int i = 0; i < 2 * COUNT_OF(dtypes); i++) {
       const char *name = graph_op_info[op].name;

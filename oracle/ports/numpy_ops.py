@@ -2,8 +2,9 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from lazy_modules import ml_dtypes
 
 
 def convert(x: Any, dtype: Any, saturate: bool = False) -> Any:

@@ -4,10 +4,10 @@ import inspect
 import math
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
 from assay_port import Graph, Port, Result, Type, WrongElement, serve
+from lazy_modules import ml_dtypes
 from numpy_ops import HELPERS
 from python_source import (
     LONG_NAMES,

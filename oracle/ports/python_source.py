@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from assay_port import Graph, Literal, Statement, Tensor, Type, Unsupported
+from lazy_modules import ml_dtypes
 
 ML_DTYPES = {
     "bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2",

@@ -7,10 +7,10 @@ import math
 import sys
 from dataclasses import dataclass, replace
 
-import ml_dtypes
 import numpy as np
 
 from assay_port import Result, serve
+from lazy_modules import ml_dtypes
 from numpy_ops import HELPERS
 from numpy_port import NUMPY, NumPyPort
 from python_source import numpy_dtype, tensor_of
