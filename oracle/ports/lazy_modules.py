@@ -1,11 +1,14 @@
-"""Importing ml_dtypes takes a second, many times what a port needs to start, and few graphs use it."""
+"""Importing ml_dtypes takes a second, which is most of a port's start, and few graphs use it."""
 
-import importlib
+import importlib.util
 from typing import Any
 
 
 class LazyModule:
     def __init__(self, name: str) -> None:
+        # An error during a run would count as the subject's.
+        if importlib.util.find_spec(name) is None:
+            raise ModuleNotFoundError(f"No module named '{name}'")
         self.name = name
 
     def __getattr__(self, attribute: str) -> Any:
