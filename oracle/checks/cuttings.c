@@ -1,4 +1,5 @@
 // Judges a subject that shows no buffers piece by piece, by asking it for intermediates as outputs.
+#include <math.h>
 #include <string.h>
 
 #include "engine/base/text.h"
@@ -102,7 +103,35 @@ static void locate_in_piece(Trial *trial, bool *cuts) {
                     names_of(trial, &inside), inside.count > 1 ? "those" : "that");
 }
 
-// `pieces` receives their resolutions, if the cutting could be judged.
+static bool mostly_differ(const Tensor *a, const Tensor *b, double limit) {
+  int64_t balance = 0;
+  for (int64_t i = 0; i < tensor_type_elements(&a->type); i++) {
+    double x = element_to_double(a->type.dtype, tensor_bits(a, i)),
+           y = element_to_double(b->type.dtype, tensor_bits(b, i));
+    if (x == 0 && y == 0) continue;
+    bool agrees = x == y || (isnan(x) && isnan(y)) || fabs(x - y) / (fabs(x) + fabs(y)) <= limit;
+    balance += agrees ? -1 : 1;
+  }
+  return balance > 0;
+}
+
+// The verdict is about the uncut run, which may be wrong where no piece is. That cannot be proved
+// end to end, but the pieces vouch for it only if it gave about the same.
+static bool agrees_with_uncut_run(Trial *trial, const Trial *cut, const bool *cuts) {
+  const ValueList *outputs = &trial->graph->main.outputs;
+  double limit = fmax(trial_resolution_rule(trial).limit, DEFAULT_RESOLUTION);
+  bool agrees = true;
+  for (int i = 0; trial->result.outputs && i < outputs->count; i++) {
+    int position = 0;
+    for (ValueId value = 0; value < outputs->items[i]; value++) position += cuts[value];
+    if (!mostly_differ(&trial->result.outputs[i], &cut->result.outputs[position], limit)) continue;
+    trial->resolutions[i].blowup.cause = BLOWUP_CUTS_DIFFER;
+    agrees = false;
+  }
+  return agrees;
+}
+
+// `pieces` receives their resolutions, if the cutting could be judged and may count.
 static bool check_cutting(Trial *trial, CuttingKind kind, bool *cuts, Resolution *disputed,
                           Resolution **pieces) {
   SCOPED(Arena) arena = {0};
@@ -111,7 +140,7 @@ static bool check_cutting(Trial *trial, CuttingKind kind, bool *cuts, Resolution
   branch.circumstance =
       arena_printf(&arena, "judged piece by piece, with cuts at %s", cutting_description(kind));
   const Resolution *found = run_cutting(&branch, cuts, disputed);
-  if (found)
+  if (found && agrees_with_uncut_run(trial, &branch, cuts))
     *pieces = arena_copy(trial->arena, found, trial->graph->main.values.count, sizeof *found);
   if (outcome.verdict == VERDICT_FAIL) locate_in_piece(&branch, cuts);
   return trial_merge(trial, &branch, CHECK_RESTART, &trial->outcome->tally.restarts);

@@ -57,9 +57,7 @@ class Statement:
     operands: list[int | Literal]  # values are numbered from 0, in the order that they are made
     arguments: dict[str, Any]
     result: int  # the number of its first
-    contents: (
-        bytes  # of an input: its elements in row-major order, or its storage if it has a layout
-    )
+    contents: bytes  # of an input: its elements in row-major order, or with a layout its storage
     layout: Layout | None = None  # only for a port whose profile has the form `layouts`
 
     def stored_type(self, type_: Type) -> Type:

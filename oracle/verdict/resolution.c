@@ -228,6 +228,9 @@ static const char *diagnosis(const Blowup *blowup, GraphOp op, bool takes_interm
   case BLOWUP_UNSPECIFIED:
     return arena_printf(arena, "%s, so its result is unspecified. Other inputs would help",
                         why_unspecified(op));
+  case BLOWUP_CUTS_DIFFER:
+    return "its pieces are right, but the uncut run gives other values than they do. Either a long "
+           "fusion is wrong, or the graph magnifies rounding. A shorter graph would tell";
   case BLOWUP_LEFT_OPEN: break;
   }
   return "the profile, or the width of its operands' bounds, leaves its result unspecified. A "

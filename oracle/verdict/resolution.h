@@ -12,6 +12,7 @@ typedef enum {
   BLOWUP_NOT_FINITE,  // it may or may not give an infinity or a NaN
   BLOWUP_UNSPECIFIED, // the graph and its inputs leave it unspecified
   BLOWUP_LEFT_OPEN,   // only the profile or a wide bound does
+  BLOWUP_CUTS_DIFFER, // the pieces were right, but gave another result than the uncut run
 } BlowupCause;
 
 // The first statement on the way to a value whose enclosures are too wide.

@@ -47,6 +47,11 @@ def test_an_error_that_needs_two_ops_fused_is_named():
         assert "only when fused with" in failure["detail"] and first in failure["detail"], failure
 
 
+def test_right_pieces_do_not_vouch_for_an_uncut_run_that_gives_something_else():
+    graph("g.graph", *models.perceptron(12, 128))
+    assert "the uncut run gives other values" in check(3, "doubles-uncut")["message"]
+
+
 def test_a_wrong_neg_or_view_after_six_layers_is_named():
     lines = ["flipped = neg(relu5)", "turned = permute(flipped, [1, 0])", "y = tanh(turned)"]
     graph("g.graph", *models.perceptron(6, 256), *lines)

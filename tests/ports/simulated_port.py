@@ -192,6 +192,8 @@ class SimulatedPort(NumPyPort):
             graph.statements.insert(graph.statements.index(wrong) + 1, off)
         with np.errstate(all="ignore"):
             results = replace(NUMPY, forms=FORMS).evaluate(graph, NAMES)
+            if KIND == "doubles-uncut" and len(results) == 1:
+                results = [2 * results[0]]
             return Result([tensor_of(x.astype(t)) for x, t in zip(results, shown, strict=True)])
 
 
