@@ -62,6 +62,8 @@ $(UNIT_TESTS) $(BENCHMARKS): %: %.o $(TEST_LIBRARIES)
 packages:
 	$(INSTALL_PACKAGES) build cpu guided opencl
 
+# The tests link a command for each planted fault, which takes half as long with lld.
+test: export FAULT_LDFLAGS = -fuse-ld=lld
 test:
 	$(INSTALL_PACKAGES) build cpu guided opencl python test
 	+$(MAKE_IN_PARALLEL) run-tests

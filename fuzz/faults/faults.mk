@@ -10,7 +10,8 @@ $(BUILD)/faulty/%/assay: $(call objects,$(CLI) fuzz/faults/tolerance.c) $(LIBRAR
 	@rm -rf $(@D)
 	fuzz/faults/plant-faults $(@D) $(subst +, ,$*)
 	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w $(CFLAGS) $(FAULT_OPT) -Wl,-S -ffile-prefix-map=$(@D)/= \
-	  $(LDFLAGS) $(TOLERANT) $$(find $(@D) -name '*.c') $(filter %.o %.a,$^) $(LDLIBS) -o $@
+	  $(LDFLAGS) $(FAULT_LDFLAGS) $(TOLERANT) $$(find $(@D) -name '*.c') $(filter %.o %.a,$^) \
+	  $(LDLIBS) -o $@
 
 SANITIZED_GRAPH = $(patsubst $(BUILD)/%,$(BUILD)/libfuzzer/%,$(BUILD)/fuzz/targets/graph.o \
   $(TARGET_SUPPORT) $(call objects,fuzz/guided/engines/libfuzzer_mutator.c \
@@ -38,13 +39,13 @@ $(BUILD)/faulty-oracle/%/planted.o: $(LIBRARIES) $(wildcard $(ORACLE_FAULTS)/*.f
 	$(CC) $(CPPFLAGS) $(REQUIRED_CFLAGS) -w -c $$(find $(@D) -name '*.c') -o $@
 
 $(BUILD)/faulty-oracle/%/assay: $(BUILD)/faulty-oracle/%/planted.o $(call objects,$(CLI)) $(LIBRARIES)
-	$(CC) $(CFLAGS) -Wl,-S $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) -Wl,-S $(LDFLAGS) $(FAULT_LDFLAGS) $^ $(LDLIBS) -o $@
 	ln -sfnr $(BUILD)/assay-data $(@D)/assay-data
 
 .SECONDEXPANSION:
 $(BUILD)/faulty-oracle/%/suite: $(BUILD)/faulty-oracle/%/planted.o \
   $$(call objects,$$(shell FAULTS=$(ORACLE_FAULTS) fuzz/faults/fault-field $$* suite)) $(TEST_LIBRARIES)
-	$(CC) $(CFLAGS) -Wl,-S $(LDFLAGS) $^ -lcmocka $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) -Wl,-S $(LDFLAGS) $(FAULT_LDFLAGS) $^ -lcmocka $(LDLIBS) -o $@
 
 .PHONY: faults causes
 # How soon each engine finds each fault. FLAGS go to fuzz/faults/measure.py.
