@@ -1,5 +1,7 @@
 // Choosing sizes. Tiles, blocks and index widths change at powers of two and at a few multiples of
 // them, so most sizes lie on one of those, or just beside it.
+#include <math.h>
+
 #include "fuzz/large/moves.h"
 
 // Tiles, and the widths and vocabularies of well-known models.
@@ -44,11 +46,7 @@ Size large_size(Generator *g, int64_t length) {
   return (Size){gen_emit(g, &node), length};
 }
 
-int64_t square_root(int64_t value) {
-  int64_t root = 1;
-  while ((root + 1) * (root + 1) <= value) root++;
-  return root;
-}
+int64_t square_root(int64_t value) { return (int64_t)sqrt((double)at_least(value, 1)); }
 
 GenShape large_dims(Generator *g, int64_t room) {
   bool is_square = chance(g, 20);
