@@ -6,9 +6,10 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 # Contraction would change the rounding that the interpreter and the reference promise. A switch
 # with no `default` must name every case, so that a new op or dtype cannot be forgotten there.
-REQUIRED_CFLAGS := -std=c11 -ffp-contract=off -Wall -Wextra -Wshadow -Wstrict-prototypes \
+REQUIRED_CFLAGS := -std=c11 -ffp-contract=off -fPIC -fno-semantic-interposition -ffunction-sections \
+  -Wall -Wextra -Wshadow -Wstrict-prototypes \
   -Wmissing-prototypes -Werror=switch -Werror=implicit-function-declaration $(if $(WERROR),-Werror)
-CPPFLAGS += -I. -Iengine/include -D_GNU_SOURCE
+CPPFLAGS += -I. -Iengine/include -Ioracle/include -D_GNU_SOURCE
 LDLIBS := -Wl,--as-needed -ltcc -lopenblas -lmpfr -lgmp -ljansson -lzip -lmd -lxxhash -lz3 -ldl -lm -pthread
 
 ifndef V
@@ -25,12 +26,14 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 ENGINE := $(call sources,engine)
 CLI := $(call sources,fuzz/cli)
-HARNESS := $(filter-out $(CLI) fuzz/targets/% fuzz/guided/% fuzz/faults/% oracle/ports/%,$(call sources,oracle regress fuzz))
+HARNESS := $(filter-out $(CLI) fuzz/targets/% fuzz/guided/% fuzz/faults/% oracle/ports/% oracle/shared/%, \
+  $(call sources,oracle regress fuzz))
 TEST_SUPPORT := $(call sources,tests/support)
 LIBRARIES := $(BUILD)/libharness.a $(BUILD)/libassay.a
 # Nothing refers to only.o, so the linker would not take it from the archive.
 TEST_LIBRARIES := $(BUILD)/tests/support/only.o $(BUILD)/libtestsupport.a $(LIBRARIES)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
+SCRIPT_TESTS := $(filter-out tests/frameworks/% tests/ggml/% tests/packages/%,$(wildcard tests/*/test_*.sh tests/*/test_*.py))
 BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 .PHONY: all clean packages test run-tests sanitize run-unit-tests fuzz nightly bench run-benchmarks lint run-lint format
@@ -62,14 +65,19 @@ $(UNIT_TESTS) $(BENCHMARKS): %: %.o $(TEST_LIBRARIES)
 packages:
 	$(INSTALL_PACKAGES) build cpu guided opencl
 
-# The tests link a command for each planted fault, which takes half as long with lld.
+# The tests link a command for each planted fault, which takes half as long with lld. pip mostly waits,
+# so it starts first and gets a job of its own.
 test: export FAULT_LDFLAGS = -fuse-ld=lld
 test:
 	$(INSTALL_PACKAGES) build cpu guided opencl python test
-	+$(MAKE_IN_PARALLEL) run-tests
+	+$(MAKE) --no-print-directory -j$$(($$(nproc) + 1)) $(VENV)/tools-installed run-tests
 
+# These start first, so that none is left to run alone at the end.
+SLOW_TESTS := $(addprefix tests/cli/test_,faults.sh rules.sh manual.py validate.sh probes.py \
+  oracle_faults.sh nightly.sh targets.sh slurm.sh thresholds.sh verdicts.py)
 run-tests: $(BUILD)/assay $(UNIT_TESTS) $(BENCHMARKS) afl
-	@BUILD=$(BUILD) tests/tools/run-tests $(wildcard tests/*/test_*.sh tests/*/test_*.py) $(UNIT_TESTS)
+	@BUILD=$(BUILD) tests/tools/run-tests $(SLOW_TESTS) \
+	  $(filter-out $(SLOW_TESTS),$(UNIT_TESTS) $(SCRIPT_TESTS))
 
 # The cmocka suites under ASan and UBSan. They share the objects of the libFuzzer targets.
 sanitize:
@@ -109,7 +117,7 @@ lint:
 	+$(MAKE_IN_PARALLEL) run-lint
 
 run-lint:
-	BUILD=$(BUILD) tests/tools/lint $(CPPFLAGS) -std=c11
+	BUILD=$(BUILD) GGML=$(GGML) tests/tools/lint $(CPPFLAGS) -std=c11
 
 format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i

@@ -1,10 +1,15 @@
-# The examples see only the public headers and the engine's library, as a user's program would.
+# The examples see only the public headers and a library, as a user's program would.
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard docs/examples/*.c))
 
 .PHONY: examples
 examples run-tests: $(EXAMPLES)
 
-$(EXAMPLES): $(BUILD)/%: %.c $(BUILD)/libassay.a
+$(BUILD)/docs/examples/oracle: docs/examples/oracle.c $(BUILD)/libassay.so.0
+	@mkdir -p $(@D)
+	$(CC) -Iengine/include -Ioracle/include $(REQUIRED_CFLAGS) -Wpedantic $(CFLAGS) $(LDFLAGS) $^ \
+	  -Wl,-rpath,'$$ORIGIN/../..' -o $@
+
+$(filter-out %/oracle,$(EXAMPLES)): $(BUILD)/%: %.c $(BUILD)/libassay.a
 	@mkdir -p $(@D)
 	$(CC) -Iengine/include $(REQUIRED_CFLAGS) -Wpedantic $(CFLAGS) $(LDFLAGS) $^ \
 	  -ltcc -lxxhash -ldl -lm -pthread -o $@

@@ -23,9 +23,10 @@ static AssayStatus status_of(ErrorKind kind) {
   case ERROR_NO_MEMORY: return ASSAY_NO_MEMORY;
   case ERROR_MALFORMED: return ASSAY_MALFORMED;
   case ERROR_STRAY_ACCESS: return ASSAY_STRAY_ACCESS;
+  case ERROR_INTERNAL:
   case ERROR_NONE: break;
   }
-  UNREACHABLE("a failure without an error");
+  return ASSAY_INTERNAL;
 }
 
 AssayStatus api_fail(const Error *err, const char *path) {
@@ -49,7 +50,7 @@ AssayStatus api_fail_null(const char *what) {
 
 AssayStatus api_try(ApiWork *work, void *context, const char *path) {
   Error err;
-  return arena_try(work, context, &err) ? ASSAY_OK : api_fail(&err, path);
+  return api_guard(work, context, &err) ? ASSAY_OK : api_fail(&err, path);
 }
 
 void *api_new_handle(size_t size) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assay/base.h"
+#include "engine/api/host.h"
 #include "engine/uop/dtype.h"
 
 // Makes `err` the thread's latest failure. `path` names the file that its position is in, or is
@@ -10,9 +11,7 @@ AssayStatus api_fail(const Error *err, const char *path);
 // Reports a NULL handle. If an earlier failure returned that NULL, its message is kept.
 AssayStatus api_fail_null(const char *what);
 
-typedef bool ApiWork(void *context, Error *err);
-
-// Runs `work`, in which allocations may fail, and reports its failure.
+// Runs `work` in api_guard, and reports its failure.
 AssayStatus api_try(ApiWork *work, void *context, const char *path);
 
 // The handle of `size` zeroed bytes, or NULL with the failure reported.

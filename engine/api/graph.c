@@ -10,7 +10,7 @@ AssayStatus builder_step(AssayGraph *g, ApiWork *work, void *context) {
   if (!g) return api_fail_null("the graph");
   Error err;
   g->parser.err = &err;
-  if (g->failure.kind == ERROR_NONE && !arena_try(work, context, &err)) g->failure = err;
+  if (g->failure.kind == ERROR_NONE && !api_guard(work, context, &err)) g->failure = err;
   g->parser.err = NULL;
   arena_free(&g->parser.scratch);
   return g->failure.kind == ERROR_NONE ? ASSAY_OK : api_fail(&g->failure, g->path);
@@ -62,16 +62,32 @@ AssayGraph *assay_graph_new(void) {
   return adopt(graph_new(), NULL, &(Error){ERROR_NO_MEMORY, .message = "out of memory"});
 }
 
-AssayGraph *assay_graph_parse(const char *text) {
-  Error err;
-  bool is_given = api_require(text, "the text", &err);
-  return adopt(is_given ? graph_parse(text, strlen(text), ".", &err) : NULL, NULL, &err);
+typedef struct {
+  const char *source; // the text, or the path
+  Graph *graph;
+} Loading;
+
+static bool parse_text(void *context, Error *err) {
+  Loading *l = context;
+  if (api_require(l->source, "the text", err))
+    l->graph = graph_parse(l->source, strlen(l->source), ".", err);
+  return l->graph;
 }
 
-AssayGraph *assay_graph_read(const char *path) {
-  Error err;
-  return adopt(api_require(path, "the path", &err) ? graph_read(path, &err) : NULL, path, &err);
+static bool read_file(void *context, Error *err) {
+  Loading *l = context;
+  if (api_require(l->source, "the path", err)) l->graph = graph_read(l->source, err);
+  return l->graph;
 }
+
+static AssayGraph *load(ApiWork *work, const char *source, const char *path) {
+  Loading loading = {source, NULL};
+  Error err;
+  return adopt(api_guard(work, &loading, &err) ? loading.graph : NULL, path, &err);
+}
+
+AssayGraph *assay_graph_parse(const char *text) { return load(parse_text, text, NULL); }
+AssayGraph *assay_graph_read(const char *path) { return load(read_file, path, path); }
 
 void assay_graph_free(AssayGraph *g) {
   if (g) graph_free(g->graph);

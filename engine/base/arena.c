@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/thread.h"
+
 enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_SHARED_CHUNK = 1 << 20 };
 
 struct ArenaChunk {
@@ -17,7 +19,7 @@ struct ArenaChunk {
 
 static _Thread_local jmp_buf *innermost_try;
 
-static _Noreturn void out_of_memory(void) {
+void arena_unwind(void) {
   CHECK(innermost_try, "out of memory");
   longjmp(*innermost_try, 1);
 }
@@ -25,7 +27,7 @@ static _Noreturn void out_of_memory(void) {
 static char *add_chunk(Arena *arena, size_t bytes, bool zeroed) {
   size_t whole = sizeof(ArenaChunk) + bytes;
   ArenaChunk *chunk = zeroed ? calloc(1, whole) : malloc(whole);
-  if (!chunk) out_of_memory();
+  if (!chunk) arena_unwind();
   chunk->previous = arena->chunks;
   arena->chunks = chunk;
   arena->total += bytes;
@@ -34,7 +36,7 @@ static char *add_chunk(Arena *arena, size_t bytes, bool zeroed) {
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
   size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) out_of_memory();
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) arena_unwind();
   if (bytes >= LARGEST_SHARED_CHUNK / 4) return add_chunk(arena, bytes, true);
 
   // At least one spare byte stays poisoned, so that ASan sees an overrun into the next item.
@@ -60,7 +62,7 @@ void *arena_copy(Arena *arena, const void *items, size_t count, size_t size) {
 
 void *arena_reserve(Arena *arena, void *items, int count, int *capacity, size_t size) {
   if (count < *capacity) return items;
-  if (count > INT32_MAX / 2) out_of_memory();
+  if (count > INT32_MAX / 2) arena_unwind();
   int grown = count < 4 ? 8 : 2 * count;
   void *moved = arena_alloc(arena, grown, size);
   *capacity = grown;
@@ -90,7 +92,9 @@ void arena_free(Arena *arena) {
 bool arena_try(bool (*work)(void *context, Error *err), void *context, Error *err) {
   jmp_buf here;
   jmp_buf *outer = innermost_try;
+  const Lock *held = lock_innermost();
   if (setjmp(here)) {
+    locks_release_inside(held);
     innermost_try = outer;
     return error_set(err, ERROR_NO_MEMORY, "out of memory");
   }

@@ -32,6 +32,8 @@ static inline void release_scoped_Arena(Arena *arena) { arena_free(arena); }
 // Runs `work` and turns a failed allocation inside it into ERROR_NO_MEMORY. Nothing leaks as long
 // as the arenas that `work` uses are owned by the caller.
 bool arena_try(bool (*work)(void *context, Error *err), void *context, Error *err);
+// Does what a failed allocation does.
+_Noreturn void arena_unwind(void);
 
 // A growable array in an arena. A zeroed one is empty, and pushing may move its items.
 #define LIST(type)                                                     \

@@ -1,4 +1,5 @@
-// Bad input and device trouble come back as an Error. A broken invariant aborts through CHECK.
+// Bad input and device trouble come back as an Error. A broken invariant aborts through CHECK,
+// except in the shared library.
 #pragma once
 
 #include <stdarg.h>
@@ -36,6 +37,7 @@ typedef enum {
   ERROR_MALFORMED,    // a compiler stage broke the spec, or its source did not compile
   ERROR_STRAY_ACCESS, // a kernel went out of bounds, or read memory that nothing wrote
   ERROR_DEVICE_FAULT, // a device failed at its work, and is lost to this process
+  ERROR_INTERNAL,     // an invariant broke in the shared library, which may not abort
 } ErrorKind;
 
 // Both count from 1. Line 0 means that the error has no place in a file.

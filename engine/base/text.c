@@ -33,3 +33,13 @@ void text_printf(Text *text, const char *format, ...) {
     return;
   }
 }
+
+bool text_list_has(const TextList *list, const char *text) {
+  LIST_EACH (const char *const, known, *list)
+    if (strcmp(*known, text) == 0) return true;
+  return false;
+}
+
+void text_list_add_once(Arena *arena, TextList *list, const char *text) {
+  if (!text_list_has(list, text)) LIST_PUSH(arena, list, arena_printf(arena, "%s", text));
+}

@@ -11,6 +11,10 @@ typedef struct {
 
 typedef LIST(const char *) TextList;
 
+bool text_list_has(const TextList *list, const char *text);
+// Adds a copy of the text, unless the list has it.
+void text_list_add_once(Arena *arena, TextList *list, const char *text);
+
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_append(Text *text, const char *chars, size_t length);
 void text_puts(Text *text, const char *chars);

@@ -26,12 +26,6 @@ static const char *text_clone(const char *text, Arena *arena) {
   return text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
 }
 
-static Tensor tensor_clone(const Tensor *tensor, Arena *arena) {
-  Tensor copy = *tensor;
-  copy.data = arena_copy(arena, tensor->data, tensor_type_bytes(&tensor->type), 1);
-  return copy;
-}
-
 GraphNode graph_node_clone(const GraphNode *node, Arena *arena) {
   GraphNode copy = *node;
   LIST_DETACH(arena, &copy.operands);
@@ -255,4 +249,26 @@ bool graph_bind_var(Graph *graph, const char *name, int64_t value, Error *err) {
                     value, node->var.min, node->var.max);
   node->var.value = value;
   return true;
+}
+
+void graph_fit_vars(Graph *graph, const bool *is_given) {
+  LIST_EACH (const GraphNode, node, graph->main.nodes) {
+    if (node->source != INPUT_DATA || node->shape.count != node->data.type.rank) continue;
+    for (int axis = 0; axis < node->shape.count && !graph->expects.count; axis++) {
+      ValueId size = node->shape.items[axis].value;
+      // If it cannot be bound, typing refuses the input.
+      if (size != NO_VALUE && !(is_given && is_given[size]))
+        graph_bind_var(graph, graph->main.values.items[size].name, node->data.type.shape[axis],
+                       &(Error){0});
+    }
+  }
+}
+
+void graph_seed_unbound_floats(Graph *graph) {
+  LIST_EACH (GraphNode, node, graph->main.nodes)
+    if (node->op == GRAPH_INPUT && node->source == INPUT_UNBOUND &&
+        dtype_info[node->dtype].kind == KIND_FLOAT) {
+      node->source = INPUT_SEED;
+      node->seed.number = node->result + 1;
+    }
 }

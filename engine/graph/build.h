@@ -36,3 +36,8 @@ IntList *graph_consumers(const GraphBlock *block, Arena *arena);
 // Copies `data`. A free input takes its dtype and shape, and a declared one must have its dtype.
 bool graph_bind_input(Graph *graph, const char *name, const Tensor *data, Error *err);
 bool graph_bind_var(Graph *graph, const char *name, int64_t value, Error *err);
+// Has each var follow the contents of an input that it is a size of, unless `is_given` marks its
+// ValueId. That may be NULL.
+void graph_fit_vars(Graph *graph, const bool *is_given);
+// A graph that is only there to be probed need not say what its floats are.
+void graph_seed_unbound_floats(Graph *graph);

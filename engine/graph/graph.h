@@ -82,9 +82,12 @@ typedef struct {
   bool has_dtype; // a matmul that names its result's
   bool keepdims, descending, replacement, precompile, precompile_backward, fused;
   bool saturate, approximate, causal;
-  int mode, coordinates; // a ResizeMode and a ResizeCoordinates
-  Literal value;         // const, pad
-  Literal low, high;     // uniform, randint, and a seeded input that has a range
+  // No text says these. The reading of a formula sets them, for what its written form may do.
+  bool rounds_scores, rounds_softmax; // attention, at each step, to `dtype`
+  bool is_running;                    // a mean, which may be Welford's
+  int mode, coordinates;              // a ResizeMode and a ResizeCoordinates
+  Literal value;                      // const, pad
+  Literal low, high;                  // uniform, randint, and a seeded input that has a range
   union {
     Literal mean, eps, scale;
   };
@@ -103,6 +106,7 @@ typedef struct {
 
   InputSource source;
   bool is_external; // the graph's own text does not give the contents
+  bool is_fixed;    // no probe may change them
   LiteralList values;
   const char *file; // as written, or NULL
   Tensor data;

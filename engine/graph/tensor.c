@@ -52,3 +52,9 @@ void tensor_set_bits(Tensor *tensor, int64_t index, uint64_t bits) {
   default: ((uint64_t *)tensor->data)[index] = bits; break;
   }
 }
+
+Tensor tensor_clone(const Tensor *tensor, Arena *arena) {
+  Tensor copy = *tensor;
+  copy.data = arena_copy(arena, tensor->data, tensor_type_bytes(&tensor->type), 1);
+  return copy;
+}

@@ -78,6 +78,7 @@ bool tensor_type_equal(const TensorType *a, const TensorType *b);
 TypeText tensor_type_text(const TensorType *type); // "f32[4, 8]"
 
 Tensor tensor_new(Arena *arena, const TensorType *type); // zeroed
+Tensor tensor_clone(const Tensor *tensor, Arena *arena);
 
 // An element's bit pattern, zero-extended.
 uint64_t tensor_bits(const Tensor *tensor, int64_t index);

@@ -101,26 +101,31 @@ static pid_t start_guard(pid_t group) {
   for (;;) pause();
 }
 
-static ProcessResult await(const Command *command, pid_t pid) {
+static ProcessResult await_end(const Command *command, pid_t pid) {
+  (void)command;
+  return process_result(process_wait(pid));
+}
+
+static ProcessResult await_group(const Command *command, pid_t pid) {
   bool timed_out = false;
-  if (leads_a_group(command)) {
-    pid_t guard = start_guard(pid);
-    double deadline = monotonic_seconds() + command->timeout;
-    for (int pause = FIRST_PAUSE_US; !has_ended(pid) && !interrupt_is_set(command->interrupt);
-         pause += pause < LONGEST_PAUSE_US ? pause / 8 : 0) {
-      timed_out = command->timeout > 0 && monotonic_seconds() > deadline;
-      if (timed_out) break;
-      usleep(pause);
-    }
-    kill(-pid, SIGKILL);
-    if (guard > 0 && kill(guard, SIGKILL) == 0) process_wait(guard);
+  pid_t guard = start_guard(pid);
+  double deadline = monotonic_seconds() + command->timeout;
+  for (int pause = FIRST_PAUSE_US; !has_ended(pid) && !interrupt_is_set(command->interrupt);
+       pause += pause < LONGEST_PAUSE_US ? pause / 8 : 0) {
+    timed_out = command->timeout > 0 && monotonic_seconds() > deadline;
+    if (timed_out) break;
+    if (command->while_waiting) command->while_waiting(command->context);
+    usleep(pause);
   }
+  kill(-pid, SIGKILL);
+  if (guard > 0 && kill(guard, SIGKILL) == 0) process_wait(guard);
   ProcessResult result = process_result(process_wait(pid));
   result.timed_out = timed_out;
   return result;
 }
 
-bool process_run(const Command *command, Arena *arena, ProcessResult *out, Error *err) {
+static bool run(const Command *command, ProcessResult (*await)(const Command *, pid_t),
+                Arena *arena, ProcessResult *out, Error *err) {
   *out = (ProcessResult){.status = -1};
   int output = memfd_create("assay-output", MFD_CLOEXEC);
   int errors = memfd_create("assay-errors", MFD_CLOEXEC);
@@ -135,4 +140,12 @@ bool process_run(const Command *command, Arena *arena, ProcessResult *out, Error
     return error_set(err, ERROR_UNAVAILABLE, "cannot run %s: %s", command->words[0],
                      strerror(problem));
   return !interrupt_is_set(command->interrupt) || error_set(err, ERROR_UNAVAILABLE, "interrupted");
+}
+
+bool process_run(const Command *command, Arena *arena, ProcessResult *out, Error *err) {
+  return run(command, leads_a_group(command) ? await_group : await_end, arena, out, err);
+}
+
+bool process_spawn(const char *const *words, Arena *arena, ProcessResult *out, Error *err) {
+  return run(&(Command){.words = words}, await_end, arena, out, err);
 }

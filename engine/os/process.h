@@ -16,6 +16,8 @@ typedef struct {
   double timeout;           // seconds; 0 for no limit
   // With an interrupt or a timeout the program leads a process group, which ends with it.
   Interrupt interrupt;
+  void (*while_waiting)(void *context); // then called now and again; or NULL
+  void *context;
 } Command;
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -34,6 +36,8 @@ void words_add(TextList *list, const char *const *words, Arena *arena); // up to
 
 // False when it could not start, or was interrupted.
 bool process_run(const Command *command, Arena *arena, ProcessResult *out, Error *err);
+// The same with no timeout and no interrupt, for the shared library: it has no path to fork.
+bool process_spawn(const char *const *words, Arena *arena, ProcessResult *out, Error *err);
 // Replaces this process with the program. It returns only with an error.
 bool process_become(const char *const *words, Error *err);
 

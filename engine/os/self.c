@@ -35,3 +35,15 @@ const char *data_path(const char *relative, Arena *arena, Error *err) {
   error_set(err, ERROR_UNAVAILABLE, "cannot find %s: %s", path, strerror(errno));
   return NULL;
 }
+
+Installation self_installation(void) {
+  SCOPED(Arena) arena = {0};
+  if (data_path("wheel", &arena, &(Error){0})) return INSTALLED_BY_PIP;
+  return data_path("ports/ports.mk", &arena, &(Error){0}) ? BUILT_IN_CHECKOUT
+                                                          : INSTALLED_UNDER_PREFIX;
+}
+
+const char *environment_setting(const char *name) {
+  const char *value = getenv(name);
+  return value && *value ? value : NULL;
+}

@@ -8,3 +8,9 @@ const char *self_path(Arena *arena); // absolute
 // at or above the running program, which is where both a build and an installation keep it.
 // NULL with ERROR_UNAVAILABLE when the file is not there.
 const char *data_path(const char *relative, Arena *arena, Error *err);
+
+// How this Assay got here, which decides how its user gets what is missing.
+typedef enum { INSTALLED_UNDER_PREFIX, INSTALLED_BY_PIP, BUILT_IN_CHECKOUT } Installation;
+Installation self_installation(void);
+
+const char *environment_setting(const char *name); // NULL if it is unset or empty

@@ -39,11 +39,11 @@ static void work(void *context, int reports) {
   Campaign *campaign = context;
   const CampaignOptions *options = campaign->options;
   Worker worker = {options->planner, campaign->state, &campaign->state->slots[campaign->starting],
-                   reports};
+                   .reports = reports};
   if (options->guided)
     guided_run(options->guided, &worker, campaign->shared.file, options->folder);
   else
-    worker_generate(&worker);
+    worker_generate(&worker, options->corpus);
 }
 
 static bool start_worker(Campaign *campaign, int job) {
@@ -68,6 +68,8 @@ static bool save(Campaign *campaign) {
   for (int job = 0; job < campaign->options->jobs; job++)
     workers[job] = campaign->workers[job].child.pid;
   usage_reap_orphans(workers, campaign->options->jobs, false);
+  json_decref(result->features);
+  result->features = json_of_features(&campaign->state->features);
   result->cpu_seconds = usage_cpu_seconds(&result->peak_bytes) - campaign->cpu_before;
   return record_save(campaign->options, campaign->result, campaign->err);
 }
@@ -79,13 +81,23 @@ static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t se
   return findings_add(&campaign->result->findings, &occurrence)->is_written || save(campaign);
 }
 
-// The graph is made again from its seed, unless making it is what killed the worker.
+// The graph is made again from its seed, unless the worker left its text, or died in making it.
 static bool keep_fatal_graph(Campaign *campaign, WorkerSlot *slot, Failure *failure) {
   const Planner *planner = campaign->options->planner;
+  const ChosenGraph *chosen = &slot->chosen[slot->next - slot->first];
   int64_t index = shard_graph_number(campaign->state, slot->next++);
-  CampaignPlan plan = plan_draw(planner, plan_seed(campaign->state->seed, index));
+  CampaignPlan plan = plan_of_graph(planner, campaign->state->seed, index);
   totals_add_outcome(&slot->totals, &(Outcome){.verdict = VERDICT_FAIL}, NULL, plan.seed);
   slot->totals.large.graphs += plan.is_large;
+  size_t length = slot->input_size;
+  slot->input_size = 0;
+  if (length) return keep_finding(campaign, failure, plan.seed, slot->input, length);
+  if (chosen->length)
+    return keep_finding(campaign, failure, plan.seed, chosen->chars, chosen->length);
+  if (slot->activity.phase == PHASE_GENERATING && campaign->options->corpus && !plan.is_large) {
+    failure_explain(failure, "while making or mutating a candidate for graph %" PRId64, index);
+    return keep_finding(campaign, failure, plan.seed, "", 0);
+  }
   if (slot->activity.phase == PHASE_GENERATING) {
     failure_explain(failure,
                     "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64
@@ -219,7 +231,7 @@ static bool supervise(Campaign *campaign, double started) {
   for (int job = 0; job < options->jobs; job++)
     if (!start_worker(campaign, job)) return false;
 
-  double last_progress = 0, interrupted_at = 0;
+  double last_progress = 0, interrupted_at = 0, begun = monotonic_seconds();
   for (int alive = options->jobs; alive > 0;) {
     if (!attend_workers(campaign, &alive)) return false;
     result->seconds = monotonic_seconds() - started;
@@ -230,8 +242,10 @@ static bool supervise(Campaign *campaign, double started) {
     if (!result->interrupted) interrupted_at = result->seconds;
     result->interrupted = *options->interrupt;
     bool has_enough = result->findings.list.count >= options->max_findings;
-    if (result->interrupted || has_enough || result->seconds >= options->seconds)
+    if (result->interrupted || has_enough || result->seconds >= options->seconds ||
+        campaign_is_due_for_triage(options, result, begun))
       campaign->state->stop = true;
+    if (campaign_is_past_grace(options, result, begun)) break;
     if (result->seconds > interrupted_at + INTERRUPT_GRACE_SECONDS) break;
     if (options->progress && result->seconds >= last_progress + PROGRESS_SECONDS) {
       options->progress(result);
@@ -252,6 +266,8 @@ static bool start(Campaign *campaign) {
   state->claimed = result->ledger.settled;
   state->coverage = result->coverage;
   state->coverage.now = epoch_milliseconds();
+  features_read(&state->features, result->features);
+  if (options->corpus && !folder_make(options->corpus, campaign->err)) return false;
   openblas_set_num_threads(1); // the workers are the parallelism
   output_remove_drafts(result->findings.folder);
   gather_totals(campaign);
@@ -259,6 +275,7 @@ static bool start(Campaign *campaign) {
   if (!save(campaign)) return false;
   LIST_EACH (const char *const, path, result->stale_groups)
     if (output_owns(result->findings.output, *path)) output_remove(result->findings.output, *path);
+  result->stale_groups.count = 0;
   return !options->guided || guided_prepare(options->guided, state, options->planner,
                                             result->findings.output, options->jobs, campaign->err);
 }
@@ -272,25 +289,19 @@ static bool replay_and_supervise(Campaign *campaign, double started) {
   return save(campaign) && supervise(campaign, started);
 }
 
-bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err) {
-  double started = monotonic_seconds();
-  *out = (CampaignResult){.findings.guided = options->guided,
-                          .replays = json_pack("{s{} s{}}", "cases", "known")};
-  Findings *findings = &out->findings;
-  findings->folder = arena_printf(&findings->arena, "%s/findings", options->folder);
-  findings->output = results_folder_open(options->folder, &findings->arena, err);
-  Campaign campaign = {.options = options, .result = out, .err = err};
-  if (!findings->output || !record_resume(options, out, err) ||
-      !folder_make(findings->folder, err) ||
-      !shared_memory_new(sizeof(SharedState) + options->jobs * sizeof(WorkerSlot), &campaign.shared,
+static bool run_workers(const CampaignOptions *options, bool (*steps)(Campaign *, double started),
+                        CampaignResult *result, Error *err) {
+  double started = monotonic_seconds() - result->seconds;
+  Campaign campaign = {.options = options, .result = result, .err = err};
+  if (!shared_memory_new(sizeof(SharedState) + options->jobs * sizeof(WorkerSlot), &campaign.shared,
                          err))
     return false;
   campaign.state = campaign.shared.memory;
 
   ports_stop(); // from here on, a child that is no worker is an orphan
   usage_adopt_orphans(true);
-  campaign.cpu_before = usage_cpu_seconds(&out->peak_bytes) - out->cpu_seconds;
-  bool finished = start(&campaign) && replay_and_supervise(&campaign, started - out->seconds);
+  campaign.cpu_before = usage_cpu_seconds(&result->peak_bytes) - result->cpu_seconds;
+  bool finished = start(&campaign) && steps(&campaign, started);
   for (int job = 0; job < options->jobs; job++)
     if (campaign.workers[job].child.pid) child_kill(&campaign.workers[job].child);
   ports_stop();
@@ -298,12 +309,28 @@ bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *er
   usage_adopt_orphans(false);
   gather_totals(&campaign);
   take_sample(&campaign, true);
-  out->cpu_seconds = usage_cpu_seconds(&out->peak_bytes) - campaign.cpu_before;
-  findings_sort(findings);
-  out->found = findings->list;
+  result->cpu_seconds = usage_cpu_seconds(&result->peak_bytes) - campaign.cpu_before;
   finished = finished && save(&campaign);
+  // The graphs of an unfinished range are counted, so a later round starts after all of them.
+  result->next_round = (Ledger){campaign.state->claimed, .totals = result->totals};
   shared_memory_free(&campaign.shared);
   return finished;
+}
+
+bool campaign_run(const CampaignOptions *options, CampaignResult *out, Error *err) {
+  *out = (CampaignResult){.findings.guided = options->guided,
+                          .total_seconds = options->deadline - monotonic_seconds(),
+                          .replays = json_pack("{s{} s{}}", "cases", "known")};
+  Findings *findings = &out->findings;
+  findings->folder = arena_printf(&findings->arena, "%s/findings", options->folder);
+  findings->output = results_folder_open(options->folder, &findings->arena, err);
+  return findings->output && record_resume(options, out, err) &&
+         folder_make(findings->folder, err) && run_workers(options, replay_and_supervise, out, err);
+}
+
+bool campaign_go_on(const CampaignOptions *options, CampaignResult *result, Error *err) {
+  result->ledger = result->next_round;
+  return run_workers(options, supervise, result, err);
 }
 
 Verdict campaign_verdict(const CampaignResult *result) {
@@ -316,5 +343,6 @@ Verdict campaign_verdict(const CampaignResult *result) {
 
 void campaign_free(CampaignResult *result) {
   json_decref(result->replays);
+  json_decref(result->features);
   arena_free(&result->findings.arena);
 }

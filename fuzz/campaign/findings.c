@@ -46,8 +46,11 @@ const char *finding_command(Findings *findings, const Finding *finding) {
       names_port ? " --backend " : "", names_port ? shell_quote(backend, arena) : "");
 }
 
-static Finding *find_or_add(Findings *findings, const Failure *failure, const char *expected) {
+static Finding *find_or_add(Findings *findings, const Occurrence *seen) {
+  const Failure *failure = seen->failure;
+  const char *expected = seen->expected;
   uint64_t key = key_of(failure);
+  if (seen->is_stored) key = XXH3_64bits_withSeed(seen->text, seen->length, key);
   if (expected)
     key = XXH3_64bits_withSeed(expected, strlen(expected), key); // so that it hides no other
   for (int i = 0; i < findings->list.count; i++)
@@ -56,21 +59,27 @@ static Finding *find_or_add(Findings *findings, const Failure *failure, const ch
   const char *path = arena_printf(arena, "%s/%s-%012" PRIx64 ".%s", findings->folder,
                                   check_kind_name(failure->check), key >> 16,
                                   holds_graphs(findings) ? "graph" : "input");
-  Finding finding = {*failure, path, .key = key, .length = SIZE_MAX, .expected = expected};
+  Finding finding = {*failure,
+                     path,
+                     .key = key,
+                     .length = SIZE_MAX,
+                     .expected = expected,
+                     .is_stored = seen->is_stored};
   finding.command = finding_command(findings, &finding);
   LIST_PUSH(arena, &findings->list, finding);
   return &findings->list.items[findings->list.count - 1];
 }
 
 Finding *findings_add(Findings *findings, const Occurrence *seen) {
-  Finding *finding = find_or_add(findings, seen->failure, seen->expected);
+  Finding *finding = find_or_add(findings, seen);
   finding->hits++;
-  if (seen->length > finding->length ||
+  if (finding->group || seen->length > finding->length ||
       (seen->length == finding->length && seen->seed >= finding->seed))
     return finding;
   finding->failure = *seen->failure;
   finding->length = seen->length;
   finding->seed = seen->seed;
+  finding->graph_hash = XXH3_64bits(seen->text, seen->length);
   finding->is_written = false;
   finding->contents = (Text){.arena = &findings->arena};
   Failure stored = *seen->failure;
@@ -133,16 +142,31 @@ static int compare_paths(const void *a, const void *b) {
   return strcmp(((const Finding *)a)->path, ((const Finding *)b)->path);
 }
 
-void findings_sort(Findings *findings) {
-  if (findings->list.count > 0)
-    qsort(findings->list.items, findings->list.count, sizeof(Finding), compare_paths);
+FindingList findings_by_cause(const Findings *findings, Arena *arena) {
+  FindingList all = {0};
+  for (int i = 0; i < findings->groups.count; i++) {
+    Finding group = findings->groups.items[i];
+    group.hits = 0;
+    LIST_EACH (const Finding, found, findings->list)
+      if (found->group == i + 1) group.hits += found->hits;
+    LIST_PUSH(arena, &all, group);
+  }
+  LIST_EACH (const Finding, found, findings->list)
+    if (!found->group) LIST_PUSH(arena, &all, *found);
+  if (all.count) qsort(all.items, all.count, sizeof(Finding), compare_paths);
+  return all;
+}
+
+const char *graph_alias(uint64_t graph_hash, const char *backend, Arena *arena) {
+  return arena_printf(arena, "graph %016" PRIx64 " on %s", graph_hash, backend);
 }
 
 bool findings_write_models(Findings *findings, const SubjectList *subjects, Error *err) {
   bool is_written = true;
+  FindingList all = findings_by_cause(findings, &findings->arena);
   LIST_EACH (const Subject, subject, *subjects) {
     const PortInfo *port = subject_port(subject);
-    LIST_EACH (const Finding, finding, findings->list) {
+    LIST_EACH (const Finding, finding, all) {
       if (!port || !port->takes_onnx || strcmp(finding->failure.backend, subject->name) != 0)
         continue;
       SCOPED(Graph) *graph = graph_read(finding->path, &(Error){0});

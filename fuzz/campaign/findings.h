@@ -19,14 +19,23 @@ typedef struct {
   bool has_path;        // no older finding, and no file of the user's, is there
   bool is_written;      // that file is up to date
   const char *expected; // the known case that shows it; or NULL
+  bool is_stored;       // it is the reduced file of an earlier triage
+  uint64_t graph_hash;  // of the text of its graph
+  int group;            // its place among the groups, from 1; 0 until triage has seen it
 
   // From triage. The cause is NULL for a finding that could not be repeated.
   bool is_flaky;
   const char *cause, *stage, *rule, *blame, *before, *after;
+  const char *notes; // the blame, without what the other fields say
   const char *graph; // reduced
+  bool is_cut_short; // a limit stopped its reduction
   int ops;
   Thresholds thresholds;
   TextList aliases; // two campaigns have the same finding when they share one of these
+
+  // For a graph-level port. `culprit` is the cause, if that is a rule or a pass.
+  const char *subject, *layer, *culprit, *symptom, *script, *script_problem;
+  TextList patterns; // of its reduced graphs
 } Finding;
 
 typedef LIST(Finding) FindingList;
@@ -37,7 +46,8 @@ typedef struct {
   const char *folder;
   const GuidedEngine *guided; // or NULL
   Arena arena;                // owns the list and its strings
-  FindingList list;
+  FindingList list;           // as they were found
+  FindingList groups;         // one for each cause, from triage
 } Findings;
 
 typedef struct {
@@ -47,6 +57,7 @@ typedef struct {
   const char *text;
   size_t length;
   const char *expected; // the name of the known case that it is; or NULL
+  bool is_stored;
 } Occurrence;
 
 // Writes nothing. The finding is good until the next one is added.
@@ -62,6 +73,10 @@ bool findings_write(Findings *findings, Error *err);
 // Whether it takes a sanitizer, or a check of the target's own, to see it.
 bool finding_needs_target(const Findings *findings, const Finding *finding);
 const char *finding_command(Findings *findings, const Finding *finding);
-void findings_sort(Findings *findings); // by path, so that the order does not depend on timing
+// The groups, and the findings that triage has not seen. They are in the order of their paths,
+// which does not depend on timing.
+FindingList findings_by_cause(const Findings *findings, Arena *arena);
+// Later campaigns know a finding by this if they replay its graph.
+const char *graph_alias(uint64_t graph_hash, const char *backend, Arena *arena);
 // Beside each finding of a port that takes ONNX, writes the model that the port was given.
 bool findings_write_models(Findings *findings, const SubjectList *subjects, Error *err);

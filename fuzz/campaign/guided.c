@@ -34,6 +34,11 @@ bool guided_find(const char *engine, const char *target, Arena *arena, GuidedEng
   if (!out->is_afl && strcmp(engine, "libfuzzer") != 0)
     return error_set(err, ERROR_INVALID,
                      "unknown engine '%s'; there are builtin, libfuzzer and afl", engine);
+  if (self_installation() == INSTALLED_BY_PIP)
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "the wheel has no fuzz targets for %s; they come with the .deb and with "
+                     "`make install`",
+                     engine);
   out->program = arena_printf(arena, "%s/%s/%s", dirname((char *)self_path(arena)), engine, target);
   return access(out->program, X_OK) == 0 ||
          error_set(err, ERROR_UNAVAILABLE, "%s is not built; run `make %s`", out->program, engine);

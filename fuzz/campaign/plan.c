@@ -21,6 +21,7 @@ enum {
   DECOMPOSE_FUNCTIONS_ONE_IN = 4, // often, since few graphs have a function for it to change
   FUEL_ONE_IN = 16,
   SWITCH_ONE_IN = 4,
+  MODE_ONE_IN = 3,         // of the others
   TENSOR_CORES_ONE_IN = 8, // or two, with random optimisations
   IMAGES_ONE_IN = 8,
   THREADS_ONE_IN = 32,
@@ -92,6 +93,8 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
     profile_narrow(shared, &profile);
     const PortInfo *port = subject_port(&planner->subjects.items[i]);
     planner->generate.draws_layouts |= port && !(profile.missing_forms & OP_FORM_LAYOUTS);
+    if (!generate->fusions && port && (port->batch || port->gives_feedback))
+      planner->generate.fusions = TOGGLE_ON;
     planner->has_tensor_cores |= has_tensor_cores(&planner->subjects.items[i]);
     planner->cost.seconds_an_operation += planner->subjects.items[i].seconds_an_operation;
     planner->cost.seconds_a_kernel += seconds_a_kernel(&planner->subjects.items[i]);
@@ -176,15 +179,29 @@ static void draw_settings(PlanRng *rng, const Planner *planner, Settings *settin
   settings->given[SETTING_SPEC] = true; // `check` has another default
 }
 
+// Graphs can be compiled together only under the same settings. So for a port that batches, these
+// bits of a seed decide them, and are the same throughout a batch.
+#define BATCH_SEED_BITS UINT64_C(0xFFFF)
+
+static int port_batch_size(const SubjectList *subjects) {
+  const PortInfo *port = subject_port(&subjects->items[0]);
+  return port ? port->batch : 0;
+}
+
 // Of the engine's options, a port takes only these, and only when it offers them.
 static void draw_port_settings(PlanRng *rng, const SubjectList *subjects, Settings *settings) {
   const PortInfo *port = subject_port(&subjects->items[0]);
+  PlanRng batch_rng = {.seed = rng->seed & BATCH_SEED_BITS};
+  if (port->batch > 1) rng = &batch_rng;
   uint64_t amount = roll(rng);
-  if (samples(settings, SETTING_FUEL, one_in(rng, FUEL_ONE_IN) && port->has_fuel))
+  if (samples(settings, SETTING_FUEL, one_in(rng, FUEL_ONE_IN) && port->is_right_with_any_fuel))
     settings->compile.fuel = (int64_t)(amount % MOST_SAMPLED_FUEL);
   if (samples(settings, SETTING_DISABLE_RULE,
               one_in(rng, SWITCH_ONE_IN) && subjects->count == 1 && port->switches.count))
     settings->compile.disabled_rules = port->switches.items[(amount >> 32) % port->switches.count];
+  if (samples(settings, SETTING_DISABLE_RULE,
+              subjects->count == 1 && port->modes.count && one_in(rng, MODE_ONE_IN)))
+    settings->compile.disabled_rules = port->modes.items[(amount >> 32) % port->modes.count];
 }
 
 static bool are_all_ports(const SubjectList *subjects) {
@@ -226,6 +243,14 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
   return plan;
 }
 
+CampaignPlan plan_of_graph(const Planner *planner, uint64_t campaign_seed, int64_t number) {
+  uint64_t seed = plan_seed(campaign_seed, number);
+  int batch = port_batch_size(&planner->subjects);
+  if (batch > 1)
+    seed = (seed & ~BATCH_SEED_BITS) | (plan_seed(campaign_seed, number / batch) & BATCH_SEED_BITS);
+  return plan_draw(planner, seed);
+}
+
 // Without its heuristic, even the fastest backend runs plain loops that miss the cache.
 static SubjectCost cost_under(const Planner *planner, const CompileOptions *compile) {
   SubjectCost cost = planner->cost;
@@ -234,11 +259,17 @@ static SubjectCost cost_under(const Planner *planner, const CompileOptions *comp
   return cost;
 }
 
-Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference **reference) {
+GenerateOptions plan_generate_options(const Planner *planner, const CampaignPlan *plan) {
   GenerateOptions options = planner->generate;
   Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   options.profile.freedoms = judged.freedoms;
   for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];
+  return options;
+}
+
+Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference **reference) {
+  GenerateOptions options = plan_generate_options(planner, plan);
+  Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   Graph *graph = plan->is_large
                      ? generate_large_graph(plan->seed, &options,
                                             cost_under(planner, &plan->options.compile), reference)

@@ -33,8 +33,10 @@ void planner_assume_any_subject(Planner *planner);
 
 uint64_t plan_seed(uint64_t campaign_seed, int64_t index);
 CampaignPlan plan_draw(const Planner *planner, uint64_t seed);
+CampaignPlan plan_of_graph(const Planner *planner, uint64_t campaign_seed, int64_t number);
 // Lets the interpreter and the probes take only a little of the time of a large graph.
 void plan_limit_large_checks(CheckOptions *options, bool is_thorough);
 
+GenerateOptions plan_generate_options(const Planner *planner, const CampaignPlan *plan);
 // `reference` may be NULL. Otherwise it receives one under the first subject's profile.
 Graph *plan_generate(const Planner *planner, const CampaignPlan *plan, Reference **reference);

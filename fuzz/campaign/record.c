@@ -8,9 +8,13 @@
 
 #include "engine/os/path.h"
 #include "engine/rules/pattern.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
+#include "oracle/subjects/exec/port.h"
 
 #define FAILURE_TEXTS(X) X(backend) X(cause) X(first_wrong) X(site) X(detail) X(opt_list)
+#define BLAME_TEXTS(X) X(cause) X(stage) X(rule) X(blame) X(notes) X(before) X(after)
+#define PORT_TEXTS(X) X(subject) X(layer) X(culprit) X(symptom) X(script) X(script_problem)
+#define FINDING_TEXTS(X) X(expected) BLAME_TEXTS(X) PORT_TEXTS(X)
 
 static void add_hex(json_t *object, const char *key, uint64_t bits) {
   json_object_set_new(object, key, json_sprintf("%016" PRIx64, bits));
@@ -27,19 +31,24 @@ static void add_if_set(json_t *object, const char *key, const char *text) {
   if (text) json_add_text(object, key, text);
 }
 
-static json_t *json_of_finding(const Finding *finding) {
+static json_t *json_of_texts(const TextList *texts) {
+  json_t *list = json_array();
+  LIST_EACH (const char *const, text, *texts) json_array_append_new(list, json_string(*text));
+  return list;
+}
+
+static json_t *json_of_finding(const Finding *finding, Arena *arena) {
   json_t *entry = json_object();
   json_add_text(entry, "file", finding->path);
   json_add_count(entry, "hits", finding->hits);
   json_add_failure(entry, &finding->failure, finding->command);
   json_object_set_new(entry, "flaky", json_boolean(finding->is_flaky));
-  add_if_set(entry, "expected", finding->expected);
-  add_if_set(entry, "cause", finding->cause);
-  add_if_set(entry, "stage", finding->stage);
-  add_if_set(entry, "rule", finding->rule);
-  add_if_set(entry, "blame", finding->blame);
-  add_if_set(entry, "before", finding->before);
-  add_if_set(entry, "after", finding->after);
+#define X(field) add_if_set(entry, #field, finding->field);
+  FINDING_TEXTS(X)
+#undef X
+  if (finding->is_cut_short) json_object_set_new(entry, "cut_short", json_true());
+  if (finding->patterns.count)
+    json_object_set_new(entry, "patterns", json_of_texts(&finding->patterns));
   if (finding->cause) json_add_count(entry, "ops", finding->ops);
   if (finding->cause) json_add_thresholds(entry, &finding->thresholds);
   bool is_graph = strcmp(path_suffix(finding->path), ".graph") == 0;
@@ -47,18 +56,21 @@ static json_t *json_of_finding(const Finding *finding) {
              finding->graph ? finding->graph
              : is_graph     ? finding->contents.chars + finding->contents.length - finding->length
                             : NULL);
-  json_t *aliases = json_array();
-  LIST_EACH (const char *const, alias, finding->aliases)
-    json_array_append_new(aliases, json_string(*alias));
+  json_t *aliases = json_of_texts(&finding->aliases);
   if (!json_array_size(aliases))
     json_array_append_new(aliases, json_sprintf("%016" PRIx64, finding->key));
+  if (!finding->cause && finding->graph_hash)
+    json_array_append_new(
+        aliases, json_string(graph_alias(finding->graph_hash, finding->failure.backend, arena)));
   json_object_set_new(entry, "aliases", aliases);
   return entry;
 }
 
 json_t *record_summary(const CampaignOptions *options, const CampaignResult *result) {
   const Totals *totals = &result->totals;
-  json_t *object = json_object(), *list = json_array();
+  SCOPED(Arena) arena = {0};
+  FindingList findings = findings_by_cause(&result->findings, &arena);
+  json_t *object = json_object(), *list = json_array(), *subjects = json_array();
   json_add_text(object, "verdict", verdict_name(campaign_verdict(result)));
   json_add_count(object, "seed", options->seed);
   json_add_count(object, "graphs", totals->graphs);
@@ -66,12 +78,14 @@ json_t *record_summary(const CampaignOptions *options, const CampaignResult *res
   json_add_count(object, "large_graphs", totals->large.graphs);
   json_add_count(object, "large_elements", totals->large.elements);
   json_add_count(object, "large_decided", totals->large.decided);
-  json_add_count(object, "findings", result->findings.list.count);
+  json_add_count(object, "findings", findings.count);
   json_add_counts(object, &totals->counts);
   add_hex(object, "digest", totals->digest);
   json_add_ratio(object, "mean_ops", totals->live_ops, totals->graphs);
   json_add_ratio(object, "mean_elements", totals->tensor_elements, totals->graphs);
   json_add_tally(object, &totals->tally);
+  json_add_count(object, "features", (int64_t)json_object_size(result->features));
+  json_add_count(object, "input_sets", totals->input_sets);
   json_add_ratio(object, "port_share", totals->port_seconds, totals->seconds);
   json_add_count(object, "jobs", options->jobs);
   json_object_set_new(object, "seconds", json_real(result->seconds));
@@ -80,8 +94,13 @@ json_t *record_summary(const CampaignOptions *options, const CampaignResult *res
   json_add_count(object, "peak_rss_bytes", result->peak_bytes);
   json_object_set_new(object, "interrupted", json_boolean(result->interrupted));
   json_object_set_new(object, "resumed", json_boolean(result->was_resumed));
-  LIST_EACH (const Finding, finding, result->findings.list)
-    json_array_append_new(list, json_of_finding(finding));
+  LIST_EACH (const Subject, subject, options->planner->subjects)
+    if (subject_port(subject))
+      json_array_append_new(subjects, json_string(subject_port(subject)->subject));
+  json_object_set_new(object, "subjects", subjects);
+  json_add_count(object, "unreplayed", result->unreplayed);
+  LIST_EACH (const Finding, finding, findings)
+    json_array_append_new(list, json_of_finding(finding, &arena));
   json_object_set_new(object, "finding_list", list);
   return object;
 }
@@ -95,6 +114,8 @@ static json_t *json_of_found(const Finding *finding, Arena *arena) {
   json_add_text(entry, "code", cause_code_name(finding->failure.code));
   add_hex(entry, "key", finding->key);
   add_hex(entry, "seed", finding->seed);
+  add_hex(entry, "graph_hash", finding->graph_hash);
+  json_object_set_new(entry, "stored", json_boolean(finding->is_stored));
 #define X(field) json_add_text(entry, #field, finding->failure.field);
   FAILURE_TEXTS(X)
 #undef X
@@ -124,6 +145,8 @@ static void read_found(Findings *findings, const json_t *entry) {
       .seed = hex_at(entry, "seed"),
       .length = (size_t)json_number_at(entry, "length"),
       .contents = {.arena = arena},
+      .graph_hash = hex_at(entry, "graph_hash"),
+      .is_stored = json_is_true(json_object_get(entry, "stored")),
       .has_path = true};
   if (json_object_get(entry, "expected"))
     finding.expected = arena_printf(arena, "%s", json_text_at(entry, "expected"));
@@ -143,7 +166,7 @@ static void read_found(Findings *findings, const json_t *entry) {
   LIST_PUSH(arena, &findings->list, finding);
 }
 
-enum { TOTALS_COUNTS = 34 };
+enum { TOTALS_COUNTS = 35 };
 
 // In the order of the stored array, which only ever grows at its end.
 static int64_t *count_of(Totals *t, int index) {
@@ -181,7 +204,8 @@ static int64_t *count_of(Totals *t, int index) {
                                     &t->large.graphs,
                                     &t->large.elements,
                                     &t->large.decided,
-                                    &y->probes};
+                                    &y->probes,
+                                    &t->input_sets};
   return counts[index];
 }
 
@@ -270,8 +294,7 @@ bool record_save(const CampaignOptions *options, CampaignResult *result, Error *
                                    "target", guided ? guided->target->name : "graph"));
   json_add_text(record, "backend", options->planner->pinned.backends);
   json_object_update_new(record, record_summary(options, result));
-  FindingList raw = result->is_finished ? result->found : result->findings.list;
-  LIST_EACH (const Finding, finding, raw)
+  LIST_EACH (const Finding, finding, result->findings.list)
     json_array_append_new(found, json_of_found(finding, &arena));
   LIST_EACH (const TimelinePoint, sample, result->timeline)
     json_array_append_new(timeline,
@@ -281,6 +304,7 @@ bool record_save(const CampaignOptions *options, CampaignResult *result, Error *
                                            found, "timeline", timeline, "settled",
                                            json_of_ledger(options, result)));
   add_reach(record, &result->coverage);
+  json_object_set(record, "feature_hits", result->features);
   return json_write(result->findings.output,
                     arena_printf(&arena, "%s/" CAMPAIGN_FILE, options->folder), record, err) &&
          findings_write(&result->findings, err);
@@ -292,6 +316,7 @@ static void read_record(const json_t *record, CampaignResult *result) {
   result->cpu_seconds = json_number_at(record, "cpu_seconds");
   result->ledger = read_ledger(json_object_get(record, "settled"));
   read_reach(record, &result->coverage);
+  result->features = json_incref(json_object_get(record, "feature_hits"));
   json_object_update_recursive(result->replays, json_object_get(record, "replays"));
   JSON_EACH (entry, json_object_get(record, "found")) read_found(&result->findings, entry);
   // Triage will make its groups anew, from the findings as they were found.

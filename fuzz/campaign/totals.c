@@ -54,6 +54,7 @@ void totals_add(Totals *sum, const Totals *part) {
   sum->large.elements += part->large.elements;
   sum->large.decided += part->large.decided;
   counts_add(&sum->counts, &part->counts);
+  sum->input_sets += part->input_sets;
   sum->live_ops += part->live_ops;
   sum->tensor_elements += part->tensor_elements;
   tally_add(&sum->tally, &part->tally);

@@ -9,6 +9,7 @@ typedef struct {
     int64_t graphs, elements, decided;
   } large; // their part of the other counts
   GraphCounts counts;
+  int64_t input_sets; // on which a graph ran besides its own
   int64_t live_ops;
   int64_t tensor_elements; // the sum of each graph's mean, rounded so that order does not matter
   Tally tally;

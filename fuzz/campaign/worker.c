@@ -3,9 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/build.h"
 #include "engine/graph/text.h"
 #include "engine/os/clock.h"
+#include "fuzz/campaign/corpus.h"
+#include "fuzz/mutate/inputs.h"
+#include "oracle/checks/batched.h"
 #include "oracle/isolation/watchdog.h"
+#include "oracle/reference/interface/accept.h"
 #include "oracle/subjects/exec/channel.h"
 #include "oracle/subjects/exec/port.h"
 
@@ -18,11 +23,11 @@ void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, 
   child_send(worker->reports, text, report.text_size);
 }
 
-static void report_failure(const Worker *worker, const PlannedGraph *planned,
+static void report_failure(const Worker *worker, uint64_t seed, const Graph *graph,
                            const Failure *failure) {
-  char *text = graph_to_text(planned->graph);
+  char *text = graph_to_text(graph);
   CHECK(text, "out of memory");
-  worker_report(worker, planned->plan.seed, failure, text, strlen(text));
+  worker_report(worker, seed, failure, text, strlen(text));
   free(text);
 }
 
@@ -32,7 +37,45 @@ static bool share_a_profile(const Subject *a, const Subject *b, const CheckOptio
   return profile_equal(&first, &second);
 }
 
-void worker_examine(Worker *worker, const PlannedGraph *planned) {
+// Leaves the graph where the campaign finds it if this process dies. False if it is too long.
+static bool leave_text(const Graph *graph, char *chars, size_t *size) {
+  char *text = graph_to_text(graph);
+  CHECK(text, "out of memory");
+  size_t length = strlen(text);
+  if (length <= MAX_INPUT_BYTES) memcpy(chars, text, length + 1);
+  *size = length <= MAX_INPUT_BYTES ? length : 0;
+  free(text);
+  return *size;
+}
+
+// A port that keeps its programs runs each input set without a compile. A failure is reported with
+// the graph that has those inputs, and replaces `outcome`.
+static void check_input_sets(Worker *worker, const PlannedGraph *planned, const Subject *subject,
+                             Outcome *outcome) {
+  const PortInfo *port = subject_port(subject);
+  WorkerSlot *slot = worker->slot;
+  if (!port || planned->plan.is_large || slot->has_input) return;
+  CheckOptions options = planned->plan.options;
+  options.activity = &slot->activity;
+  options.extras = (ExtraChecks){0};
+  options.probes = false;
+  for (int set = 1; set < port->input_sets && verdict_is_clean(outcome->verdict); set++) {
+    SCOPED(Graph) *graph =
+        graph_with_other_inputs(planned->graph, plan_seed(planned->plan.seed, -set));
+    if (graph && patterns_match_graph(&worker->planner->generate.patterns, graph) != NO_PATTERN)
+      continue;
+    if (!graph || !leave_text(graph, slot->input, &slot->input_size)) break;
+    Outcome other;
+    check_graph(graph, subject, &options, (PriorWork){0}, &other);
+    slot->totals.input_sets += verdict_has_run(other.verdict);
+    if (other.verdict != VERDICT_FAIL) continue;
+    report_failure(worker, planned->plan.seed, graph, &other.failure);
+    *outcome = other;
+  }
+  slot->input_size = 0;
+}
+
+Verdict worker_examine(Worker *worker, const PlannedGraph *planned) {
   const Subject *subjects = worker->planner->subjects.items;
   CheckOptions options = planned->plan.options;
   options.activity = &worker->slot->activity;
@@ -48,14 +91,16 @@ void worker_examine(Worker *worker, const PlannedGraph *planned) {
     (i == 0 ? tally_add : tally_add_work)(&totals.tally, &outcome->tally);
     if (planned->reference)
       coverage_add_graph(&worker->state->coverage, planned->graph, planned->reference, outcome);
+    if (outcome->verdict == VERDICT_FAIL)
+      report_failure(worker, planned->plan.seed, planned->graph, &outcome->failure);
+    check_input_sets(worker, planned, &subjects[i], outcome);
     if (!worst || outcome_is_worse(outcome, worst)) worst = outcome;
     // A crash may have corrupted this process, unless it happened in a port's own process.
     worker->slot->must_restart = outcome->verdict == VERDICT_FAIL &&
                                  outcome->failure.check == CHECK_CRASH &&
                                  !subject_port(&subjects[i]);
-    if (outcome->verdict == VERDICT_FAIL)
-      report_failure(worker, planned, &outcome->failure);
-    else if (outcome->verdict != VERDICT_PASS && worker->slot->last_error.kind != ERROR_UNAVAILABLE)
+    if (outcome->verdict != VERDICT_FAIL && outcome->verdict != VERDICT_PASS &&
+        worker->slot->last_error.kind != ERROR_UNAVAILABLE)
       worker->slot->last_error = outcome->error;
   }
   CHECK(worst, "a campaign has no subject");
@@ -69,6 +114,47 @@ void worker_examine(Worker *worker, const PlannedGraph *planned) {
     totals_add_graph(&totals, planned->graph, planned->reference, planned->plan.seed);
   totals_add_outcome(&totals, worst, planned->graph, planned->plan.seed);
   totals_add(&worker->slot->totals, &totals);
+  return worst->verdict;
+}
+
+static struct {
+  FeatureTable *table;
+  const Feature *first_hit; // one that the current graph was the first to reach; or NULL
+} watched;
+
+static void count_feature(const char *name) {
+  Feature *feature = feature_named(watched.table, name);
+  if (feature && feature->hits++ == 0) watched.first_hit = feature;
+}
+
+// A graph that fails is not kept, since its mutants would mostly find the same fault again.
+static void examine_and_keep(Worker *worker, const PlannedGraph *planned) {
+  watched.first_hit = NULL;
+  bool is_clean = verdict_is_clean(worker_examine(worker, planned));
+  if (!worker->feedback || !watched.first_hit || !is_clean || planned->plan.is_large) return;
+  if (!feedback_keep(worker->feedback, planned->graph, watched.first_hit)) return;
+  char *text = graph_to_text(planned->graph);
+  CHECK(text, "out of memory");
+  Error *err = &worker->slot->last_error;
+  if (!corpus_add(worker->feedback->folder, text, strlen(text), ".graph", err))
+    err->kind = ERROR_UNAVAILABLE; // which ends the campaign
+  free(text);
+}
+
+// A worker that replaces another finds the choices of its batch in `text`. A graph that is too long
+// to be left there gives way to that of the seed.
+static bool choose_graph(Worker *worker, ChosenGraph *text, PlannedGraph *planned) {
+  const Planner *planner = worker->planner;
+  GenerateOptions options = plan_generate_options(planner, &planned->plan);
+  Graph *graph = text->length ? graph_parse(text->chars, text->length, NULL, &(Error){0})
+                              : feedback_choose(worker->feedback, planned->plan.seed, &options);
+  CHECK(graph, "out of memory");
+  if (!leave_text(graph, text->chars, &text->length)) return graph_free(graph), false;
+  Profile profile = check_profile(&planner->subjects.items[0], &planned->plan.options);
+  planned->graph = graph;
+  planned->reference = reference_accept(graph, &profile, &(Error){0});
+  CHECK(planned->reference, "a chosen graph is not valid");
+  return true;
 }
 
 static bool is_time_to_stop(const SharedState *state) {
@@ -90,6 +176,18 @@ static void compile_batch(Worker *worker, int subject_index, PlannedGraph *plann
   subject_load(prepared, count, &ignored);
 }
 
+static void compile_port_batch(Worker *worker, const Subject *subject,
+                               const PlannedGraph *planned_graphs, int count) {
+  for (int i = 0; i < count; i++) {
+    CheckOptions options = planned_graphs[i].plan.options;
+    options.activity = &worker->slot->activity;
+    bool is_first = subject == worker->planner->subjects.items;
+    check_collect(planned_graphs[i].graph, subject, &options,
+                  is_first ? planned_graphs[i].reference : NULL);
+  }
+  subject->compile_batch(subject, &worker->slot->activity);
+}
+
 // Generates up to `count` graphs, and says how many. Each keeps its enclosures until it is checked,
 // so a batch ends early once those are large.
 static int generate_batch(Worker *worker, const RuleObserver *observer, PlannedGraph *batch,
@@ -101,11 +199,13 @@ static int generate_batch(Worker *worker, const RuleObserver *observer, PlannedG
   for (; made < count && bytes < most_bytes; made++) {
     PlannedGraph *planned = &batch[made];
     int64_t number = shard_graph_number(worker->state, slot->next + made);
-    *planned =
-        (PlannedGraph){.plan = plan_draw(worker->planner, plan_seed(worker->state->seed, number))};
+    *planned = (PlannedGraph){.plan = plan_of_graph(worker->planner, worker->state->seed, number)};
     planned->plan.options.compile.observer = observer;
     activity_enter(&slot->activity, PHASE_GENERATING, "", "");
     if (planned->plan.is_large) activity_allow(&slot->activity, LARGE_GRAPH_MOST_SECONDS, 0);
+    ChosenGraph *text = &slot->chosen[slot->next + made - slot->first];
+    if (worker->feedback && !planned->plan.is_large && choose_graph(worker, text, planned))
+      continue;
     planned->graph = plan_generate(worker->planner, &planned->plan, &planned->reference);
     if (!planned->plan.is_large) continue;
     SCOPED(Arena) scratch = {0};
@@ -125,13 +225,15 @@ static void work_through(Worker *worker, int count) {
   slot->batching = count > 1;
   count = generate_batch(worker, &observer, planned_graphs, count);
   for (int i = 0; count > 1 && i < planner->subjects.count; i++)
-    if (planner->subjects.items[i].batch > 1)
+    if (port_batch(&planner->subjects.items[i]))
+      compile_port_batch(worker, &planner->subjects.items[i], planned_graphs, count);
+    else if (planner->subjects.items[i].batch > 1)
       compile_batch(worker, i, planned_graphs, count, prepared[i]);
   slot->batching = false;
 
   for (int i = 0; i < count; i++) {
     bool is_left_over = slot->must_restart || is_time_to_stop(worker->state);
-    if (!is_left_over) worker_examine(worker, &planned_graphs[i]);
+    if (!is_left_over) examine_and_keep(worker, &planned_graphs[i]);
     for (int j = 0; j < planner->subjects.count; j++)
       if (planned_graphs[i].prepared[j]) subject_release(planned_graphs[i].prepared[j]);
     reference_free(planned_graphs[i].reference);
@@ -156,11 +258,17 @@ static bool claim_graphs(Worker *worker) {
   slot->first = slot->next = first;
   slot->end = runs - first < batch ? runs : first + batch;
   slot->one_by_one = false;
+  for (int i = 0; worker->feedback && i < batch; i++) slot->chosen[i].length = 0;
   return true;
 }
 
-void worker_generate(Worker *worker) {
+void worker_generate(Worker *worker, const char *corpus) {
   WorkerSlot *slot = worker->slot;
+  SCOPED(Feedback) feedback =
+      corpus ? feedback_new(corpus, &worker->state->patterns) : (Feedback){0};
+  worker->feedback = corpus ? &feedback : NULL;
+  watched.table = &worker->state->features;
+  port_watch_features(count_feature);
   while (!is_time_to_stop(worker->state) && !slot->must_restart &&
          (slot->next < slot->end || claim_graphs(worker))) {
     double started = monotonic_seconds(), waited = channel_seconds_waited();
@@ -168,4 +276,5 @@ void worker_generate(Worker *worker) {
     slot->totals.seconds += monotonic_seconds() - started;
     slot->totals.port_seconds += channel_seconds_waited() - waited;
   }
+  worker->feedback = NULL;
 }

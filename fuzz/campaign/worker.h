@@ -5,8 +5,14 @@
 #include "fuzz/campaign/coverage.h"
 #include "fuzz/campaign/ledger.h"
 #include "fuzz/campaign/plan.h"
+#include "fuzz/feedback/feedback.h"
 
 enum { MAX_INPUT_BYTES = 1 << 16, MAX_FATAL_INPUTS = 256 };
+
+typedef struct {
+  size_t length; // 0 for none
+  char chars[MAX_INPUT_BYTES + 1];
+} ChosenGraph;
 
 // The state of one worker. When it dies, its replacement continues from here.
 typedef struct {
@@ -17,10 +23,11 @@ typedef struct {
 
   // The built-in engine: the graphs that it has claimed, of which `next` is the current one.
   int64_t first, next, end;
-  bool batching;   // They are compiled together, so a crash has no one culprit.
-  bool one_by_one; // A batch has crashed, so each graph is compiled alone.
+  bool batching;                 // They are compiled together, so a crash has no one culprit.
+  bool one_by_one;               // A batch has crashed, so each graph is compiled alone.
+  ChosenGraph chosen[MAX_BATCH]; // from `first` on, those that feedback chose, which no seed gives
 
-  // a guided engine: the current input.
+  // The current input of a guided engine, or the text of a graph with other inputs.
   _Atomic bool has_input;
   _Atomic bool has_died; // The target died on its input, and AFL++ has restarted it.
   uint64_t input_seed;
@@ -38,6 +45,8 @@ typedef struct {
   Shard shard;
   int64_t runs; // of this shard
   Coverage coverage;
+  FeatureTable features;
+  PatternCounts patterns;
   _Atomic int64_t claimed;
   _Atomic bool stop;
   double deadline; // on the monotonic clock
@@ -69,6 +78,7 @@ typedef struct {
   SharedState *state;
   WorkerSlot *slot;
   int reports;
+  Feedback *feedback; // or NULL
 } Worker;
 
 // A graph, and the work that is already done on it.
@@ -84,7 +94,8 @@ void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, 
                    size_t length);
 
 // Checks the graph on every subject, reports its failures and counts it.
-void worker_examine(Worker *worker, const PlannedGraph *planned);
+Verdict worker_examine(Worker *worker, const PlannedGraph *planned);
 
-// The built-in engine: generates and examines graphs until there are none left to claim.
-void worker_generate(Worker *worker);
+// The built-in engine: generates and examines graphs until there are none left to claim. With a
+// `corpus` folder, it chooses them by feedback.
+void worker_generate(Worker *worker, const char *corpus);

@@ -21,6 +21,7 @@ typedef enum {
   DEVICES,
   NETWORKS,
   LAYERS,
+  FUSIONS, // last, since only some graphs draw an emphasis for it
   FAMILY_COUNT
 } Family;
 
@@ -208,6 +209,16 @@ static const struct {
     MOVE(SOFTMAX, motif_attention, FLOATS, NETWORKS, 4),
     MOVE(CONV2D, motif_conv_block, NUMBERS, NETWORKS, 2),
     MOVE(GRAD, motif_training_step, FLOATS, NETWORKS, 4),
+
+    MOVE(ERF, fusion_gelu, FLOATS, FUSIONS, 6),
+    MOVE(TANH, fusion_gelu, FLOATS, FUSIONS, 4),
+    MOVE(SIGMOID, fusion_gelu, FLOATS, FUSIONS, 3),
+    MOVE(MEAN, fusion_norm, FLOATS, FUSIONS, 12),
+    MOVE(LAYER_NORM, fusion_norm, FLOATS, FUSIONS, 3),
+    MOVE(SOFTMAX, fusion_attention, FLOATS, FUSIONS, 12),
+    MOVE(MATMUL, fusion_product, FLOATS, FUSIONS, 16),
+    MOVE(CONV2D, fusion_conv_norm, FLOATS, FUSIONS, 14),
+    MOVE(QUANTIZE, fusion_quantised, FLOATS, FUSIONS, 16),
 };
 _Static_assert(COUNT_OF(MOVES) <= MOST_MOVES, "Generator.weights has one entry a move");
 
@@ -243,13 +254,15 @@ static void choose_palette(Generator *g) {
 }
 
 void gen_choose_character(Generator *g) {
-  int emphasis[FAMILY_COUNT];
-  for (int family = 0; family < FAMILY_COUNT; family++)
+  int emphasis[FAMILY_COUNT] = {0};
+  bool has_fusions = g->options->fusions == TOGGLE_ON;
+  for (int family = 0; family < (has_fusions ? FAMILY_COUNT : FUSIONS); family++)
     emphasis[family] =
         ONE_OF(g, int, family == ARITHMETIC, family == ARITHMETIC, 1, 1, 2, 2, 3, 10);
   for (int i = 0; i < COUNT_OF(MOVES); i++)
-    g->weights[i] = g->options->profile.ops[MOVES[i].op] *
-                    (MOVES[i].weight * 16 * emphasis[MOVES[i].family] + 1);
+    g->weights[i] =
+        (g->options->profile.ops[MOVES[i].op] && (has_fusions || MOVES[i].family != FUSIONS)) *
+        (MOVES[i].weight * 16 * emphasis[MOVES[i].family] + 1);
   choose_palette(g);
   g->pattern = ONE_OF(g, DataPattern, DATA_FRIENDLY, DATA_FRIENDLY, DATA_FRIENDLY, DATA_DISTINCT,
                       DATA_DISTINCT, DATA_ROUGH, DATA_ROUGH, DATA_POSITIVE, DATA_TIED);
@@ -266,7 +279,8 @@ void gen_make_large(Generator *g, WorkBudget budget) {
   g->budget = budget;
   g->wild = false;
   for (int i = 0; i < COUNT_OF(MOVES); i++)
-    if (MOVES[i].family == CALLS || MOVES[i].family == GRADIENTS || MOVES[i].seeks_edges)
+    if (MOVES[i].family == CALLS || MOVES[i].family == GRADIENTS || MOVES[i].family == FUSIONS ||
+        MOVES[i].seeks_edges)
       g->weights[i] = 0;
 }
 

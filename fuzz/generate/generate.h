@@ -7,6 +7,9 @@ typedef enum { SIZES_SMALL, SIZES_LARGE, SIZES_MIXED, SIZES_COUNT } Sizes;
 
 extern const char *const sizes_names[SIZES_COUNT];
 
+// Unless a flag says, a planner decides by its subjects, and the generator alone takes it as off.
+typedef enum { TOGGLE_UNSET, TOGGLE_ON, TOGGLE_OFF } Toggle;
+
 typedef struct {
   Profile profile;          // the graph stays within what it has and specifies
   AvoidPatterns patterns;   // no statement matches one
@@ -14,6 +17,7 @@ typedef struct {
   int64_t max_elements;     // of a tensor that is stored
   int64_t typical_elements; // graphs vary around it, from a few elements to several times as many
   bool draws_layouts;       // some inputs are offset, transposed, strided or broadcast
+  Toggle fusions;           // small graphs hold the patterns that other compilers fuse
 
   // Which generator a campaign draws from, and the limits that fuzz/large has in place of those.
   Sizes sizes;

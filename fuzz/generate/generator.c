@@ -89,6 +89,9 @@ void gen_roll_back(Generator *g, Mark mark) {
     reference_retract(g->reference);
     graph_drop_last(block);
   }
+  while (block->outputs.count &&
+         block->outputs.items[block->outputs.count - 1] >= block->values.count)
+    block->outputs.count--;
   g->facts.count = block->values.count;
   g->graph->functions.count = mark.functions;
   g->ops = mark.ops;

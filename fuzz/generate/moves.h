@@ -49,6 +49,9 @@ Move motif_division_chain, motif_narrow_then_widen, motif_past_32_bits, motif_hu
 // corners.c
 Move motif_identity, motif_edges, motif_sweep, motif_dropped_operand, motif_long_axis;
 
+// fusions.c
+Move fusion_gelu, fusion_norm, fusion_attention, fusion_product, fusion_conv_norm, fusion_quantised;
+
 // networks.c
 Move motif_dense, motif_normalise, motif_softmax, motif_attention, motif_conv_block,
     motif_training_step;

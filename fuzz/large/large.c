@@ -32,14 +32,23 @@ static const struct {
   int weight;
   double least_seconds; // with a smaller budget it would miss its point
 } OPENINGS[] = {
-    {large_wide_matmul, GRAPH_MATMUL, 80, 0.02}, {large_deep_matmul, GRAPH_MATMUL, 120, 0.05},
-    {large_dot_products, GRAPH_MATMUL, 40, 0},   {large_projection, GRAPH_MATMUL, 25, 0},
-    {large_attention, GRAPH_ATTENTION, 80, 0},   {large_outer_product, GRAPH_ADD, 25, 0},
-    {large_outer_product, GRAPH_MUL, 10, 0},     {large_lookup, GRAPH_GATHER, 12, 0},
-    {large_lookup, GRAPH_SCATTER_ADD, 10, 0},    {large_lookup, GRAPH_SCATTER, 5, 0},
-    {large_far_rows, GRAPH_GATHER, 25, 0.08},    {large_far_rows, GRAPH_SHRINK, 10, 0.08},
-    EVERY_RANK(GRAPH_CONV, large_conv, 10),      EVERY_RANK(GRAPH_CONV_TRANSPOSE, large_conv, 2),
-    EVERY_RANK(GRAPH_MAXPOOL, large_pool, 2),    EVERY_RANK(GRAPH_AVGPOOL, large_pool, 2),
+    {large_wide_matmul, GRAPH_MATMUL, 80, 0.02},
+    {large_deep_matmul, GRAPH_MATMUL, 120, 0.05},
+    {large_dot_products, GRAPH_MATMUL, 40, 0},
+    {large_projection, GRAPH_MATMUL, 25, 0},
+    {large_attention, GRAPH_ATTENTION, 80, 0},
+    {large_outer_product, GRAPH_ADD, 25, 0},
+    {large_outer_product, GRAPH_MUL, 10, 0},
+    {large_lookup, GRAPH_GATHER, 12, 0},
+    {large_lookup, GRAPH_SCATTER_ADD, 10, 0},
+    {large_lookup, GRAPH_SCATTER, 5, 0},
+    {large_far_rows, GRAPH_GATHER, 25, 0.08},
+    {large_far_rows, GRAPH_SHRINK, 10, 0.08},
+    EVERY_RANK(GRAPH_CONV, large_conv, 10),
+    EVERY_RANK(GRAPH_CONV_TRANSPOSE, large_conv, 2),
+    EVERY_RANK(GRAPH_MAXPOOL, large_pool, 2),
+    EVERY_RANK(GRAPH_AVGPOOL, large_pool, 2),
+    {large_block_product, GRAPH_DEQUANTIZE, 250, 0.03},
 };
 
 static ValueId any_move(Generator *g, GraphOp op, ValueId x) {
@@ -108,8 +117,11 @@ typedef struct {
 static int choose_step(Generator *g, ValueId tensor) {
   const bool *ops = g->options->profile.ops;
   int weights[COUNT_OF(OPENINGS) + COUNT_OF(TENSOR_MOVES)], count = 0;
+  // A subject that takes this freedom has kernels for quantised blocks.
+  bool has_blocks = g->options->profile.freedoms & FREEDOM_QUANTISED_ACTIVATIONS;
   for (int i = 0; i < COUNT_OF(OPENINGS); i++)
-    weights[count++] = OPENINGS[i].weight * (ops[OPENINGS[i].op] && tensor == NO_VALUE);
+    weights[count++] = OPENINGS[i].weight * (ops[OPENINGS[i].op] && tensor == NO_VALUE) *
+                       (has_blocks || OPENINGS[i].make != large_block_product);
   for (int i = 0; i < COUNT_OF(TENSOR_MOVES); i++) {
     bool suits = tensor == NO_VALUE || is_among(dtype_of(g, tensor), TENSOR_MOVES[i].kinds);
     weights[count++] = TENSOR_MOVES[i].weight * (ops[TENSOR_MOVES[i].op] && suits);

@@ -37,3 +37,4 @@ typedef ValueId Opening(Generator *g, GraphOp op);
 Opening large_wide_matmul, large_deep_matmul, large_dot_products, large_projection,
     large_largest_matmul, large_outer_product, large_huge_result, large_attention, large_lookup,
     large_far_rows, large_conv, large_pool;
+Opening large_block_product; // blocks.c

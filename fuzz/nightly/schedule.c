@@ -4,7 +4,8 @@
 #include "fuzz/campaign/targets.h"
 #include "fuzz/nightly/available.h"
 #include "fuzz/nightly/nightly.h"
-#include "oracle/subjects/interface/subject.h"
+#include "oracle/subjects/builtin/builtin.h"
+#include "oracle/subjects/exec/port.h"
 
 // Other people's compilers have bugs of their own, so they run only when they are named.
 static const char our_backends[] = "cpu-quick,interp,cuda-emu,cuda,cpu,cuda-ptx,opencl";
@@ -14,19 +15,19 @@ enum { FIRST_WEIGHT = 6, GRAPH_WEIGHT = 2, LEAST_SECONDS = 2, LEAST_SLOW_SECONDS
 typedef struct {
   const char *engine, *target, *backend;
   int weight, least_seconds; // less than that would go to starting up
+  bool is_port;              // of the graph level
 } NightJob;
 
 typedef struct {
   LIST(NightJob) jobs;
   json_t *skipped;
+  bool is_foreign; // it belongs to a backend that is not the engine's
   Arena *arena;
 } Schedule;
 
 static void skip(Schedule *s, const char *what, const char *why) {
-  json_auto_t *holder = json_object();
-  json_add_text(holder, "text",
-                arena_printf(s->arena, "%s: %.*s", what, (int)strcspn(why, "\n"), why));
-  json_array_append(s->skipped, json_object_get(holder, "text"));
+  json_append_text(s->skipped,
+                   arena_printf(s->arena, "%s: %.*s", what, (int)strcspn(why, "\n"), why));
 }
 
 static void add_backend(Schedule *s, const Subject *subject) {
@@ -34,7 +35,7 @@ static void add_backend(Schedule *s, const Subject *subject) {
   LIST_PUSH(s->arena, &s->jobs,
             (NightJob){"builtin", "graph", subject->name,
                        s->jobs.count ? GRAPH_WEIGHT : FIRST_WEIGHT,
-                       is_slow ? LEAST_SLOW_SECONDS : LEAST_SECONDS});
+                       .least_seconds = is_slow ? LEAST_SLOW_SECONDS : LEAST_SECONDS});
 }
 
 static bool add_backends(Schedule *s, const char *named, Error *err) {
@@ -44,7 +45,10 @@ static bool add_backends(Schedule *s, const char *named, Error *err) {
     if (!backend_is_available(subjects.items[i].name, s->arena, err)) return false;
     add_backend(s, &subjects.items[i]);
     s->jobs.items[i].least_seconds = 0;
+    s->jobs.items[i].is_port = subject_port(&subjects.items[i]);
+    s->is_foreign |= !subject_backend(&subjects.items[i]) || subjects.items[i].is_port;
   }
+  for (int i = 0; s->is_foreign && i < s->jobs.count; i++) s->jobs.items[i].weight = FIRST_WEIGHT;
   char *rest = named ? NULL : arena_printf(s->arena, "%s", our_backends);
   for (const char *name; (name = strsep(&rest, ","));) {
     if (backend_is_available(name, s->arena, err) &&
@@ -58,16 +62,18 @@ static bool add_backends(Schedule *s, const char *named, Error *err) {
 
 static bool add_engines(Schedule *s, const char *engines, Error *err) {
   const char *backend = s->jobs.items[0].backend;
+  if (!engines) engines = s->is_foreign ? "builtin" : "libfuzzer,afl";
   char *rest = arena_printf(s->arena, "%s", engines);
   for (const char *engine; (engine = strsep(&rest, ","));) {
     if (strcmp(engine, "builtin") == 0) continue;
     Text absent = {.arena = s->arena};
-    for (int i = 0; target_at(i); i++) {
+    // The targets after the first test the engine alone.
+    for (int i = 0; target_at(i) && !(i && s->is_foreign); i++) {
       const char *target = target_at(i)->name;
       if (engine_is_available(engine, target, s->arena, err))
         LIST_PUSH(s->arena, &s->jobs,
                   (NightJob){engine, target, i ? "cpu-quick" : backend, i ? 1 : GRAPH_WEIGHT,
-                             LEAST_SECONDS});
+                             .least_seconds = LEAST_SECONDS});
       else if (err->kind == ERROR_INVALID)
         return false;
       else
@@ -122,6 +128,7 @@ json_t *night_plan(const Night *night, Arena *arena, Error *err) {
         json_pack("{so ss ss si}", "folder", json_sprintf("jobs/%s", name_of(job, i, arena)),
                   "engine", job->engine, "target", job->target, "weight", job->weight);
     json_add_text(entry, "backend", job->backend);
+    if (job->is_port) json_object_set_new(entry, "port", json_true());
     json_array_append_new(jobs, entry);
   }
   json_object_update_new(plan,
@@ -131,6 +138,7 @@ json_t *night_plan(const Night *night, Arena *arena, Error *err) {
   json_object_set_new(
       plan, "shard",
       json_pack("[II]", (json_int_t)night->shard.index, (json_int_t)night->shard.count));
+  json_object_set_new(plan, "foreign", json_boolean(s.is_foreign));
   json_add_text(plan, "identity", night->identity);
   return plan;
 }

@@ -8,7 +8,6 @@
 #include "oracle/reference/interface/accept.h"
 #include "regress/repro/repro.h"
 
-#define GIVEN_CASE "given"
 // Each is a folder that somebody has to run.
 enum { MOST_MEASURING_CASES = 48 };
 
@@ -69,11 +68,11 @@ bool probe_pack_write(Graph *graph, const Profile *profile, const char *folder, 
     if (!reference_enclose(reference, *output, err)) return false;
   Writer w = {.graph = graph, profile, case_text(graph, &arena), .err = err};
   w.is_whole = pack_open(&w.pack, folder, profile, &arena, err) &&
-               pack_add(&w.pack, GIVEN_CASE, graph, reference, w.text, err);
+               pack_add(&w.pack, GIVEN_INPUTS, graph, reference, w.text, err);
   json_add_text(w.pack.record, PROBE_PACK_KEY, w.text);
   SCOPED(Prober) prober = prober_new(graph, reference, profile, &arena);
   SCOPED(ProbeSelection) selection = probe_selection_start(
-      &prober, graph, &(ResolutionRule){graph, reference, INFINITY, false}, 0);
+      &prober, graph, &(ResolutionRule){graph, reference, .limit = INFINITY}, 0);
   while (w.is_whole && probe_selection_next(&selection)) w.is_whole = write_probe(&w, &selection);
   if (w.is_whole)
     arithmetic_report_add(&(ArithmeticReport){0}, &prober, MOST_MEASURING_CASES,
@@ -151,7 +150,7 @@ static bool judge_cases(const Reader *r, CheckOptions options, Outcome *out, Pro
   SCOPED(Arena) arena = {0};
   int count = r->given.graph->main.outputs.count;
   Resolution *best = options.outputs = ARENA_NEW(&arena, Resolution, count);
-  if (!judge_case(r, entry_named(r, GIVEN_CASE), &options, out)) return false;
+  if (!judge_case(r, entry_named(r, GIVEN_INPUTS), &options, out)) return false;
   options.outputs = ARENA_NEW(&arena, Resolution, count);
   JSON_EACH (entry, r->cases) {
     const json_t *covers = json_object_get(entry, "covers");
@@ -205,10 +204,10 @@ bool probe_pack_judge(const char *folder, const Graph *graph, const CheckOptions
   own.profile = profile;
   own.needs_values = true;
   Reader r = {folder, json_object_get(record, "cases"), .err = err};
-  if (!json_object_get(record, PROBE_PACK_KEY) || !entry_named(&r, GIVEN_CASE))
+  if (!json_object_get(record, PROBE_PACK_KEY) || !entry_named(&r, GIVEN_INPUTS))
     return error_set(err, ERROR_INVALID, "%s is not a pack of `assay probe`", folder);
   SCOPED(ReturnedCase) given = {0};
-  if (!returned_case_open(folder, entry_named(&r, GIVEN_CASE), &arena, &given, err)) return false;
+  if (!returned_case_open(folder, entry_named(&r, GIVEN_INPUTS), &arena, &given, err)) return false;
   r.given = given;
   if (graph && !json_text_is(record, PROBE_PACK_KEY, case_text(graph, &arena)))
     return error_set(err, ERROR_INVALID, "%s was packed from another graph", folder);

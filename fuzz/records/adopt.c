@@ -5,7 +5,7 @@
 
 #include "engine/os/folder.h"
 #include "engine/os/path.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 static bool starts_with(const char *path, const char *opening) {
   char start[128] = "";

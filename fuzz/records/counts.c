@@ -11,8 +11,6 @@ static const char *const verdict_keys[] = {[VERDICT_PASS] = "passed",
                                            [VERDICT_INVALID] = "invalid",
                                            [VERDICT_FAIL] = "failed"};
 
-const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
-
 bool graph_computes(const Graph *graph) {
   LIST_EACH (const GraphNode, node, graph->main.nodes)
     if (node->op != GRAPH_INPUT) return true;
@@ -77,12 +75,6 @@ const char *counts_shortfall(const GraphCounts *counts, const char *noun, Arena 
                         verdicts[VERDICT_INCONCLUSIVE]);
   if (checked > 0) return NULL;
   return arena_printf(arena, "no %s%s was checked", noun, counts->without_ops ? " with an op" : "");
-}
-
-const char *worth_text(double resolution, Arena *arena) {
-  if (isinf(resolution)) return "no error is sure to have shown";
-  if (resolution == 0) return "an error in the last bit would have shown";
-  return arena_printf(arena, "an error of %s would have shown", percent_text(resolution).text);
 }
 
 const char *counts_worth_text(const GraphCounts *counts, const char *noun, Arena *arena) {

@@ -2,7 +2,8 @@
 // object with the same keys, which docs/checks.md lists.
 #pragma once
 
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
+#include "oracle/records/words.h"
 
 // Counts of graphs, each under its worst verdict. Plain data that adds up in any order.
 typedef struct {
@@ -24,9 +25,6 @@ bool graph_computes(const Graph *graph);
 
 // Why too little was checked for a pass; or NULL. `noun` is "graph", "case" or "input".
 const char *counts_shortfall(const GraphCounts *counts, const char *noun, Arena *arena);
-// "an error of 0.4% would have shown"
-const char *worth_text(double resolution, Arena *arena);
-// The same for all that passed, and how many others were left unchecked.
+// What all the passes are worth, and how many others were left unchecked.
 const char *counts_worth_text(const GraphCounts *counts, const char *noun, Arena *arena);
 const char *counts_text(const GraphCounts *counts, Arena *arena); // "3 passed, 1 failed, ..."
-const char *plural(int64_t count);

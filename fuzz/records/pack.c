@@ -142,5 +142,6 @@ static bool read_files(Prepared *prepared, RunOptions options, Arena *arena, Run
 }
 
 Subject returned_case_subject(const ReturnedCase *returned, const char *name) {
-  return (Subject){name, returned, 1, .has_fixed_outputs = true, .run = read_files};
+  return (Subject){
+      name, returned, 1, .runs_one_graph = true, .has_fixed_outputs = true, .run = read_files};
 }

@@ -2,7 +2,7 @@
 // inputs/NAME.npy, and outputs/ for that machine to fill.
 #pragma once
 
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "oracle/reference/interface/reference.h"
 #include "oracle/subjects/interface/subject.h"
 

@@ -87,7 +87,10 @@ void page_failure(Text *out, const json_t *failure) {
   add_block(out, failure, "before", "Before the rewrite");
   add_block(out, failure, "after", "After it");
   text_puts(out, "</div>\n");
-  add_block(out, failure, "blame", "Blame");
+  add_block(out, failure, json_object_get(failure, "notes") ? "notes" : "blame", "Blame");
   add_block(out, failure, "commit", "First bad commit");
+  add_block(out, failure, "fixed_by", "Fixed by");
+  add_block(out, failure, "script", "Stand-alone script");
+  add_block(out, failure, "script_problem", "There is no script");
   add_block(out, failure, "command", "Repeat with");
 }

@@ -34,7 +34,11 @@ static const char style[] =
     "h4{margin:.8rem 0 .2rem;font-size:.85rem;color:var(--dim)}"
     "#verdict{border-left:6px solid;padding:.4rem 1rem}#verdict b{font-size:1.7rem}"
     "#verdict p{margin:0;color:CanvasText}"
-    ".pass,.fixed{color:var(--good)}.fail,.new{color:var(--bad)}.unsupported,.inconclusive,.known{"
+    "#causes{margin-top:1rem}#causes td{vertical-align:top}a{color:inherit}"
+    ".culprit{white-space:normal;min-width:14rem;width:100%}"
+    ".bar{display:inline-block;height:.7em;max-width:20rem;background:#2f81f7}"
+    ".pass,.fixed{color:var(--good)}.fail,.new,.back{color:var(--bad)}.unsupported,.inconclusive,."
+    "known{"
     "color:var(--"
     "dim)}"
     "pre{background:#8881;padding:.6rem;margin:0;overflow:auto;font-size:13px;max-height:32rem}"
@@ -91,7 +95,7 @@ const char *junit_text(const char *suite, const json_t *cases, Arena *arena) {
   int failures = 0, skipped = 0;
   text_puts(&body, "");
   JSON_EACH (item, cases) {
-    bool fails = json_text_is(item, "verdict", "fail"),
+    bool fails = json_text_is(item, "verdict", "fail") && !json_object_get(item, "expected"),
          passes = json_text_is(item, "verdict", "pass");
     failures += fails;
     skipped += !fails && !passes;

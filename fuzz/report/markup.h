@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/text.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 // In the form, $0 to $9 stand for the strings that follow it.
 void markup_write(Text *out, const char *form, const char *const *parts);
@@ -11,7 +11,8 @@ void markup_write(Text *out, const char *form, const char *const *parts);
 void page_open(Text *out, const char *title);
 void page_close(Text *out);
 void page_verdict(Text *out, bool is_good, const char *headline, const char *detail);
-// What there is of "graph", "first_wrong", "detail", "before", "after", "blame" and "command".
+// What there is of "graph", "first_wrong", "detail", "before", "after", "blame", "script" and
+// "command".
 void page_failure(Text *out, const json_t *failure);
 // `table` maps ops to dtypes to "pass", "fail", "inconclusive" or "unsupported".
 void page_op_table(Text *out, const json_t *table);

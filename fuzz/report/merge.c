@@ -10,6 +10,7 @@
 #include "engine/os/path.h"
 #include "engine/os/shell.h"
 #include "fuzz/records/counts.h"
+#include "fuzz/report/history.h"
 
 enum {
   MOST_DEPTH = 3,
@@ -26,10 +27,10 @@ static const char *const sums[] = {"graphs",       "elements",       "decided",
 typedef struct {
   json_t *report;
   json_t *visited; // real paths
-  json_t *owners;  // for each alias, its finding
   json_t *shards;  // for each set of flags and count, the indices that are there
   json_t *known;   // for each expected failure, its worst verdict
   json_t *commits; // for each alias
+  CauseIndex causes;
   Series series;
   bool is_nightly;
   Error refusal; // of a plan that leads outside its folder
@@ -41,9 +42,7 @@ static json_t *part(const Merger *m, const char *key) { return json_object_get(m
 PRINTF_LIKE(3) static void note(Merger *m, const char *list, const char *format, ...) {
   char text[2 * PATH_MAX];
   FORMAT_ARGUMENTS(text, format);
-  json_auto_t *holder = json_object();
-  json_add_text(holder, "text", text);
-  json_array_append(part(m, list), json_object_get(holder, "text"));
+  json_append_text(part(m, list), text);
 }
 
 static void add_counts(json_t *sum, const json_t *part) {
@@ -51,21 +50,6 @@ static void add_counts(json_t *sum, const json_t *part) {
   GraphCounts counts = json_counts(sum), more = json_counts(part);
   counts_add(&counts, &more);
   json_add_counts(sum, &counts);
-}
-
-static json_t *owner_of(const json_t *owners, const json_t *finding) {
-  JSON_EACH (alias, json_object_get(finding, "aliases"))
-    if (json_object_get(owners, json_string_value(alias)))
-      return json_object_get(owners, json_string_value(alias));
-  return NULL;
-}
-
-static void claim_aliases(json_t *owners, const json_t *finding, json_t *owner) {
-  JSON_EACH (alias, json_object_get(finding, "aliases")) {
-    if (!json_is_string(alias) || json_object_get(owners, json_string_value(alias))) continue;
-    json_object_set(owners, json_string_value(alias), owner);
-    if (owner != finding) json_array_append(json_object_get(owner, "aliases"), alias);
-  }
 }
 
 // The folder may have moved, or have come from another machine.
@@ -81,36 +65,15 @@ static void relocate(json_t *finding, const char *folder, Arena *arena) {
   json_add_text(finding, "file", path);
 }
 
-// The smallest graph stands for all, whatever the order of the folders.
-static bool is_smaller(const json_t *a, const json_t *b) {
-  const char *first = json_text_at(a, "graph"), *second = json_text_at(b, "graph");
-  if (json_number_at(a, "ops") != json_number_at(b, "ops"))
-    return json_number_at(a, "ops") < json_number_at(b, "ops");
-  return strlen(first) != strlen(second) ? strlen(first) < strlen(second)
-                                         : strcmp(first, second) < 0;
-}
-
-static void add_backend(json_t *owner, const json_t *finding) {
-  if (!json_object_get(owner, "backends")) json_object_set_new(owner, "backends", json_array());
-  json_t *backends = json_object_get(owner, "backends"),
-         *name = json_object_get(finding, "backend");
-  JSON_EACH (known, backends)
-    if (json_equal(known, name)) return;
-  json_array_append(backends, name);
-}
-
 static void add_finding(Merger *m, json_t *finding) {
-  json_t *owner = owner_of(m->owners, finding);
-  claim_aliases(m->owners, finding, owner ? owner : finding);
-  add_backend(owner ? owner : finding, finding);
-  if (!owner) {
+  json_t *owner = cause_index_find(&m->causes, finding);
+  if (owner) {
+    cause_absorb(owner, finding);
+  } else {
+    cause_add_backend(finding, finding);
     json_array_append(part(m, "finding_list"), finding);
-    return;
   }
-  json_add_to(finding, "hits", json_number_at(owner, "hits"));
-  json_object_del(finding, "aliases");
-  json_object_set(owner, "hits", json_object_get(finding, "hits"));
-  (is_smaller(finding, owner) ? json_object_update : json_object_update_missing)(owner, finding);
+  cause_index_add(&m->causes, owner ? owner : finding);
 }
 
 static json_t *member(json_t *object, const char *key) {
@@ -128,6 +91,19 @@ static void add_shard(Merger *m, const json_t *identity, Arena *arena) {
   json_object_set_new(seen, arena_printf(arena, "%lld", index), json_true());
 }
 
+static void add_subjects(Merger *m, const json_t *campaign) {
+  const char *name;
+  json_t *hits, *subjects = json_object_get(campaign, "subjects");
+  JSON_EACH (subject, subjects) {
+    bool is_listed = false;
+    JSON_EACH (listed, part(m, "subjects")) is_listed |= json_equal(listed, subject);
+    if (!is_listed) json_array_append(part(m, "subjects"), subject);
+  }
+  json_object_foreach (json_object_get(campaign, "feature_hits"), name, hits)
+    json_add_to(part(m, "features"), name, json_number_value(hits));
+  json_add_to(m->report, "port_campaigns", json_array_size(subjects) > 0);
+}
+
 static void add_campaign(Merger *m, const char *folder, json_t *campaign) {
   SCOPED(Arena) arena = {0};
   if (!json_is_true(json_object_get(campaign, "finished")))
@@ -139,6 +115,12 @@ static void add_campaign(Merger *m, const char *folder, json_t *campaign) {
   add_counts(m->report, campaign);
   add_counts(row, campaign);
   json_add_to(m->report, "campaigns", 1);
+  add_subjects(m, campaign);
+  double unreplayed = json_number_at(campaign, "unreplayed");
+  json_add_to(m->report, "unreplayed", unreplayed);
+  if (unreplayed)
+    note(m, "skipped", "%.0f earlier findings in %s: there was no time to replay them", unreplayed,
+         folder);
   json_object_set_new(
       row, "seconds",
       json_real(json_number_at(row, "seconds") + json_number_at(campaign, "seconds")));
@@ -245,26 +227,10 @@ static bool is_whole(const Merger *m) {
 
 // What an incomplete run has not seen again is not thereby fixed.
 static void compare(Merger *m, const json_t *earlier) {
-  json_auto_t *before = json_object();
-  JSON_EACH (finding, json_object_get(earlier, "finding_list"))
-    claim_aliases(before, finding, finding);
-  JSON_EACH (finding, json_object_get(earlier, "unconfirmed_list"))
-    claim_aliases(before, finding, finding);
-  JSON_EACH (finding, part(m, "finding_list")) {
-    const json_t *old = owner_of(before, finding);
-    const char *status = old || json_object_get(finding, "expected") ? "known" : "new";
-    json_add_text(finding, "status", status);
-    json_add_to(m->report, status, 1);
-    json_object_set(finding, "commit",
-                    old ? json_object_get(old, "commit") : owner_of(m->commits, finding));
-  }
-  static const char *const lists[] = {"finding_list", "unconfirmed_list"};
-  for (int i = 0; i < COUNT_OF(lists); i++)
-    JSON_EACH (finding, json_object_get(earlier, lists[i]))
-      if (!owner_of(m->owners, finding))
-        json_array_append(part(m, is_whole(m) ? "fixed_list" : "unconfirmed_list"), finding);
-  json_add_count(m->report, "fixed", json_array_size(part(m, "fixed_list")));
-  json_add_count(m->report, "findings", json_array_size(part(m, "finding_list")));
+  JSON_EACH (finding, part(m, "finding_list"))
+    JSON_EACH (alias, json_object_get(finding, "aliases"))
+      json_object_set(finding, "commit", json_object_get(m->commits, json_string_value(alias)));
+  history_compare(m->report, earlier, is_whole(m) && !json_number_at(m->report, "unreplayed"));
 }
 
 // Each part is judged on its own, or a busy one would cover for one that checked nothing.
@@ -300,7 +266,10 @@ static void check_health(Merger *m, const json_t *earlier) {
   bool has_share = small_elements(m->report) > 0 ||
                    (m->is_nightly && !json_number_at(m->report, "large_graphs"));
   check_parts(m);
-  if (checked < (m->is_nightly ? FEWEST_NIGHTLY_GRAPHS : 1))
+  // A port's night may rightly spend most of its time on tracing what it has found.
+  bool has_traced =
+      json_number_at(m->report, "port_campaigns") && json_number_at(m->report, "failed");
+  if (checked < (m->is_nightly && !has_traced ? FEWEST_NIGHTLY_GRAPHS : 1))
     note(m, "unchecked", "almost nothing ran: %.0f graphs were checked", checked);
   else if (has_share &&
            share < fmax(LEAST_DECIDED_SHARE, decided_share_of_small(earlier) - MOST_DECIDED_DROP))
@@ -312,7 +281,7 @@ static void check_health(Merger *m, const json_t *earlier) {
 }
 
 static const char *verdict_of(const Merger *m) {
-  if (json_number_at(m->report, "new") > 0) return "fail";
+  if (json_number_at(m->report, "new") + json_number_at(m->report, "back") > 0) return "fail";
   if (json_array_size(part(m, "missing")) || json_array_size(part(m, "problems")))
     return "incomplete";
   return json_array_size(part(m, "unchecked")) ? "inconclusive" : "pass";
@@ -324,20 +293,21 @@ static json_t *merge(const TextList *folders, bool is_planned, const json_t *ear
               json_object(),
               json_object(),
               json_object(),
-              json_object(),
+              cause_index_new(),
               .series = {json_object(), json_object(), json_array()}};
   json_object_update_new(
       m.report, json_pack("{ss si si si si si s[] s[] s[] s[] s[] s[] s[] s[] s{}}", "verdict", "",
                           "findings", 0, "new", 0, "known", 0, "campaigns", 0, "replayed", 0,
                           "missing", "problems", "unchecked", "skipped", "now_passing",
                           "finding_list", "fixed_list", "unconfirmed_list", "parts"));
+  json_object_update_new(m.report, json_pack("{s[] s[] s{}}", "past_list", "subjects", "features"));
   add_counts(m.report, NULL);
   LIST_EACH (const char *const, folder, *folders)
     if (!visit(&m, *folder, 0, is_planned)) note(&m, "missing", "%s", *folder);
   name_lost_shards(&m);
   check_health(&m, earlier);
-  compare(&m, earlier);
   series_finish(&m.series, m.report);
+  compare(&m, earlier);
   json_add_text(m.report, "verdict", verdict_of(&m));
   if (!json_object_size(m.visited))
     error_set(&m.refusal, ERROR_INVALID, "there is no campaign in %s", folders->items[0]);
@@ -346,8 +316,9 @@ static json_t *merge(const TextList *folders, bool is_planned, const json_t *ear
     json_decref(m.report);
     m.report = NULL;
   }
-  json_t *tables[] = {m.visited, m.owners, m.shards, m.known, m.commits};
+  json_t *tables[] = {m.visited, m.shards, m.known, m.commits};
   for (int i = 0; i < COUNT_OF(tables); i++) json_decref(tables[i]);
+  release_scoped_CauseIndex(&m.causes);
   arena_free(&m.arena);
   return m.report;
 }

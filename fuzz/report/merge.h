@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/text.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 // `earlier` is a report, or NULL. A folder that does not hold what it should is listed as missing.
 json_t *report_new(const TextList *folders, const json_t *earlier, Error *err);
@@ -13,7 +13,7 @@ json_t *report_read(const char *path, Error *err); // report.json, or the folder
 // Refuses a plan whose jobs lie outside its folder.
 json_t *plan_read(const char *path, Error *err);
 
-// present.c. The files of a report: STEM.html, STEM.json and STEM.xml.
+// present.c. The files of a report: STEM.html, STEM.json, STEM.xml and STEM-summary.md.
 typedef struct {
   OutputFolder *folder;
   const char *stem;
@@ -23,6 +23,8 @@ typedef struct {
 bool report_may_write(const ReportFiles *files, Error *err);
 bool report_write(const json_t *report, const ReportFiles *files, Error *err);
 void report_print(const json_t *report, bool is_verbose);
+
+const char *report_page(const json_t *report, Arena *arena); // page.c
 
 // series.c. Turns what the campaigns reached, and when, into the report's tables and curves.
 typedef struct {

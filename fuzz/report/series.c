@@ -1,5 +1,6 @@
 // What the campaigns of a report reached and how fast, on one axis of time.
 #include <math.h>
+#include <time.h>
 
 #include "fuzz/report/merge.h"
 
@@ -84,6 +85,10 @@ void series_finish(Series *series, json_t *report) {
   JSON_EACH (timeline, series->timelines)
     JSON_EACH (sample, timeline)
       c.start = fmin(c.start, entry(sample, 0)), end = fmax(end, entry(sample, 0));
+  time_t ended = (time_t)(end / 1e3);
+  char date[32];
+  strftime(date, sizeof date, "%Y-%m-%d %H:%M", gmtime_r(&ended, &(struct tm){0}));
+  json_add_text(report, "date", end ? date : "");
   c.step = fmax(end - c.start, 1) / POINTS;
   JSON_EACH (timeline, series->timelines) add_timeline(&c, timeline);
   add_tables(series, &c, report);

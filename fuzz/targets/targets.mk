@@ -26,11 +26,8 @@ target_files = $(foreach name,$(FUZZ_TARGETS),$(1)/$(name) $(1)/$(name).dict \
 libfuzzer:
 	@$(MAKE) --no-print-directory $(SANITIZED_BUILD) targets
 
-afl: libfuzzer
+afl: libfuzzer $(if $(filter-out $(BYTE_TARGETS),$(FUZZ_TARGETS)),$(BUILD)/afl/mutator.so)
 	@$(MAKE) --no-print-directory $(call target_files,$(BUILD)/afl)
-ifneq ($(filter-out $(BYTE_TARGETS),$(FUZZ_TARGETS)),)
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/afl CFLAGS='-Og -fPIC' $(BUILD)/afl/mutator.so
-endif
 
 coverage: packages
 	@$(MAKE) --no-print-directory $(PLUGINS)
@@ -55,10 +52,11 @@ $(addprefix $(BUILD)/afl/,$(FUZZ_TARGETS)): $(BUILD)/afl/%: $(BUILD)/libfuzzer/%
 	$(AFL_LINK) $(patsubst $(BUILD)/%,$(BUILD)/libfuzzer/%,$(BUILD)/fuzz/targets/$*.o \
 	  $(TARGET_SUPPORT) $(LIBRARIES)) $(LDLIBS) -o $@
 
-$(BUILD)/mutator.so: $(call objects,$(call sources,engine/base engine/os engine/graph oracle/reference \
+$(BUILD)/afl/mutator.so: $(call objects,$(call sources,engine/base engine/os engine/graph oracle/reference \
   fuzz/generate fuzz/mutate) oracle/patterns/avoid.c oracle/verdict/resolution.c \
   fuzz/campaign/join.c fuzz/campaign/targets.c \
   fuzz/guided/engines/mutator.c fuzz/guided/engines/afl_mutator.c)
+	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--no-undefined $^ $(LDLIBS) -o $@
 
 $(BUILD)/%.dict: fuzz/targets/dictionary $(wildcard corpus/*/* engine/*/ops.h engine/rules/*.c)

@@ -144,7 +144,7 @@ const char *edge_graph(const EdgeCase *this, Arena *arena) {
       edges[i].bits.count = EDGES_FOR_THREE;
     total *= edges[i].bits.count;
   }
-  bool avoids_traps = this->division_traps && graph_op_is(op, IS_INTEGER_DIVISION);
+  bool avoids_traps = !this->may_trap && graph_op_is(op, IS_INTEGER_DIVISION);
   Text text = {.arena = arena};
   for (int i = 0, period = 1; i < operands; period *= edges[i++].bits.count) {
     text_printf(&text, "%c = input(%s, [%d], values=[", 'a' + i, dtype_info[dtypes[i]].name, total);

@@ -5,8 +5,9 @@
 
 #include "engine/graph/text.h"
 #include "engine/os/clock.h"
-#include "fuzz/records/arithmetic.h"
+#include "oracle/checks/batched.h"
 #include "oracle/checks/probe_report.h"
+#include "oracle/records/arithmetic.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/verdict/compare.h"
 
@@ -29,13 +30,13 @@ static bool admits_all(const Graph *graph, const Profile *profile, const Tensor 
 
 static unsigned find_excuse(const Graph *graph, Profile profile, const Tensor *outputs) {
   // The narrower first: these are what hardware does, and a wide one would cover them all.
-  static const unsigned freedoms[] = {FREEDOM_ANY_ZERO_SIGN,      FREEDOM_SATURATING_CASTS,
-                                      FREEDOM_FLUSH_SUBNORMALS,   FREEDOM_RECIPROCAL,
-                                      FREEDOM_ROUND_TOWARD_ZERO,  FREEDOM_WIDE_INTERMEDIATES,
-                                      FREEDOM_NARROW_PRODUCTS,    FREEDOM_STEPWISE,
-                                      FREEDOM_FP8_ACCUMULATOR,    FREEDOM_TRUNCATING_ACCUMULATOR,
-                                      FREEDOM_NARROW_ACCUMULATOR, FREEDOM_MATMUL_TF32,
-                                      FREEDOM_MATMUL_BF16,        FREEDOM_FINITE_ONLY};
+  static const unsigned freedoms[] = {
+      FREEDOM_GELU_TABLE,         FREEDOM_QUANTISED_ACTIVATIONS, FREEDOM_ANY_ZERO_SIGN,
+      FREEDOM_SATURATING_CASTS,   FREEDOM_FLUSH_SUBNORMALS,      FREEDOM_RECIPROCAL,
+      FREEDOM_ROUND_TOWARD_ZERO,  FREEDOM_WIDE_INTERMEDIATES,    FREEDOM_NARROW_PRODUCTS,
+      FREEDOM_STEPWISE,           FREEDOM_FP8_ACCUMULATOR,       FREEDOM_TRUNCATING_ACCUMULATOR,
+      FREEDOM_NARROW_ACCUMULATOR, FREEDOM_MATMUL_TF32,           FREEDOM_MATMUL_BF16,
+      FREEDOM_FINITE_ONLY};
   unsigned own = profile.freedoms;
   if (admits_all(graph, &profile, outputs)) return 0;
   for (int i = 0; i < COUNT_OF(freedoms); i++) {
@@ -88,10 +89,7 @@ static void probe_case(Graph *graph, const Subject *subject, const CheckOptions 
   }
 }
 
-void case_examine(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
-                  Activity *activity, Prepared *prepared, CaseResult *out) {
-  double started = monotonic_seconds();
-  *out = (CaseResult){0};
+static CheckOptions options_of(const Case *this, const Profile *profile, Activity *activity) {
   CheckOptions options = {
       this->settings.compile,
       profile,
@@ -100,6 +98,20 @@ void case_examine(const Case *this, Graph *graph, const Subject *subject, const 
       .resolution = this->settings.resolution,
       .probes = this->settings.probes};
   if (this->is_large) plan_limit_large_checks(&options, false);
+  return options;
+}
+
+void case_collect(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
+                  Activity *activity) {
+  CheckOptions options = options_of(this, profile, activity);
+  check_collect(graph, subject, &options, NULL);
+}
+
+void case_examine(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
+                  Activity *activity, Prepared *prepared, CaseResult *out) {
+  double started = monotonic_seconds();
+  *out = (CaseResult){0};
+  CheckOptions options = options_of(this, profile, activity);
   activity_enter(activity, PHASE_RUNNING, subject->name, "");
   if (graph && this->rung == RUNG_ARITHMETIC)
     probe_case(graph, subject, &options, prepared, out);
@@ -151,4 +163,8 @@ json_t *case_to_json(const Case *this, const CaseResult *result) {
                   "worst_at", result->worst_at, "budget_ulp", result->budget.ulp, "budget_absolute",
                   result->budget.absolute));
   return object;
+}
+
+bool case_is_new_failure(const json_t *object) {
+  return json_text_is(object, "verdict", "fail") && !json_object_get(object, "expected");
 }

@@ -24,3 +24,7 @@ Graph *case_graph(const Case *this); // NULL for a test of memory
 void case_examine(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
                   Activity *activity, Prepared *prepared, CaseResult *out);
 json_t *case_to_json(const Case *this, const CaseResult *result);
+bool case_is_new_failure(const json_t *object); // and so no expected one
+// Adds the graphs that case_examine will run to the batch of a port; see port_batch.
+void case_collect(const Case *this, Graph *graph, const Subject *subject, const Profile *profile,
+                  Activity *activity);

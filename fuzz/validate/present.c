@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fuzz/validate/examine.h"
 #include "fuzz/validate/results.h"
-#include "fuzz/validate/suite.h"
 
 enum { MOST_PRINTED_FAILURES = 20, LEAST_NAME_WIDTH = 12 };
 
@@ -98,8 +98,7 @@ void results_print(const json_t *results, bool is_verbose) {
   print_sums(json_object_get(results, "arithmetic"), &arena);
   int failures = 0;
   JSON_EACH (item, json_object_get(results, "cases"))
-    if (json_text_is(item, "verdict", "fail") && failures++ < MOST_PRINTED_FAILURES)
-      print_failure(item);
+    if (case_is_new_failure(item) && failures++ < MOST_PRINTED_FAILURES) print_failure(item);
   if (failures > MOST_PRINTED_FAILURES)
     printf("and %d more failures\n", failures - MOST_PRINTED_FAILURES);
   for (int i = 0; i < COUNT_OF(changes); i++)
@@ -131,8 +130,11 @@ static void page_failures(Text *out, const json_t *results) {
   int shown = 0;
   JSON_EACH (item, json_object_get(results, "cases")) {
     if (!json_text_is(item, "verdict", "fail")) continue;
-    MARKUP(out, "<details $0><summary><b class=\"fail\">$1</b> $2</summary>\n",
-           shown++ < 3 ? "open" : "", json_text_at(item, "name"), json_text_at(item, "message"));
+    bool is_new = case_is_new_failure(item);
+    MARKUP(out, "<details $0><summary><b class=\"$1\">$2</b> $3$4$5</summary>\n",
+           is_new && shown++ < 3 ? "open" : "", is_new ? "fail" : "known",
+           json_text_at(item, "name"), json_text_at(item, "message"),
+           is_new ? "" : ", expected as ", json_text_at(item, "expected"));
     page_failure(out, item);
     text_puts(out, "</details>\n");
   }
@@ -176,9 +178,10 @@ const char *results_page(const json_t *results, Arena *arena) {
                                json_text_at(results, "device")));
   bool is_good = json_text_is(results, "verdict", "pass");
   page_verdict(&out, is_good,
-               is_good                                    ? "The port conforms"
-               : json_text_is(results, "verdict", "fail") ? "The port does not conform"
-                                                          : "Inconclusive",
+               is_good && json_number_at(results, "known") ? "Only expected failures"
+               : is_good                                   ? "The port conforms"
+               : json_text_is(results, "verdict", "fail")  ? "The port does not conform"
+                                                           : "Inconclusive",
                json_text_at(results, "summary"));
   page_changes(&out, results);
   text_puts(&out, "<h2>The ladder</h2>\n<table id=\"rungs\">");

@@ -21,6 +21,14 @@ static void count(json_t *object, const json_t *item) {
   GraphCounts counts = json_counts(object);
   counts_add_outcome(&counts, &outcome, !json_object_get(item, "without_ops"));
   json_add_counts(object, &counts);
+  json_add_to(object, "known", json_object_get(item, "expected") != NULL);
+}
+
+// An expected failure is no finding, and it checks nothing either.
+static GraphCounts counts_apart_from_known(const json_t *results) {
+  GraphCounts counts = json_counts(results);
+  counts.verdicts[VERDICT_FAIL] -= (int64_t)json_number_at(results, "known");
+  return counts;
 }
 
 static bool is_worse(const char *verdict, const char *than) {
@@ -49,7 +57,7 @@ static void compare(json_t *results, const json_t *earlier) {
 
 // Every case of a pack is within its profile, so each one has to come back.
 static const char *shortfall_of(const json_t *results, bool needs_every_case, Arena *arena) {
-  GraphCounts counts = json_counts(results);
+  GraphCounts counts = counts_apart_from_known(results);
   int64_t missing = counts.verdicts[VERDICT_UNSUPPORTED] - counts.declared;
   return needs_every_case && missing
              ? arena_printf(arena, "%" PRId64 " case%s did not come back", missing, plural(missing))
@@ -58,19 +66,22 @@ static const char *shortfall_of(const json_t *results, bool needs_every_case, Ar
 
 static void add_verdict(json_t *results, bool needs_every_case) {
   SCOPED(Arena) arena = {0};
-  GraphCounts counts = json_counts(results);
+  GraphCounts counts = counts_apart_from_known(results);
   size_t regressions = json_array_size(json_object_get(results, "regressions"));
   const char *shortfall = shortfall_of(results, needs_every_case, &arena);
   Verdict verdict = counts.verdicts[VERDICT_FAIL] || regressions ? VERDICT_FAIL
                     : shortfall                                  ? VERDICT_INCONCLUSIVE
                                                                  : VERDICT_PASS;
   json_add_text(results, "verdict", verdict_name(verdict));
-  json_add_text(results, "summary",
-                verdict == VERDICT_PASS           ? counts_worth_text(&counts, "case", &arena)
-                : verdict == VERDICT_INCONCLUSIVE ? shortfall
-                : regressions                     ? arena_printf(&arena, "%s; %zu got worse",
-                                                                 counts_text(&counts, &arena), regressions)
-                                                  : counts_text(&counts, &arena));
+  const char *summary = verdict == VERDICT_PASS ? counts_worth_text(&counts, "case", &arena)
+                        : verdict == VERDICT_INCONCLUSIVE ? shortfall
+                                                          : counts_text(&counts, &arena);
+  int64_t known = (int64_t)json_number_at(results, "known");
+  if (regressions) summary = arena_printf(&arena, "%s; %zu got worse", summary, regressions);
+  if (known)
+    summary =
+        arena_printf(&arena, "%s; %" PRId64 " expected failure%s", summary, known, plural(known));
+  json_add_text(results, "summary", summary);
 }
 
 // A case may be unsupported for its form, or for a second dtype such as that of a cast's result.

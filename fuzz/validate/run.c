@@ -15,6 +15,7 @@
 #include "regress/reduce/reduce.h"
 
 enum { SLOWEST_CASE_MARGIN = 20, MOST_REDUCTION_RUNS = 300, MOST_HANGING_RUNS = 4 };
+enum { MOST_REDUCTION_SECONDS = 60 };
 
 typedef struct {
   Activity activity;
@@ -45,10 +46,14 @@ static bool examine_batch(const Runner *r, int first, int count, int reports) {
   for (int i = 0; i < count; i++) {
     activity_enter(activity, PHASE_COMPILING, v->subject->name, "");
     graphs[i] = case_graph(&cases[i]);
-    if (graphs[i] && count > 1)
+    if (!graphs[i] || count == 1) continue;
+    if (port_batch(v->subject))
+      case_collect(&cases[i], graphs[i], v->subject, v->profile, activity);
+    else
       subject_prepare(v->subject, graphs[i], &cases[i].settings.compile, &prepared[i], &(Error){0});
   }
   activity_enter(activity, PHASE_LOADING, v->subject->name, "");
+  if (port_batch(v->subject)) v->subject->compile_batch(v->subject, activity);
   subject_load(prepared, count, &(Error){0}); // each case meets an error again
   r->watched->batch_end = 0;
   for (int i = 0; i < count; i++) {
@@ -181,6 +186,7 @@ static bool write_failure(Runner *r, const Case *this, json_t *object) {
   reduction.failure = outcome.failure;
   reduction.most_runs =
       outcome.failure.check == CHECK_HANG ? MOST_HANGING_RUNS : MOST_REDUCTION_RUNS;
+  reduction.repro.deadline = started + fmin(MOST_REDUCTION_SECONDS, v->reduce_seconds);
   is_reduced = is_reduced && reduction_run(&reduction, r->err);
   r->reduced_for += monotonic_seconds() - started;
 
@@ -206,13 +212,23 @@ static bool write_failure(Runner *r, const Case *this, json_t *object) {
   return true;
 }
 
+// This comes after the journal, so that a run can be resumed with another list.
+static void mark_expected(const Runner *r) {
+  JSON_EACH (object, r->cases) {
+    if (!json_text_is(object, "verdict", "fail")) continue;
+    SCOPED(Graph) *graph = case_graph(&r->v->suite->items[object_index]);
+    const Known *known = graph ? known_match(r->v->known, graph) : NULL;
+    if (known) json_add_text(object, "expected", known->name);
+  }
+}
+
 static bool write_failures(Runner *r) {
   output_remove(r->v->output, output_path(r->v->output, "failures"));
+  mark_expected(r);
   for (int i = 0; i < next_case(r) && !interrupt_is_set(r->v->interrupt); i++) {
     json_t *object = json_array_get(r->cases, i);
     const Case *this = &r->v->suite->items[i];
-    if (json_text_is(object, "verdict", "fail") && this->graph && !write_failure(r, this, object))
-      return false;
+    if (case_is_new_failure(object) && this->graph && !write_failure(r, this, object)) return false;
   }
   return true;
 }

@@ -4,13 +4,15 @@
 #include "engine/os/process.h"
 #include "fuzz/records/pack.h"
 #include "fuzz/validate/examine.h"
+#include "regress/repro/known.h"
 
 typedef struct {
   const Suite *suite;
   const Subject *subject;
   const Profile *profile; // NULL for the subject's own
-  OutputFolder *output;   // locked
-  const char *identity;   // a run resumes only one that had the same
+  const KnownList *known;
+  OutputFolder *output; // locked
+  const char *identity; // a run resumes only one that had the same
   bool resumes;
   double timeout;        // seconds for one step; it grows when cases that pass are slow
   double reduce_seconds; // for all the failures together

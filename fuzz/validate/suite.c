@@ -70,7 +70,7 @@ static void add_edge_case(Builder *b, EdgeCase edges) {
   if (edges.flag) name = arena_printf(b->arena, "%s-%s", name, edges.flag);
   if (graph_op_is(edges.op, IS_CONVERSION))
     name = arena_printf(b->arena, "%s-to-%s", name, dtype_info[edges.target].name);
-  edges.division_traps = b->options->planner->generate.profile.division_traps;
+  if (edges.may_trap) name = arena_printf(b->arena, "%s-by-zero", name);
   add_case(b, name, op, dtype_info[edges.dtype].name, edge_graph(&edges, b->arena));
 }
 
@@ -78,6 +78,10 @@ static void add_edge_cases(Builder *b, GraphOp op, DType dtype) {
   if (graph_op_is(op, IS_ELEMENTWISE | IS_ACTIVATION) &&
       (!dtype_is_storage(dtype) || op == GRAPH_WHERE))
     add_edge_case(b, (EdgeCase){op, .dtype = dtype});
+  // A trap would hide the other quotients, so it has a case of its own.
+  if (graph_op_is(op, IS_INTEGER_DIVISION) && !dtype_is_storage(dtype) &&
+      !b->options->planner->generate.profile.division_traps)
+    add_edge_case(b, (EdgeCase){op, dtype, .may_trap = true});
   if (op == GRAPH_GELU && !dtype_is_storage(dtype))
     add_edge_case(b, (EdgeCase){op, dtype, .flag = "approximate"});
   for (DType to = 0; graph_op_is(op, IS_CONVERSION) && (int)to < DTYPE_COUNT; to++) {
@@ -165,6 +169,9 @@ static void add_under_each_choice(Builder *b, const char *name, const char *text
     add_with(b, name, text,
              arena_printf(b->arena, "option disable-rule=%s", port->switches.items[i]),
              arena_printf(b->arena, "switch-%d", i));
+  for (int i = 0; port && i < port->modes.count; i++)
+    add_with(b, name, text, arena_printf(b->arena, "option disable-rule=%s", port->modes.items[i]),
+             arena_printf(b->arena, "mode-%d", i));
   if (!subject_backend(b->subject)) return;
   add_with(b, name, text, "option opt=none", "none");
   add_with(b, name, text, "option images=on", "images");
@@ -205,7 +212,7 @@ static bool add_stored_cases(Builder *b, Error *err) {
 
 static void add_random_graphs(Builder *b) {
   for (int i = 0; i < b->options->runs; i++) {
-    CampaignPlan plan = plan_draw(b->options->planner, plan_seed(b->options->seed, i));
+    CampaignPlan plan = plan_of_graph(b->options->planner, b->options->seed, i);
     SCOPED(Graph) *graph = plan_generate(b->options->planner, &plan, NULL);
     Case *added = add_case(b, arena_printf(b->arena, "%d", i), NULL, NULL,
                            graph_text_with(graph, NULL, b->arena));

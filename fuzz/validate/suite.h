@@ -53,7 +53,7 @@ typedef struct {
   GraphOp op;
   DType dtype, target; // the second is that of a conversion's result
   const char *flag;    // an argument that is set to true; or NULL
-  bool division_traps;
+  bool may_trap;       // an integer division also gets a divisor of zero, and MIN / -1
 } EdgeCase;
 
 // These give a graph's text.

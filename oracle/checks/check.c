@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "oracle/checks/batched.h"
 #include "oracle/checks/trial.h"
+#include "oracle/subjects/exec/port.h"
 #include "oracle/subjects/interface/vocabulary.h"
 
 Profile check_profile(const Subject *subject, const CheckOptions *options) {
@@ -71,16 +73,21 @@ static bool needs_restarts(const Trial *trial) {
          (extras->restarts_if_inconclusive && find_inconclusive_output(trial) >= 0);
 }
 
-static void check_valid_graph(Trial *trial) {
-  const CheckOptions *options = trial->options;
-  if (!check_coverage(trial) || !check_workload(trial) || !check_expectations(trial) ||
-      !enclose_outputs(trial))
-    return;
-  if (!trial->prepared->subject && !trial_prepare(trial, trial->graph, &options->compile)) return;
+static bool get_ready_to_run(Trial *trial) {
+  return check_coverage(trial) && check_workload(trial) && check_expectations(trial) &&
+         enclose_outputs(trial) &&
+         (trial->prepared->subject || trial_prepare(trial, trial->graph, &trial->options->compile));
+}
 
-  if (trial_run_checked(trial) && (!options->probes || check_probes(trial)) &&
-      (!needs_restarts(trial) || check_restarts(trial)) &&
-      (!options->extras.rebinding || check_rebinding(trial))) {
+static bool check_restarts_and_bindings(Trial *trial) {
+  return (!needs_restarts(trial) || check_restarts(trial)) &&
+         (!trial->options->extras.rebinding || check_rebinding(trial));
+}
+
+static void check_valid_graph(Trial *trial) {
+  if (!get_ready_to_run(trial)) return;
+  if (trial_run_checked(trial) && (!trial->options->probes || check_probes(trial)) &&
+      check_restarts_and_bindings(trial)) {
     check_variants(trial);
   } else if (trial->outcome->verdict == VERDICT_FAIL) {
     record_drawn_optimisations(trial);
@@ -89,8 +96,23 @@ static void check_valid_graph(Trial *trial) {
   settle_resolution(trial);
 }
 
-void check_graph(Graph *graph, const Subject *subject, const CheckOptions *options, PriorWork prior,
-                 Outcome *out) {
+// A port that is collecting declines every run, and the checks go on past a branch that is
+// declined.
+static void collect_valid_graph(Trial *trial) {
+  if (!get_ready_to_run(trial)) return;
+  Outcome declined;
+  Trial branch = trial_branch(trial, trial->arena, &declined);
+  trial_run_checked(&branch);
+  if (check_restarts_and_bindings(trial)) check_variants(trial);
+}
+
+static void confirm_valid_graph(Trial *trial) {
+  trial->skips_locating = true;
+  check_valid_graph(trial);
+}
+
+static void run_trial(void (*steps)(Trial *trial), Graph *graph, const Subject *subject,
+                      const CheckOptions *options, PriorWork prior, Outcome *out) {
   *out = (Outcome){0};
   activity_reset_allowance(options->activity);
   SCOPED(Arena) arena = {0};
@@ -105,8 +127,41 @@ void check_graph(Graph *graph, const Subject *subject, const CheckOptions *optio
                  .circumstance = "",
                  .arena = &arena,
                  .outcome = out};
-  if (prior.reference || check_validity(&trial)) check_valid_graph(&trial);
+  if (prior.reference || check_validity(&trial)) steps(&trial);
   if (!verdict_has_run(out->verdict)) out->tally = (Tally){0};
   subject_release(&prepared);
   if (!prior.reference) reference_free(trial.reference);
+}
+
+void check_collect(Graph *graph, const Subject *subject, const CheckOptions *options,
+                   Reference *reference) {
+  port_batch(subject)->is_collecting = true;
+  Outcome ignored;
+  run_trial(collect_valid_graph, graph, subject, options, (PriorWork){reference, NULL}, &ignored);
+}
+
+void check_graph(Graph *graph, const Subject *subject, const CheckOptions *options, PriorWork prior,
+                 Outcome *out) {
+  PortBatch *batch = port_batch(subject);
+  int64_t batched_runs = batch ? batch->runs : 0;
+  bool is_confirming = batch && batch->is_bypassed;
+  run_trial(is_confirming ? confirm_valid_graph : check_valid_graph, graph, subject, options, prior,
+            out);
+  if (!batch || out->verdict != VERDICT_FAIL || batch->runs == batched_runs) return;
+
+  // A finding is one graph, so it has to fail by itself.
+  CheckOptions again = *options;
+  again.probe_log = NULL;
+  Outcome alone;
+  batch->is_bypassed = true;
+  run_trial(confirm_valid_graph, graph, subject, &again, prior, &alone);
+  batch->is_bypassed = false;
+  if (alone.verdict != VERDICT_FAIL) {
+    char cause[sizeof out->failure.cause];
+    snprintf(cause, sizeof cause, "only in a batch: %.140s", out->failure.cause);
+    memcpy(out->failure.cause, cause, sizeof cause);
+    failure_explain(&out->failure, "it does not fail when it is compiled alone");
+  } else if (alone.failure.check != out->failure.check || alone.failure.code != out->failure.code) {
+    *out = alone;
+  }
 }

@@ -7,6 +7,7 @@
 #include "oracle/subjects/builtin/builtin.h"
 #include "oracle/variants/variant.h"
 #include "oracle/verdict/outcome.h"
+#include "oracle/verdict/witness.h"
 
 // The costly checks. What each one tries depends on the graph alone, so that running them all
 // repeats whatever a sample of them found.
@@ -40,6 +41,7 @@ typedef struct {
   double resolution;  // the coarsest that passes; 0 for DEFAULT_RESOLUTION
   // A run that is expected to take longer is unsupported; 0 for DEFAULT_LONGEST_RUN.
   double longest_run;
+  double deadline; // at which an isolated check is given up as unsupported; or 0
   // Past this many flops and bytes the interpreter does not run first; 0 for the usual limit.
   int64_t most_interpreted;
   Resolution *outputs; // receives the resolution of each output; or NULL
@@ -49,6 +51,7 @@ typedef struct {
   double probe_sample_seconds;
   const char *only_probe; // the name of the one to run; or NULL
   ProbeLog *probe_log;    // or NULL
+  Witness *witness;       // or NULL; only for a subject that runs one graph
 } CheckOptions;
 
 // Work that the caller has already done. Either may be NULL.

@@ -5,6 +5,8 @@
 #include "engine/base/text.h"
 #include "engine/graph/build.h"
 #include "oracle/checks/trial.h"
+#include "oracle/subjects/exec/own_model.h"
+#include "oracle/subjects/exec/port.h"
 #include "oracle/variants/cutting.h"
 #include "oracle/variants/excerpt.h"
 #include "oracle/verdict/pieces.h"
@@ -12,6 +14,13 @@
 // Each cutting costs a compile, which a graph that is already this sharp does not repay.
 #define SHARP_RESOLUTION 0x1p-12
 enum { MOST_NAMED_VALUES = 6 };
+
+// The user's own model can be cut only where it has a tensor, and not inside one of its operators.
+static void drop_impossible_cuts(const Trial *trial, bool *cuts) {
+  if (!port_runs_own_model(trial->subject, trial->graph)) return;
+  for (ValueId value = 0; value < trial->graph->main.values.count; value++)
+    cuts[value] &= own_model_names(value);
+}
 
 // Runs the piece with the shown operands as its inputs, where nothing can be recomputed.
 static bool check_piece_alone(Trial *trial, const Pieces *pieces, ValueId value) {
@@ -89,6 +98,11 @@ static void locate_in_piece(Trial *trial, bool *cuts) {
   ValueId wrong = graph_find(&trial->graph->main, failure->first_wrong);
   if (failure->check != CHECK_VALUE || wrong == NO_VALUE) return;
   ValueList inside = cutting_split_piece(cuts, wrong, trial->graph, trial->reference, trial->arena);
+  drop_impossible_cuts(trial, cuts);
+  int kept = 0;
+  for (int i = 0; i < inside.count; i++)
+    if (cuts[inside.items[i]]) inside.items[kept++] = inside.items[i];
+  inside.count = kept;
   if (!inside.count) return;
   Outcome outcome;
   Trial split = trial_branch(trial, trial->arena, &outcome);
@@ -157,7 +171,7 @@ static bool is_sharp(const Trial *trial) {
 }
 
 bool check_cuttings(Trial *trial) {
-  if (trial->subject->has_fixed_outputs || is_sharp(trial)) return true;
+  if (trial->subject->runs_one_graph || is_sharp(trial)) return true;
   const GraphBlock *main = &trial->graph->main;
   bool *cuts[CUTTING_KINDS + 1] = {ARENA_NEW(trial->arena, bool, main->values.count)};
   LIST_EACH (const ValueId, output, main->outputs) cuts[0][*output] = true;
@@ -165,6 +179,7 @@ bool check_cuttings(Trial *trial) {
              *disputed = ARENA_NEW(trial->arena, Resolution, main->values.count);
   for (CuttingKind kind = 0; kind < CUTTING_KINDS; kind++) {
     cuts[kind + 1] = cutting_make(kind, trial->graph, trial->reference, trial->arena);
+    drop_impossible_cuts(trial, cuts[kind + 1]);
     bool is_new = true;
     for (int earlier = 0; earlier <= (int)kind; earlier++)
       is_new &= memcmp(cuts[earlier], cuts[kind + 1], main->values.count) != 0;

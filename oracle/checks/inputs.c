@@ -25,6 +25,7 @@ static bool check_untouched(Trial *trial, ValueId input, const Tensor *after) {
                     "%s%s was %s and is %s, though nothing assigns to it", trial_name(trial, input),
                     compare_position(&before->type, i).text, element_text(dtype, was).text,
                     element_text(dtype, is).text);
+    witness_take_inputs(trial->options->witness, trial->graph, trial->reference);
     return false;
   }
   return true;
@@ -36,8 +37,9 @@ bool check_inputs(Trial *trial) {
   for (int i = 0; i < ran->nodes.count; i++) {
     const GraphNode *node = &ran->nodes.items[i];
     ValueId input = node->op == GRAPH_INPUT ? trial_origin(trial, node->result) : NO_VALUE;
-    if (input == NO_VALUE) continue;
     const Tensor *after = &trial->result.inputs[node->result];
+    // A kernel is not handed every input.
+    if (input == NO_VALUE || (trial->subject->runs_one_graph && !after->data)) continue;
     bool was_constant = graph_producer(&trial->graph->main, input)->op != GRAPH_INPUT;
     ValueId last = was_constant ? input : reference_final_version(trial->reference, input);
     if (last == input ? !check_untouched(trial, input, after)

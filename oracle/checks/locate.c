@@ -2,6 +2,7 @@
 // that is wrong when it is the graph's only output.
 #include "engine/graph/build.h"
 #include "oracle/checks/trial.h"
+#include "oracle/subjects/exec/port.h"
 
 // Each candidate costs a compile, and with a slow compiler a whole process.
 enum { MAX_CANDIDATES = 64, MAX_SLOW_CANDIDATES = 16 };
@@ -51,19 +52,31 @@ static ValueList ancestors(const Trial *trial, ValueId value, int limit) {
   return found;
 }
 
-void trial_locate(Trial *trial) {
-  ValueId wrong = first_wrong(trial);
-  if (wrong == NO_VALUE) return; // its name is longer than a failure holds
+static ValueId earliest_wrong_value(const Trial *trial, ValueId wrong) {
   ValueId buffer = earliest_wrong_buffer(trial);
   if (buffer != NO_VALUE && buffer < wrong) wrong = buffer;
 
-  int limit = trial->subject->batch == MAX_BATCH ? MAX_SLOW_CANDIDATES : MAX_CANDIDATES;
-  ValueList candidates = ancestors(trial, wrong, limit);
+  bool is_slow = trial->subject->batch == MAX_BATCH || port_batch(trial->subject);
+  ValueList candidates = ancestors(trial, wrong, is_slow ? MAX_SLOW_CANDIDATES : MAX_CANDIDATES);
   for (int i = candidates.count - 1; i >= 0; i--) {
     if (!variant_may_store(trial->reference, candidates.items[i])) continue;
     if (!is_wrong_alone(trial, candidates.items[i])) continue;
-    wrong = candidates.items[i];
-    break;
+    return candidates.items[i];
   }
-  trial_blame(trial, wrong);
+  return wrong;
+}
+
+void trial_locate(Trial *trial) {
+  ValueId wrong = first_wrong(trial);
+  // There is none when its name is longer than a failure holds.
+  if (wrong == NO_VALUE || trial->subject->runs_one_graph || trial->skips_locating) return;
+  PortBatch *batch = port_batch(trial->subject);
+  int64_t batched_runs = batch ? batch->runs : 0;
+  if (batch) {
+    batch->is_collecting = true;
+    earliest_wrong_value(trial, wrong);
+    trial->subject->compile_batch(trial->subject, trial->options->activity);
+  }
+  trial_blame(trial, earliest_wrong_value(trial, wrong));
+  if (batch) batch->runs = batched_runs; // The failure itself did not come from these.
 }

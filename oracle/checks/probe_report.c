@@ -3,10 +3,9 @@
 #include <math.h>
 
 #include "engine/graph/build.h"
+#include "oracle/checks/isolated.h"
 #include "oracle/checks/trial.h"
-#include "oracle/isolation/isolated_call.h"
 #include "oracle/probes/plan/alone.h"
-#include "oracle/subjects/exec/port.h"
 
 // A lone dot product has room for one experiment a run.
 enum { MOST_MEASURING_RUNS = 640 };
@@ -90,7 +89,10 @@ static void measure_sums(Trial *trial, ArithmeticReport *report) {
     if (is_out_of_reach) report->count = before;
     if (!is_out_of_reach || prober_twin(&prober, node, &alone)) continue;
     LIST_PUSH(trial->arena, &alone, node);
-    measure_alone(trial, &prober, node, report);
+    if (trial->subject->runs_one_graph)
+      report->unmeasured++;
+    else
+      measure_alone(trial, &prober, node, report);
   }
 }
 
@@ -107,7 +109,7 @@ void probe_report_make(Graph *graph, const Subject *subject, const CheckOptions 
   CheckOptions probing = *options;
   probing.probes = probing.needs_values = true;
   probing.probe_log = &out->log;
-  probing.extras = (ExtraChecks){.restarts = true, .ops_alone = true};
+  probing.extras = (ExtraChecks){.restarts = true, .ops_alone = !subject->runs_one_graph};
   check_graph(graph, subject, &probing, (PriorWork){.prepared = prepared}, &out->outcome);
   if (!gave_values(&out->outcome)) return;
 
@@ -130,32 +132,22 @@ void probe_report_make(Graph *graph, const Subject *subject, const CheckOptions 
   probing.profile = &profile;
   probing.probe_log = NULL;
   probing.outputs = NULL;
+  probing.witness = NULL;
   check_graph(graph, subject, &probing, (PriorWork){.prepared = prepared}, &outcome);
   out->freedoms_suffice = verdict_is_clean(outcome.verdict);
 }
 
-typedef struct {
-  Graph *graph;
-  const Subject *subject;
-  CheckOptions options;
-} ProbeJob;
-
-static void do_job(const void *context, void *report, Activity *activity) {
-  ProbeJob job = *(const ProbeJob *)context;
-  job.options.activity = activity;
+static void probe_into(Graph *graph, const Subject *subject, CheckOptions options, void *report) {
   Prepared prepared = {0};
-  probe_report_make(job.graph, job.subject, &job.options, &prepared, report);
+  probe_report_make(graph, subject, &options, &prepared, report);
   subject_release(&prepared);
 }
 
 void probe_report_isolated(Graph *graph, const Subject *subject, const CheckOptions *options,
                            double timeout, ProbeReport *out) {
-  ProbeJob job = {graph, subject, *options};
-  if (!options->longest_run) job.options.longest_run = fmax(DEFAULT_LONGEST_RUN, timeout);
   *out = (ProbeReport){0};
   Outcome ending;
-  port_lend(subject);
-  isolated_call_run(&(IsolatedCall){do_job, &job, out, sizeof *out, timeout}, &ending);
-  port_take_back(subject);
+  isolated_check_run((IsolatedCheck){probe_into, graph, subject, *options}, timeout, out,
+                     sizeof *out, &ending);
   if (ending.verdict != VERDICT_PASS) out->outcome = ending;
 }

@@ -51,7 +51,8 @@ ValueId trial_origin(const Trial *trial, ValueId value) {
 ResolutionRule trial_resolution_rule(const Trial *trial) {
   double limit = trial->options->resolution;
   return (ResolutionRule){trial->graph, trial->reference, limit ? limit : DEFAULT_RESOLUTION,
-                          .excuses_unspecified = !trial->options->needs_values};
+                          .excuses_unspecified = !trial->options->needs_values,
+                          .has_probes = trial->options->probes};
 }
 
 Failure *trial_fail(Trial *trial, CheckKind check, CauseCode code, const char *message) {
@@ -68,6 +69,7 @@ bool trial_error(Trial *trial, const Error *err) {
   case ERROR_STRAY_ACCESS:
     failure_explain(trial_fail(trial, CHECK_MEMORY, CAUSE_ERROR, err->message), "%s", err->message);
     break;
+  case ERROR_INTERNAL:
   case ERROR_DEVICE_FAULT:
     failure_explain(trial_fail(trial, CHECK_CRASH, CAUSE_ERROR, err->message), "%s", err->message);
     break;
@@ -106,12 +108,15 @@ bool trial_compare(Trial *trial, CheckKind check, ValueId value, const Enclosed 
                    const Tensor *got) {
   Failure *failure = &trial->outcome->failure;
   const char *name = trial_name(trial, value);
-  if (!tensor_type_equal(enclosed_type(want), &got->type))
+  if (!tensor_type_equal(enclosed_type(want), &got->type)) {
     compare_explain_type(failure, trial->subject->name, name, enclosed_type(want), &got->type);
-  else if (compare_count_outside(want, got) > 0)
+  } else if (compare_count_outside(want, got) > 0) {
     compare_explain(failure, check, trial->subject->name, name, want, got);
-  else
+    witness_take_wrong(trial->options->witness, value, want, got);
+  } else {
     return true;
+  }
+  witness_take_inputs(trial->options->witness, trial->graph, trial->reference);
   trial->outcome->verdict = VERDICT_FAIL;
   trial_blame(trial, value);
   return false;

@@ -22,6 +22,7 @@ typedef struct {
   // By ValueId, the resolution of a value whose op was probed alone, where its `measured` is not 0;
   // or NULL.
   Resolution *probed;
+  bool skips_locating; // the first wrong value is known already
   Outcome *outcome;
 } Trial;
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "oracle/checks/trial.h"
+#include "oracle/subjects/exec/port.h"
 
 // A busy machine, a sanitizer or an op that is slow for its count must not look like a hang.
 enum { SLOWNESS_ALLOWED = 20, MEETING_SLOWNESS_ALLOWED = 5 };
@@ -57,7 +58,7 @@ bool check_run_time(Trial *trial, double operations) {
 
 // The kernel would kill a process that outgrew the machine, and that would look like a crash.
 static bool check_memory(Trial *trial, double bytes) {
-  static double installed;
+  static _Thread_local double installed;
   if (!installed) installed = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
   Error err;
   error_set(&err, ERROR_UNSUPPORTED,
@@ -85,7 +86,9 @@ bool check_workload(Trial *trial) {
   double seconds = cost.steps * REFERENCE_SECONDS_A_STEP +
                    cost.products * REFERENCE_SECONDS_A_PRODUCT +
                    fmax(trial->graph->main.nodes.count - FREE_STATEMENTS, 0) * SECONDS_A_STATEMENT;
-  activity_allow(trial->options->activity, SLOWNESS_ALLOWED * seconds,
+  const PortInfo *port = subject_port(trial->subject);
+  activity_allow(trial->options->activity,
+                 SLOWNESS_ALLOWED * seconds + (port ? port->compile_seconds : 0),
                  COPIES_IN_MEMORY * cost.bytes);
   double operations = OPERATIONS_A_STEP * cost.steps + OPERATIONS_A_PRODUCT * cost.products;
   if (operations > LARGE_GRAPH_OPERATIONS && !check_memory(trial, cost.bytes)) return false;

@@ -10,9 +10,10 @@ typedef struct {
   const void *context;
   void *result; // plain data: the child starts from it, and it comes back even after a crash
   size_t result_size;
-  double timeout; // seconds for one step
+  double timeout;  // seconds for one step
+  double deadline; // for all of it; see deadline_has_passed
 } IsolatedCall;
 
 // `out` is a pass when the work ended by itself, a failure after a crash or a hang, and unsupported
-// when no process could start.
+// when no process could start or the deadline has passed.
 void isolated_call_run(const IsolatedCall *call, Outcome *out);

@@ -12,7 +12,7 @@ $(ONNX_PROTO):
 	$(error $@ is missing; `make packages` installs it)
 
 $(ONNX_MESSAGES).o: $(ONNX_MESSAGES).c
-	$(CC) $(CFLAGS) -c $< -o $@
+	$(CC) $(CFLAGS) -fPIC -c $< -o $@
 
 $(BUILD)/libharness.a: $(ONNX_MESSAGES).o
 $(call objects,$(call sources,oracle regress fuzz tests)) run-lint: | $(ONNX_MESSAGES).h

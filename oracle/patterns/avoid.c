@@ -57,6 +57,8 @@ static unsigned facts_of_value(const Scene *scene, ValueId value, unsigned wante
   unsigned facts = (type.rank ? 0 : FACT_SCALAR) | (tensor_type_elements(&type) ? 0 : FACT_EMPTY);
   for (int axis = 0; axis < type.rank; axis++)
     if (reference_axis_is_symbolic(scene->reference, value, axis)) facts |= FACT_SYMBOLIC;
+  const GraphNode *node = graph_producer(scene->block, value);
+  if (node->op == GRAPH_INPUT && input_has_layout(node)) facts |= FACT_STRIDED;
   if (wanted & FACT_CONSTANT && !any_upstream(scene, value, NULL, is_data)) facts |= FACT_CONSTANT;
   if (wanted & CONDITION_OVERFLOW && may_overflow(scene, value)) facts |= CONDITION_OVERFLOW;
   if (!(wanted & (FACTS_OF_ELEMENTS | FACT_UNSPECIFIED))) return facts;
@@ -76,23 +78,21 @@ static bool has_op_and_dtype(const PatternTerm *term, GraphOp op, DType dtype) {
 }
 
 // That of the last named operand that shares its dtype, or else of the result. A condition, a mask,
-// an index or a scale has one of its own.
+// an index, a scale or a literal that is compared with another has one of its own.
 static DType literal_dtype(const Scene *scene, const GraphNode *node, int position) {
   LiteralKind kind = node->operands.items[position].literal.kind;
-  if (typing_is_alone(node->op, position))
-    return kind == LITERAL_BOOL ? DT_BOOL : kind == LITERAL_FLOAT ? DT_F32 : DT_I32;
   ValueId like = node->result;
   for (int i = 0; i < node->operands.count; i++)
     if (node->operands.items[i].value != NO_VALUE && !typing_is_alone(node->op, i))
       like = node->operands.items[i].value;
+  if (typing_is_alone(node->op, position) ||
+      (like == node->result && graph_op_is(node->op, IS_COMPARISON)))
+    return kind == LITERAL_BOOL ? DT_BOOL : kind == LITERAL_FLOAT ? DT_F32 : DT_I32;
   return reference_type(scene->reference, like).dtype;
 }
 
 // A literal is a scalar `const`.
-static bool literal_matches(const Scene *scene, const PatternTerm *term, const GraphNode *node,
-                            const Operand *operand) {
-  Literal literal = operand->literal;
-  DType dtype = literal_dtype(scene, node, (int)(operand - node->operands.items));
+static bool literal_matches(const PatternTerm *term, DType dtype, Literal literal) {
   return term->size == 1 && has_op_and_dtype(term, GRAPH_CONST, dtype) &&
          has_facts(term, FACT_CONSTANT | FACT_SCALAR | conditions_of_literal(dtype, literal));
 }
@@ -101,12 +101,16 @@ static bool value_matches(const Scene *scene, const PatternTerm *term, ValueId v
 
 static bool operand_matches(const Scene *scene, const PatternTerm *term, const GraphNode *node) {
   LIST_EACH (const Operand, operand, node->operands) {
-    if (operand->value == NO_VALUE ? literal_matches(scene, term, node, operand)
-        : term->or_upstream        ? any_upstream(scene, operand->value, term, value_matches)
-                                   : value_matches(scene, term, operand->value))
+    if (operand->value == NO_VALUE
+            ? literal_matches(term,
+                              literal_dtype(scene, node, (int)(operand - node->operands.items)),
+                              operand->literal)
+        : term->or_upstream ? any_upstream(scene, operand->value, term, value_matches)
+                            : value_matches(scene, term, operand->value))
       return true;
   }
-  return false;
+  return node->op == GRAPH_ATTENTION && literal_is_given(node->scale) &&
+         literal_matches(term, DT_F64, node->scale);
 }
 
 static bool value_matches(const Scene *scene, const PatternTerm *term, ValueId value) {

@@ -5,7 +5,7 @@
 #include "oracle/reference/interface/reference.h"
 #include "oracle/reference/profile/condition.h"
 
-enum { MAX_PATTERN_TERMS = 512, NO_PATTERN = -1 };
+enum { MAX_PATTERN_TERMS = 1024, NO_PATTERN = -1 };
 
 // Besides the conditions that its elements meet.
 enum {
@@ -14,6 +14,7 @@ enum {
   FACT_SCALAR = FACT_CONSTANT << 2,
   FACT_SYMBOLIC = FACT_CONSTANT << 3,
   FACT_UNSPECIFIED = FACT_CONSTANT << 4,
+  FACT_STRIDED = FACT_CONSTANT << 5,
   FACTS_OF_ELEMENTS = FACT_CONSTANT - 1,
 };
 
@@ -40,5 +41,7 @@ int patterns_match(const AvoidPatterns *patterns, const Graph *graph, Reference 
                    int statement);
 // The same for any statement, and for a graph with no reference yet.
 int patterns_match_graph(const AvoidPatterns *patterns, const Graph *graph);
+// Whether the last statement of the graph with this text matches. False if either does not parse.
+bool pattern_ends_graph(const char *pattern, const char *graph_text);
 // A pattern that the last statement of a small graph matches, and few unlike it do.
 const char *pattern_describe(const Graph *graph, Reference *reference, Arena *arena);

@@ -7,7 +7,8 @@
 _Static_assert(GRAPH_OP_COUNT <= 8 * sizeof((PatternTerm *)0)->ops,
                "PatternTerm.ops holds a bit an op");
 
-static const char *const fact_names[] = {"constant", "empty", "scalar", "symbolic", "unspecified"};
+static const char *const fact_names[] = {"constant", "empty",       "scalar",
+                                         "symbolic", "unspecified", "strided"};
 
 #define BLANKS " \t\r"
 

@@ -22,7 +22,7 @@ run-tests run-lint format: $(VENV)/tools-installed
 PLUGIN_CC = $(CC) -Iengine/include -D_GNU_SOURCE $(REQUIRED_CFLAGS) $(filter-out -fsanitize% -fprofile%,$(CFLAGS)) -shared -fPIC
 PLUGINS = $(BUILD)/assay-data/plugins/opencl.so
 
-$(PLUGINS): oracle/ports/opencl.c $(wildcard engine/include/assay/*.h)
+$(PLUGINS): oracle/ports/opencl/opencl.c $(wildcard engine/include/assay/*.h)
 	@mkdir -p $(@D)
 	$(PLUGIN_CC) $< -lOpenCL -o $@
 

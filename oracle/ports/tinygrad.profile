@@ -1,6 +1,6 @@
 assay-profile 1
-# Its rewrite rules treat floats as real numbers, and it divides by multiplying with a reciprocal.
-math fast
+# Its rules regroup floats and drop casts between them, and it divides by way of a reciprocal.
+freedoms +reassociate +reciprocal +wide-intermediates
 freedoms +narrow-accumulator
 # Its layers are formulas whose every step has the operand's dtype, and so has a matmul's product.
 freedoms +stepwise +narrow-products
@@ -17,8 +17,8 @@ ops +maxpool1d +maxpool3d +avgpool1d +avgpool3d
 dtypes +f8e4m3 +f8e5m2
 forms +matmul-dtype +uneven-padding +integer-pow +layouts
 
-# Its generator, its adjoints and its order of assignments are its own. It has no call for scatter_add.
-ops -rand -uniform -normal -randint -multinomial -grad -assign -scatter_add -copy -shard
+# Its generator is its own.
+ops -rand -uniform -normal -randint -multinomial -shard
 
 # These are formulas over exp2, log2 and sin, computed in the operand's dtype.
 ops -cos                      # sin(pi/2 - x), whose error grows with x

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/base/text.h"
+
 enum { LISTED_ELEMENTS = 4, MAP_ROWS = 8, MAP_COLUMNS = 64 };
 
 static bool is_outside(const Enclosed *want, const Tensor *got, int64_t index) {
@@ -57,6 +59,33 @@ static void explain_element(Failure *failure, const char *name, const Enclosed *
       element_text(got->type.dtype, bits).text, enclosed_text(want, index).text, how_far);
 }
 
+// In a tensor that the map cannot show whole: the box that holds the wrong elements, and the worst.
+static void explain_extent(Failure *failure, const char *name, const Enclosed *want,
+                           const Tensor *got, int64_t first) {
+  const TensorType *type = &got->type;
+  int64_t least[MAX_RANK], most[MAX_RANK] = {0}, farthest = first;
+  memcpy(least, type->shape, sizeof least);
+  double longest = 0;
+  for (int64_t i = first, count = tensor_type_elements(type); i < count; i++) {
+    if (!is_outside(want, got, i)) continue;
+    double distance = enclosed_distance(want, i, tensor_bits(got, i));
+    if (distance > longest) longest = distance, farthest = i;
+    for (int64_t axis = type->rank - 1, rest = i; axis >= 0; rest /= type->shape[axis--]) {
+      int64_t at = rest % type->shape[axis];
+      least[axis] = at < least[axis] ? at : least[axis];
+      most[axis] = at > most[axis] ? at : most[axis];
+    }
+  }
+  SCOPED(Arena) arena = {0};
+  Text box = {.arena = &arena};
+  for (int axis = 0; axis < type->rank; axis++) {
+    text_printf(&box, "%s%" PRId64, axis ? ", " : "", least[axis]);
+    if (most[axis] > least[axis]) text_printf(&box, ":%" PRId64, most[axis] + 1);
+  }
+  failure_explain(failure, "all lie within %s[%s], and the farthest out is", name, box.chars);
+  explain_element(failure, name, want, got, farthest);
+}
+
 // Rows run along the last axis. The window is the one that holds the first wrong element.
 static void draw_map(Failure *failure, const Enclosed *want, const Tensor *got, int64_t first) {
   int64_t width = got->type.shape[got->type.rank - 1];
@@ -78,14 +107,17 @@ void compare_explain(Failure *failure, CheckKind check, const char *backend, con
   int64_t count = tensor_type_elements(&got->type), first = 0;
   while (!is_outside(want, got, first)) first++;
   failure_start(failure, check, backend, kind_of_error(want, got, first), NULL);
+  int64_t outside = compare_count_outside(want, got);
   failure_explain(failure, "%s: %s has %" PRId64 " of %" PRId64 " elements outside the enclosure",
-                  name, tensor_type_text(&got->type).text, compare_count_outside(want, got), count);
+                  name, tensor_type_text(&got->type).text, outside, count);
   int listed = 0;
   for (int64_t i = first; i < count && listed < LISTED_ELEMENTS; i++) {
     if (!is_outside(want, got, i)) continue;
     explain_element(failure, name, want, got, i);
     listed++;
   }
+  if (outside > LISTED_ELEMENTS && count > (int64_t)MAP_ROWS * MAP_COLUMNS)
+    explain_extent(failure, name, want, got, first);
   if (count > 1) draw_map(failure, want, got, first);
 }
 

@@ -17,15 +17,16 @@ typedef struct {
   Arena *arena;
 } Judge;
 
-static void compare_values(Answer *answer, const Enclosed *want) {
+static void compare_values(const Judge *judge, Answer *answer, const Enclosed *want) {
   answer->outside = compare_count_outside(want, &answer->got);
   answer->has_failed = answer->outside > 0;
-  if (answer->has_failed)
-    compare_explain(&answer->failure, CHECK_VALUE, answer->source, answer->name, want,
-                    &answer->got);
+  if (!answer->has_failed) return;
+  compare_explain(&answer->failure, CHECK_VALUE, answer->source, answer->name, want, &answer->got);
+  witness_take_wrong(judge->judgement->witness, answer->value, want, &answer->got);
 }
 
-static void compare_answer(Answer *answer, const Enclosed *want, Arena *arena) {
+static void compare_answer(const Judge *judge, Answer *answer, const Enclosed *want) {
+  Arena *arena = judge->arena;
   const TensorType *type = enclosed_type(want);
   Tensor *got = &answer->got;
   answer->outside = answer->elements = tensor_type_elements(type);
@@ -38,7 +39,7 @@ static void compare_answer(Answer *answer, const Enclosed *want, Arena *arena) {
   } else if (!tensor_type_equal(type, &got->type)) {
     compare_explain_type(&answer->failure, answer->source, answer->name, type, &got->type);
   } else {
-    compare_values(answer, want);
+    compare_values(judge, answer, want);
   }
 }
 
@@ -47,7 +48,7 @@ static bool judge_end_to_end(Judge *judge, Error *err) {
   LIST_EACH (Answer, answer, judgement->answers) {
     const Enclosed *want = reference_enclose(judge->rule.reference, answer->value, err);
     if (!want) return false;
-    compare_answer(answer, want, judge->arena);
+    compare_answer(judge, answer, want);
     answer->resolution = resolution_measure(&judge->rule, answer->value, want);
     tally_elements(&judgement->outcome.tally, want);
   }
@@ -96,7 +97,7 @@ static bool judge_piece(Judge *judge, Pieces *pieces, Answer *answer, Error *err
                         pieces->resolutions[answer->value].median > judgement->resolution &&
                         !(judgement->profile->freedoms & FREEDOMS_UNROUNDED);
   if (!answer->has_failed) {
-    compare_values(answer, takes_as_given ? bounds.as_shown : bounds.binding);
+    compare_values(judge, answer, takes_as_given ? bounds.as_shown : bounds.binding);
     if (answer->has_failed)
       failure_explain(&answer->failure, "judged from the earlier values that were given");
   }
@@ -139,23 +140,36 @@ static void settle(Judge *judge) {
     error_set(&outcome->error, ERROR_UNSUPPORTED,
               "only inputs were given, and nothing that is computed");
   else if (outcome->verdict == VERDICT_INCONCLUSIVE)
-    resolution_explain(&judge->rule, coarsest->value, &coarsest->resolution, true, &outcome->error);
+    resolution_explain(&judge->rule, coarsest->value, &coarsest->resolution,
+                       !judgement->profile->is_formula, &outcome->error);
+}
+
+bool judgement_add(Judgement *judgement, const Answer *answer, Arena *arena, Error *err) {
+  LIST_EACH (const Answer, earlier, judgement->answers)
+    if (earlier->value == answer->value)
+      return error_set(err, ERROR_INVALID, "'%s' is given twice", answer->name);
+  LIST_PUSH(arena, &judgement->answers, *answer);
+  return true;
 }
 
 bool judgement_run(Judgement *judgement, Arena *arena, Error *err) {
   const Graph *graph = judgement->graph;
   Judge judge = {
       judgement,
-      {graph, reference_accept(graph, judgement->profile, err), judgement->resolution, false},
+      {graph, reference_accept(graph, judgement->profile, err), .limit = judgement->resolution},
       ARENA_NEW(arena, Answer *, graph->main.values.count),
       .arena = arena};
   if (!judge.rule.reference) return false;
   judgement->first_wrong = NO_VALUE;
   LIST_EACH (Answer, answer, judgement->answers) judge.answers[answer->value] = answer;
   find_goals(&judge);
-  bool is_judged = judge_end_to_end(&judge, err) &&
-                   (!judge.has_intermediates || judge_piece_by_piece(&judge, err));
+  // A kernel need not have computed a formula from the intermediates that it shows.
+  bool restarts = judge.has_intermediates && !judgement->profile->is_formula;
+  bool is_judged =
+      judge_end_to_end(&judge, err) && (!restarts || judge_piece_by_piece(&judge, err));
   if (is_judged) settle(&judge);
+  if (judgement->first_wrong != NO_VALUE)
+    witness_take_inputs(judgement->witness, graph, judge.rule.reference);
   reference_free(judge.rule.reference);
   return is_judged;
 }

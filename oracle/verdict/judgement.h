@@ -2,6 +2,7 @@
 #pragma once
 
 #include "oracle/verdict/outcome.h"
+#include "oracle/verdict/witness.h"
 
 // One value of the graph, as it was given.
 typedef struct {
@@ -21,11 +22,14 @@ typedef struct {
   double resolution;    // the coarsest that passes
   bool is_partial;      // outputs are meant to be missing
   LIST(Answer) answers; // each of another value
+  Witness *witness;     // or NULL
 
   ValueList unjudged; // outputs
   ValueId first_wrong;
   Outcome outcome; // its `failure` is unused, since each answer has its own
 } Judgement;
 
+// False when the value has an answer already.
+bool judgement_add(Judgement *judgement, const Answer *answer, Arena *arena, Error *err);
 // False when the graph is invalid or too much work.
 bool judgement_run(Judgement *judgement, Arena *arena, Error *err);

@@ -202,20 +202,21 @@ static const char *why_unspecified(GraphOp op) {
   }
 }
 
-static const char *sharper_inputs(GraphOp op) {
+static const char *sharper_inputs(const ResolutionRule *rule, GraphOp op) {
+  if (rule->has_probes) return "No probe makes it sharper. A shorter row or a wider dtype";
   return graph_op_is(op, IS_FUSED)
              ? "A shorter row, a wider dtype or the inputs of `assay probe`"
              : "A wider dtype, or inputs whose sums are exact such as those of `assay probe`,";
 }
 
-static const char *diagnosis(const Blowup *blowup, GraphOp op, bool takes_intermediates,
-                             Arena *arena) {
+static const char *diagnosis(const ResolutionRule *rule, const Blowup *blowup, GraphOp op,
+                             bool takes_intermediates, Arena *arena) {
   PercentText width = percent_text(blowup->after);
   const char *after = isinf(blowup->after) ? "blind" : width.text;
   switch (blowup->cause) {
   case BLOWUP_OWN_ERROR:
     return arena_printf(arena, "its own rounding errors take it from exact to %s. %s would help",
-                        after, sharper_inputs(op));
+                        after, sharper_inputs(rule, op));
   case BLOWUP_ACCUMULATED:
     return arena_printf(arena, "it takes the %s of its operands to %s. %s would help",
                         percent_text(blowup->before).text, after,
@@ -253,7 +254,7 @@ void resolution_explain(const ResolutionRule *rule, ValueId value, const Resolut
   error_set(out, ERROR_UNSUPPORTED, "%s. The bound blows up at %s = %s(...)%s: %s", finding,
             main->values.items[blowup->value].name, graph_op_info[node->op].name,
             node->pos.line ? arena_printf(&arena, " on line %d", node->pos.line) : "",
-            diagnosis(blowup, node->op, takes_intermediates, &arena));
+            diagnosis(rule, blowup, node->op, takes_intermediates, &arena));
   out->pos = node->pos;
 }
 

@@ -38,6 +38,7 @@ typedef struct {
   double limit;
   // A run also tests for traps, so it may leave out what the graph's own text makes unspecified.
   bool excuses_unspecified;
+  bool has_probes; // they have been tried, so an explanation does not suggest them
 } ResolutionRule;
 
 // `enclosed` holds the enclosures of `value`.

@@ -1,7 +1,12 @@
 #include "regress/bisect/bisect.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "engine/os/folder.h"
+#include "oracle/subjects/exec/shipped.h"
+#include "regress/builds/releases.h"
 
 enum { ONLY_SKIPPED_LEFT = 2 }; // an exit status of git bisect
 
@@ -11,13 +16,27 @@ typedef struct {
   Worktree worktree;
   Arena *arena;
   const Observation *baseline; // of the good end, once that is known
+  const Failure *sought;       // that of the bad end, once that is known
+  Releases releases;
   Bisection *bisection;
   Error *err;
 } Bisector;
 
-const char *mark_name(Mark mark) {
-  static const char *const names[] = {"good", "bad", "skip"}; // git's words
-  return names[mark];
+const char *mark_name(Mark mark, bool seeks_fix) {
+  static const char *const names[][3] = {{"good", "bad", "skip"}, {"fixed", "broken", "skip"}};
+  return names[seeks_fix][mark];
+}
+
+static Mark mark_of_old(const Bisector *b) { return b->options->seeks_fix ? MARK_BAD : MARK_GOOD; }
+static Mark mark_of_new(const Bisector *b) { return b->options->seeks_fix ? MARK_GOOD : MARK_BAD; }
+static const char *noun_of(const Bisector *b) { return b->options->package ? "release" : "commit"; }
+
+// A wrong element may be a NaN at one commit and a number at the next.
+static bool is_sought(const Bisector *b, const Failure *failure) {
+  if (!b->sought || b->options->takes_any_failure) return true;
+  if (failure_is_wrong_element(b->sought)) return failure_is_wrong_element(failure);
+  return failure->check == b->sought->check &&
+         (failure->check != CHECK_VALIDITY || strcmp(failure->cause, b->sought->cause) == 0);
 }
 
 static void settle(TestedCommit *step, Mark mark, const char *reason) {
@@ -51,6 +70,9 @@ static void judge(const Bisector *b, const Observation *seen, TestedCommit *step
       (options->most_drift < 0 || seen->outputs) && (!options->measures || seen->has_measures);
   if (compares && has_all)
     judge_change(b, seen, step);
+  else if (outcome->verdict == VERDICT_FAIL && !is_sought(b, &outcome->failure))
+    settle(step, MARK_SKIP,
+           arena_printf(b->arena, "it fails in another way: %s", outcome->failure.cause));
   else if (outcome->verdict == VERDICT_FAIL)
     settle(step, MARK_BAD, arena_printf(b->arena, "%s", outcome->failure.cause));
   else if (!verdict_is_clean(outcome->verdict)) // the bad end shows that this failure can be seen
@@ -59,27 +81,47 @@ static void judge(const Bisector *b, const Observation *seen, TestedCommit *step
     settle(step, MARK_SKIP, "it gives nothing to compare");
 }
 
-static bool test_commit(Bisector *b, const char *commit, TestedCommit *step) {
+// `location` receives where the build is.
+static bool build_step(Bisector *b, TestedCommit *step, BuildLocation *location) {
   Worktree *worktree = &b->worktree;
-  *step = (TestedCommit){commit, .reason = ""};
-  step->title = worktree_ask(
-      worktree, WORDS("show", "--no-patch", "--no-show-signature", "--format=%s", commit), b->err);
   BuildResult built;
-  if (!step->title || !worktree_build(worktree, commit, &built, b->err)) return false;
+  *location =
+      (BuildLocation){.scratch = worktree->scratch, .wants_outputs = b->options->most_drift >= 0};
+  if (b->options->package) {
+    step->title = b->options->package;
+    location->imports = release_install(&b->releases, step->commit, &built.problem, b->err);
+    if (built.problem) settle(step, MARK_SKIP, built.problem);
+    return location->imports;
+  }
+  step->title = worktree_ask(
+      worktree, WORDS("show", "--no-patch", "--no-show-signature", "--format=%s", step->commit),
+      b->err);
+  if (!step->title || !worktree_build(worktree, step->commit, &built, b->err)) return false;
   step->was_cached = built.was_cached;
   if (built.problem) settle(step, MARK_SKIP, built.problem);
-  BuildLocation location = {built.program, worktree->folder, worktree->scratch,
-                            b->options->most_drift >= 0};
+  location->program = built.program;
+  location->folder = location->imports = worktree->folder;
+  return true;
+}
+
+static bool test_commit(Bisector *b, const char *commit, TestedCommit *step) {
+  *step = (TestedCommit){commit, .reason = ""};
+  BuildLocation location;
+  if (!build_step(b, step, &location)) return false;
   for (int run = 0; run < b->options->runs && step->mark == MARK_GOOD; run++) {
-    if (interrupt_is_set(worktree->project.interrupt))
-      return error_set(b->err, ERROR_UNAVAILABLE, "interrupted");
     Observation *seen = ARENA_NEW(b->arena, Observation, 1);
-    observe(b->repro, &location, b->arena, seen);
+    if (!interrupt_is_set(b->worktree.project.interrupt))
+      observe(b->repro, &location, b->arena, seen);
+    if (interrupt_is_set(b->worktree.project.interrupt))
+      return error_set(b->err, ERROR_UNAVAILABLE, "interrupted");
+    if (seen->is_of_another_copy) return *b->err = seen->outcome.error, false;
     judge(b, seen, step);
     if (!b->baseline) b->baseline = seen;
+    if (!b->sought && step->mark == MARK_BAD && seen->outcome.verdict == VERDICT_FAIL)
+      b->sought = &seen->outcome.failure;
   }
   LIST_PUSH(b->arena, &b->bisection->steps, *step);
-  if (b->options->progress) b->options->progress(step);
+  if (b->options->progress) b->options->progress(step, b->options->seeks_fix);
   return true;
 }
 
@@ -87,21 +129,33 @@ static bool test_end(Bisector *b, const char *revision, const char *commit, Mark
   TestedCommit step;
   if (!test_commit(b, commit, &step)) return false;
   if (step.mark == wanted) return true;
+  const char *due = mark_name(wanted, b->options->seeks_fix),
+             *found = mark_name(step.mark, b->options->seeks_fix);
   if (step.mark == MARK_SKIP)
-    return error_set(b->err, ERROR_UNAVAILABLE, "the %s commit %s cannot be tested: %s",
-                     mark_name(wanted), revision, step.reason);
+    return error_set(b->err, ERROR_UNAVAILABLE, "the %s %s %s cannot be tested: %s", due,
+                     noun_of(b), revision, step.reason);
   if (wanted == MARK_GOOD)
-    return error_set(b->err, ERROR_INVALID, "the good commit %s is bad too: %s", revision,
-                     step.reason);
+    return error_set(b->err, ERROR_INVALID, "the %s %s %s is %s too: %s", due, noun_of(b), revision,
+                     found, step.reason);
   return error_set(b->err, ERROR_INVALID,
-                   "the bad commit %s is good; if it fails only sometimes, use --repeat", revision);
+                   "the %s %s %s is %s; if it fails only sometimes, use --repeat", due, noun_of(b),
+                   revision, found);
+}
+
+// The old end goes first, as it is the baseline for a drift or a cost.
+static bool test_ends(Bisector *b, const char *old, const char *new) {
+  return test_end(b, b->options->old, old, mark_of_old(b)) &&
+         test_end(b, b->options->new, new, mark_of_new(b));
+}
+
+static void name_step(Bisector *b, const char *commit) {
+  LIST_EACH (const TestedCommit, step, b->bisection->steps)
+    if (strcmp(step->commit, commit) == 0) b->bisection->culprit = step;
 }
 
 static bool name_culprit(Bisector *b) {
   const char *commit = worktree_ask(&b->worktree, WORDS("rev-parse", "refs/bisect/bad"), b->err);
-  for (int i = 0; commit && i < b->bisection->steps.count; i++)
-    if (strcmp(b->bisection->steps.items[i].commit, commit) == 0)
-      b->bisection->culprit = &b->bisection->steps.items[i];
+  if (commit) name_step(b, commit);
   return commit != NULL;
 }
 
@@ -121,12 +175,12 @@ static bool announces_culprit(const char *output) {
   return strncmp(output + strspn(output, "0123456789abcdef"), words, strlen(words)) == 0;
 }
 
-// git only chooses the commits. Checking them out is left to the build, which may have changed
-// files.
-static bool search(Bisector *b, const char *good, const char *bad) {
+// To git, the old end is good and the new one bad. It only chooses the commits. Checking them out
+// is left to the build, which may have changed files.
+static bool search(Bisector *b, const char *old, const char *new) {
   Worktree *worktree = &b->worktree;
   ProcessResult said;
-  if (!worktree_git(worktree, WORDS("bisect", "start", "--no-checkout", bad, good, "--"), &said,
+  if (!worktree_git(worktree, WORDS("bisect", "start", "--no-checkout", new, old, "--"), &said,
                     b->err))
     return false;
   while (!announces_culprit(said.output)) {
@@ -136,25 +190,66 @@ static bool search(Bisector *b, const char *good, const char *bad) {
                        *said.errors ? said.errors : said.output);
     const char *commit = worktree_ask(worktree, WORDS("rev-parse", "BISECT_HEAD"), b->err);
     TestedCommit step;
-    if (!commit || !test_commit(b, commit, &step) ||
-        !worktree_git(worktree, WORDS("bisect", mark_name(step.mark), commit), &said, b->err))
-      return false;
+    if (!commit || !test_commit(b, commit, &step)) return false;
+    const char *word = step.mark == MARK_SKIP        ? "skip"
+                       : step.mark == mark_of_old(b) ? "good"
+                                                     : "bad";
+    if (!worktree_git(worktree, WORDS("bisect", word, commit), &said, b->err)) return false;
   }
   return name_culprit(b);
+}
+
+// Of the releases between the two ends that have not been skipped, the nearest to the middle; or
+// -1.
+static int next_release(const bool *is_skipped, int old, int new) {
+  int best = -1;
+  for (int i = old + 1; i < new; i++)
+    if (!is_skipped[i] && (best < 0 || abs(2 * i - old - new) < abs(2 * best - old - new)))
+      best = i;
+  return best;
+}
+
+static bool bisect_releases(Bisector *b) {
+  const BisectOptions *options = b->options;
+  b->worktree.scratch = scratch_folder_new(b->arena, b->err);
+  b->releases = (Releases){options->package, port_python(b->repro->settings.backends, b->arena),
+                           b->worktree.scratch, options->project.interrupt, b->arena};
+  TextList versions = {0};
+  if (!b->worktree.scratch ||
+      !releases_between(&b->releases, options->old, options->new, &versions, b->err) ||
+      !test_ends(b, versions.items[0], versions.items[versions.count - 1]))
+    return false;
+  bool *is_skipped = ARENA_NEW(b->arena, bool, versions.count);
+  int old = 0, new = versions.count - 1;
+  for (int next; (next = next_release(is_skipped, old, new)) >= 0;) {
+    TestedCommit step;
+    if (!test_commit(b, versions.items[next], &step)) return false;
+    is_skipped[next] = step.mark == MARK_SKIP;
+    if (!is_skipped[next]) *(step.mark == mark_of_old(b) ? &old : &new) = next;
+  }
+  if (new == old + 1) name_step(b, versions.items[new]);
+  for (int i = old + 1; new > old + 1 && i <= new; i++)
+    LIST_PUSH(b->arena, &b->bisection->candidates, versions.items[i]);
+  return true;
+}
+
+static bool bisect_commits(Bisector *b) {
+  const BisectOptions *options = b->options;
+  const char *old = project_resolve(&options->project, options->old, b->arena, b->err);
+  const char *new = old ? project_resolve(&options->project, options->new, b->arena, b->err) : NULL;
+  if (!new) return false;
+  if (strcmp(old, new) == 0)
+    return error_set(b->err, ERROR_INVALID, "--%s and --%s are the same commit",
+                     mark_name(mark_of_old(b), options->seeks_fix),
+                     mark_name(mark_of_new(b), options->seeks_fix));
+  return worktree_open(&b->worktree, old, b->err) && test_ends(b, old, new) && search(b, old, new);
 }
 
 bool bisect_run(const Repro *repro, const BisectOptions *options, Arena *arena, Bisection *out,
                 Error *err) {
   *out = (Bisection){0};
-  const char *good = project_resolve(&options->project, options->good, arena, err);
-  const char *bad = good ? project_resolve(&options->project, options->bad, arena, err) : NULL;
-  if (!bad) return false;
-  if (strcmp(good, bad) == 0)
-    return error_set(err, ERROR_INVALID, "--good and --bad are the same commit");
   Bisector b = {repro, options, {options->project, .arena = arena}, arena, .bisection = out, err};
-  bool found = worktree_open(&b.worktree, good, err) &&
-               test_end(&b, options->good, good, MARK_GOOD) &&
-               test_end(&b, options->bad, bad, MARK_BAD) && search(&b, good, bad);
+  bool found = options->package ? bisect_releases(&b) : bisect_commits(&b);
   worktree_close(&b.worktree);
   return found;
 }

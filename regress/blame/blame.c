@@ -5,7 +5,6 @@
 #include "engine/compiler/stages.h"
 #include "engine/graph/build.h"
 #include "oracle/subjects/exec/port.h"
-#include "regress/blame/port.h"
 #include "regress/repro/tuning.h"
 
 typedef struct {
@@ -163,7 +162,7 @@ static void blame_as_written(const Repro *repro, const Failure *failure, Arena *
                  .evidence = arena_printf(arena, "%s", failure->detail),
                  .unjudged = ""};
   if (out->stage && subject_port(&repro->subject) && strcmp(out->stage, "backend") == 0)
-    blame_port(repro, failure, arena, out);
+    out->port = blame_port(repro, failure, arena);
   if (out->stage) return;
   Search search = {*repro, arena, .blame = out};
   // Less fuel would lead to other choices, so they become a list. A list bypasses the heuristic,

@@ -2,6 +2,7 @@
 // and inside it the optimisation, the firing of a rule, or the value range that misled the rule.
 #pragma once
 
+#include "regress/blame/port.h"
 #include "regress/blame/stage_run.h"
 
 typedef struct {
@@ -16,10 +17,7 @@ typedef struct {
   const char *optimisation; // or NULL
   int kernel;               // that the optimisation is for
 
-  // For a graph-level port. All but the symptom may be missing.
-  const char *port_symptom, *port_rule;
-  const char *port_switch; // that makes the graph pass
-  int64_t port_firing;
+  PortBlame port; // for a graph-level port
 
   const char *evidence; // lines
   const char *source;   // for `render` and `runtime`; else NULL
@@ -38,3 +36,5 @@ const char *blame_cause(const Blame *blame, Arena *arena);
 bool blame_is_exact(const Blame *blame);
 // Lines for a person, without the source.
 const char *blame_text(const Blame *blame, Arena *arena);
+// The same without the cause, the expressions and what the failure says itself.
+const char *blame_notes(const Blame *blame, const Failure *failure, Arena *arena);

@@ -200,8 +200,9 @@ static void ask(void (*work)(const void *, void *, Activity *), StageRequest req
                 StageResult *out) {
   *out = (StageResult){.verdict = STAGE_IS_RIGHT};
   Outcome outcome;
-  isolated_call_run(&(IsolatedCall){work, &request, out, sizeof *out, request.repro->timeout},
-                    &outcome);
+  isolated_call_run(
+      &(IsolatedCall){work, &request, out, sizeof *out, .timeout = request.repro->timeout},
+      &outcome);
   if (outcome.verdict == VERDICT_UNSUPPORTED)
     conclude(out, STAGE_IS_UNKNOWN, outcome.error.message);
   if (outcome.verdict != VERDICT_FAIL) return;
@@ -266,7 +267,8 @@ static void render(const void *context, void *text, Activity *activity) {
 const char *stage_source(const Repro *repro, Arena *arena) {
   SCOPED(Arena) own = {0};
   char *text = ARENA_NEW(&own, char, MOST_SOURCE_BYTES);
-  isolated_call_run(&(IsolatedCall){render, repro, text, MOST_SOURCE_BYTES, repro->timeout},
-                    &(Outcome){0});
+  isolated_call_run(
+      &(IsolatedCall){render, repro, text, MOST_SOURCE_BYTES, .timeout = repro->timeout},
+      &(Outcome){0});
   return arena_printf(arena, "%s", text);
 }

@@ -7,13 +7,13 @@
 #include "regress/blame/blame.h"
 
 const char *blame_rule(const Blame *blame) {
-  if (blame->port_rule) return blame->port_rule;
+  if (blame->port.rule) return blame->port.rule;
   bool is_guilty = blame->firing.number && !blame->escape.op[0];
   return is_guilty ? rule_at(blame->firing.rule)->rule->name : NULL;
 }
 
 bool blame_is_exact(const Blame *blame) {
-  return blame->firing.number || blame->escape.op[0] || blame->optimisation || blame->port_symptom;
+  return blame->firing.number || blame->escape.op[0] || blame->optimisation || blame->port.symptom;
 }
 
 const char *blame_cause(const Blame *blame, Arena *arena) {
@@ -22,13 +22,14 @@ const char *blame_cause(const Blame *blame, Arena *arena) {
   if (blame->optimisation)
     return arena_printf(arena, "optimisation %.*s", (int)strcspn(blame->optimisation, ":"),
                         blame->optimisation);
-  if (blame->port_symptom) return arena_printf(arena, "%s", blame->port_symptom);
+  if (blame->port.cure_is_one_pass) return arena_printf(arena, "switch %s", blame->port.cure);
+  if (blame->port.symptom) return arena_printf(arena, "%s", blame->port.symptom);
   return arena_printf(arena, "stage %s", blame->stage);
 }
 
 // The label stands beside the first line, and the others are indented to match.
 static void add_field(Text *text, const char *label, const char *lines) {
-  for (; *lines; label = "") {
+  for (; lines && *lines; label = "") {
     int length = (int)strcspn(lines, "\n");
     text_printf(text, "%-9s %.*s\n", label, length, lines);
     lines += length + (lines[length] != '\0');
@@ -42,7 +43,7 @@ static void add_fuel(Text *text, int64_t firing) {
                          firing, firing - 1, firing));
 }
 
-static void add_firing(Text *text, const Blame *blame) {
+static void add_firing(Text *text, const Blame *blame, bool is_whole) {
   const FiringReport *firing = &blame->firing;
   const Rule *rule = rule_at(firing->rule)->rule;
   add_field(
@@ -50,30 +51,49 @@ static void add_firing(Text *text, const Blame *blame) {
       arena_printf(text->arena, "%s at %s:%d\n%s", rule->name, rule->file, rule->line, rule->text));
   if (firing->within) add_field(text, "within", firing->within);
   add_fuel(text, firing->number);
-  add_field(text, "before", firing->before);
-  add_field(text, "after", firing->after);
+  if (is_whole) add_field(text, "before", firing->before);
+  if (is_whole) add_field(text, "after", firing->after);
   add_field(text, "ranges", firing->ranges);
   if (blame->ranges_hold && firing->ranges[0])
     add_field(text, "", "all of these hold for every value that the program computes");
 }
 
-const char *blame_text(const Blame *blame, Arena *arena) {
+static void add_port(Text *text, const PortBlame *port, bool is_whole) {
+  add_field(text, "layer", port->layer);
+  if (port->file) add_field(text, "at", arena_printf(text->arena, "%s:%d", port->file, port->line));
+  if (port->firing) add_fuel(text, port->firing);
+  if (is_whole) add_field(text, "before", port->before);
+  if (is_whole) add_field(text, "after", port->after);
+  if (port->cure)
+    add_field(text, "switch",
+              arena_printf(text->arena, "right with --disable-rule %s", port->cure));
+}
+
+// `detail` is NULL for the whole text, and else what the evidence need not repeat.
+static const char *fields_of(const Blame *blame, const char *detail, Arena *arena) {
   Text text = {.arena = arena};
-  add_field(&text, "cause", blame_cause(blame, arena));
-  add_field(&text, "stage",
-            blame->shows_after
-                ? arena_printf(arena, "%s; it shows after %s", blame->stage, blame->shows_after)
-                : blame->stage);
+  text_puts(&text, "");
+  if (!detail) add_field(&text, "cause", blame_cause(blame, arena));
+  if (!detail || !blame->port.symptom)
+    add_field(&text, "stage",
+              blame->shows_after
+                  ? arena_printf(arena, "%s; it shows after %s", blame->stage, blame->shows_after)
+                  : blame->stage);
   add_field(&text, "range", blame->escape.text);
   if (blame->optimisation)
     add_field(&text, "action",
               arena_printf(arena, "%s on kernel %d", blame->optimisation, blame->kernel));
-  if (blame->firing.number) add_firing(&text, blame);
-  if (blame->port_switch)
-    add_field(&text, "switch",
-              arena_printf(arena, "right with --disable-rule %s", blame->port_switch));
-  if (blame->port_firing) add_fuel(&text, blame->port_firing);
-  add_field(&text, "evidence", blame->evidence);
+  if (blame->firing.number) add_firing(&text, blame, !detail);
+  add_port(&text, &blame->port, !detail);
+  if (!detail || strcmp(blame->evidence, detail) != 0)
+    add_field(&text, "evidence", blame->evidence);
+  add_field(&text, "traceback", blame->port.traceback);
   add_field(&text, "unjudged", blame->unjudged);
   return text.chars;
+}
+
+const char *blame_text(const Blame *blame, Arena *arena) { return fields_of(blame, NULL, arena); }
+
+const char *blame_notes(const Blame *blame, const Failure *failure, Arena *arena) {
+  return fields_of(blame, failure->detail, arena);
 }

@@ -1,14 +1,18 @@
 #include "regress/builds/observe.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "engine/graph/npy.h"
 #include "engine/os/file.h"
+#include "engine/os/self.h"
 #include "oracle/isolation/isolated_call.h"
 #include "oracle/subjects/exec/port.h"
+#include "oracle/subjects/exec/shipped.h"
 #include "oracle/tensors/output_files.h"
 
 typedef struct {
@@ -62,6 +66,29 @@ static double allowance_to_count(const Activity *activity, const Subject *subjec
          work_allowance(1, subject->seconds_an_operation);
 }
 
+// These are where Python projects keep their packages. Compiled files could outlive their source.
+static void import_from(const char *folder, Arena *arena) {
+  const char *others = environment_setting("PYTHONPATH");
+  setenv("PYTHONPATH",
+         arena_printf(arena, "%s:%s/src:%s/python%s%s", folder, folder, folder, others ? ":" : "",
+                      others ? others : ""),
+         true);
+  setenv("PYTHONDONTWRITEBYTECODE", "1", true);
+}
+
+// A port that does not say where its subject lies is taken at its word.
+static bool has_subject_in(const Subject *subject, const char *folder, Observation *out) {
+  const char *location = subject_port(subject) ? subject_port(subject)->location : "";
+  char real[PATH_MAX];
+  if (!*location || !folder || !realpath(folder, real)) return true;
+  out->is_of_another_copy =
+      strncmp(location, real, strlen(real)) != 0 || location[strlen(real)] != '/';
+  return !out->is_of_another_copy ||
+         error_set(&out->outcome.error, ERROR_INVALID,
+                   "the port imports its subject from %s, and not from the build under test",
+                   location);
+}
+
 // The subject is found only here, so that each build's port is loaded afresh.
 static void look(const void *context, void *result, Activity *activity) {
   const ObserveJob *job = context;
@@ -74,10 +101,12 @@ static void look(const void *context, void *result, Activity *activity) {
   OtherBuild build = {location->program, location->scratch, .settings = repro->settings};
   outcome->verdict = VERDICT_UNSUPPORTED;
   activity_enter(activity, PHASE_LOADING, backend, "");
+  if (location->imports && backend_is_port(backend)) import_from(location->imports, &arena);
   if (location->folder && chdir(location->folder) != 0) {
     error_set(&outcome->error, ERROR_UNAVAILABLE, "cannot enter %s: %s", location->folder,
               strerror(errno));
-  } else if (subject_find(backend, &arena, &build.counterpart, &outcome->error)) {
+  } else if (subject_find(backend, &arena, &build.counterpart, &outcome->error) &&
+             has_subject_in(&build.counterpart, location->imports, &seen->observation)) {
     Subject subject = backend_is_port(backend) ? build.counterpart : subject_of_build(&build);
     CheckOptions options = repro_check_options(repro);
     options.activity = activity;
@@ -94,9 +123,9 @@ static void look(const void *context, void *result, Activity *activity) {
 void observe(const Repro *repro, const BuildLocation *location, Arena *arena, Observation *out) {
   ChildObservation seen = {0};
   Outcome ending;
-  isolated_call_run(
-      &(IsolatedCall){look, &(ObserveJob){repro, location}, &seen, sizeof seen, repro->timeout},
-      &ending);
+  isolated_call_run(&(IsolatedCall){look, &(ObserveJob){repro, location}, &seen, sizeof seen,
+                                    repro->timeout, repro->deadline},
+                    &ending);
   *out = seen.observation;
   if (ending.verdict != VERDICT_PASS) out->outcome = ending;
   if (seen.has_outputs)

@@ -8,11 +8,13 @@ typedef struct {
   const char *folder;  // where it runs, and what a port's path is relative to; NULL for here
   const char *scratch;
   bool wants_outputs;
+  const char *imports; // the folder that a port's subject has to be imported from; or NULL
 } BuildLocation;
 
 typedef struct {
   Outcome outcome;
-  Tensor *outputs; // NULL unless they are wanted, and it gave them
+  bool is_of_another_copy; // of a port's subject, so that it says nothing of this build
+  Tensor *outputs;         // NULL unless they are wanted, and it gave them
   bool has_measures;
   int64_t measures[MEASURE_COUNT];
 } Observation;

@@ -2,8 +2,10 @@
 #include <xxhash.h>
 
 #include "engine/graph/build.h"
+#include "engine/os/clock.h"
 #include "engine/os/file.h"
 #include "engine/os/folder.h"
+#include "oracle/subjects/exec/port.h"
 #include "regress/reduce/reducer.h"
 
 // A candidate that hangs costs its whole timeout, so it gets this share. The result is confirmed
@@ -18,10 +20,13 @@ enum { THRESHOLD_RUNS = 100 };
 // A candidate may be this much more work than the graph that it replaces.
 #define FREE_WORK 1e5
 
+static bool is_stopped(const Reduction *reduction) {
+  return interrupt_is_set(reduction->interrupt) || deadline_has_passed(reduction->repro.deadline);
+}
+
 bool reducer_may_go_on(const Reducer *reducer) {
   const Reduction *r = reducer->reduction;
-  return !reducer->broke && !interrupt_is_set(r->interrupt) &&
-         (!reducer->most_runs || r->runs < reducer->most_runs);
+  return !reducer->broke && !is_stopped(r) && (!reducer->most_runs || r->runs < reducer->most_runs);
 }
 
 const char *reduction_text(const Reduction *reduction, Arena *arena) {
@@ -78,7 +83,9 @@ static bool fails_once(Reducer *reducer, const Repro *candidate, Failure *failur
   // `check` passes an element that the graph leaves unspecified, but no failure could show there.
   bool is_blind = outcome.verdict == VERDICT_PASS && outcome.tally.all.unspecified;
   reducer->refusal = is_blind ? VERDICT_INCONCLUSIVE : outcome.verdict;
-  return outcome.verdict == VERDICT_FAIL && failure_is_same(failure, &r->failure);
+  return outcome.verdict == VERDICT_FAIL &&
+         (failure_is_same(failure, &r->failure) ||
+          (reducer->takes_any_wrong_element && failure_is_wrong_element(failure)));
 }
 
 static uint64_t key_of(const Repro *candidate) {
@@ -95,7 +102,7 @@ static bool fails(Reducer *reducer, const Repro *candidate, Failure *failure) {
   Repro chosen = with_shortcuts(reducer, *candidate);
   uint64_t key = key_of(&chosen);
   const Verdict *known = map_find(&reducer->refused, key);
-  if (known) {
+  if (known && !(*known == VERDICT_FAIL && reducer->takes_any_wrong_element)) {
     reducer->refusal = *known;
     return false;
   }
@@ -150,6 +157,8 @@ static void hold(Reducer *reducer, Graph *graph, Reference *reference) {
   reducer->weight = graph_weight(graph, reference);
 }
 
+// No candidate may hold an avoided pattern, except the first that fails as written on a port. That
+// one shows that the failure was an expected one all along.
 static bool try_draft(Reducer *reducer, Graph *draft, bool must_be_plain) {
   Reduction *r = reducer->reduction;
   Reference *reference = NULL;
@@ -161,7 +170,8 @@ static bool try_draft(Reducer *reducer, Graph *draft, bool must_be_plain) {
   bool worth_a_run = (reference || !reducer->wants_types) &&
                      (must_be_plain || (weight_is_less(&weight, &reducer->weight) &&
                                         is_affordable(reducer, reference))) &&
-                     (!r->avoid || patterns_match_graph(r->avoid, base.graph) == NO_PATTERN);
+                     (!r->avoid || (must_be_plain && subject_port(&base.subject)) ||
+                      patterns_match_graph(r->avoid, base.graph) == NO_PATTERN);
   Failure failure;
   Verdict refusal = VERDICT_INVALID;
   for (int guess = 0; worth_a_run && guess_tweaks(&base, guess, r->arena, &candidate); guess++) {
@@ -245,13 +255,28 @@ static bool shrink_if_large(Reducer *reducer) {
   return shrink_long_axes(reducer) || changed;
 }
 
+// A wrong bool may show as a wrong float, which would be a cause of its own for each op that uses
+// it.
+static bool follow_upstream(Reducer *reducer) {
+  const Reduction *r = reducer->reduction;
+  if (!r->follows_upstream || !failure_is_wrong_element(&r->failure) ||
+      reducer->editor.graph->main.outputs.count != 1)
+    return false;
+  reducer->takes_any_wrong_element = true;
+  bool changed = repeat_move(reducer, move_single_out);
+  reducer->takes_any_wrong_element = false;
+  return changed;
+}
+
 // The fine moves wait until the coarse ones change nothing.
 static bool make_round(Reducer *reducer) {
   bool changed = simplify_checks(reducer);
   changed |= shrink_if_large(reducer);
   changed |= simplify_settings(reducer);
   changed |= make_moves(reducer, coarse_moves, COUNT_OF(coarse_moves));
-  return changed || make_moves(reducer, fine_moves, COUNT_OF(fine_moves));
+  changed |= follow_upstream(reducer);
+  return changed || (!reducer->reduction->stops_when_coarse &&
+                     make_moves(reducer, fine_moves, COUNT_OF(fine_moves)));
 }
 
 // A test command may take any dtype.
@@ -304,11 +329,12 @@ bool reduction_precedes_blame(const Reduction *reduction) {
 // Thresholds come last, since any other change may move them.
 static void make_rounds(Reducer *reducer) {
   Reduction *r = reducer->reduction;
+  bool wants_thresholds = !r->is_for_blame && !r->stops_when_coarse;
   do {
     while (reducer_may_go_on(reducer) && make_round(reducer)) continue;
-  } while (!r->is_for_blame && find_thresholds(reducer));
+  } while (wants_thresholds && find_thresholds(reducer));
   r->finished = reducer_may_go_on(reducer);
-  if (r->finished || r->is_for_blame || !r->most_runs) return;
+  if (r->finished || !wants_thresholds || !r->most_runs) return;
   reducer->most_runs += THRESHOLD_RUNS;
   find_thresholds(reducer);
 }
@@ -321,9 +347,7 @@ static bool needs_interpreter(const Failure *failure) {
 // With no shortcuts, an earlier probe or the interpreter may be the first to see the fault.
 static void restate_failure(Reducer *reducer) {
   Reduction *r = reducer->reduction;
-  if (r->test || interrupt_is_set(r->interrupt) ||
-      !(reducer->skips_interpreter || r->repro.settings.probes))
-    return;
+  if (r->test || is_stopped(r) || !(reducer->skips_interpreter || r->repro.settings.probes)) return;
   Outcome outcome;
   r->runs++;
   repro_check(&r->repro, &outcome);
@@ -360,8 +384,10 @@ static bool reduce_hang(Reduction *reduction, Error *err) {
   bool ran = reduce_to_fixed_point(reduction, err);
   reduction->repro.timeout = first.repro.timeout;
   int failures = 1;
-  if (ran && !interrupt_is_set(reduction->interrupt))
+  reduction->repro.deadline = 0; // a graph that is only slow must not take the first one's place
+  if (ran && reduction->runs > first.runs + 1 && !interrupt_is_set(reduction->interrupt))
     ran = reduction_count_failures(reduction, 1, &failures, err);
+  reduction->repro.deadline = first.repro.deadline;
   graph_free(failures ? first.repro.graph : reduction->repro.graph);
   if (!failures) *reduction = first;
   return ran;

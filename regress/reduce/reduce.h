@@ -17,10 +17,13 @@ struct Reduction {
   // for the repro's subject and the failure. Or NULL.
   const char *test;
 
-  const AvoidPatterns *avoid; // no candidate that matches one is tried; or NULL
+  const AvoidPatterns *avoid; // or NULL; see try_draft
   int attempts;               // a candidate fails if any of this many runs does
   int64_t most_runs;          // then it only looks for thresholds, and stops; 0 for no limit
   bool is_for_blame;          // it goes only as far as blame needs, and finds no thresholds
+  bool stops_when_coarse;     // it takes ops away, and leaves small shapes and values as they are
+  // The one wrong output may give way to a value that it is computed from, however that is wrong.
+  bool follows_upstream;
   Interrupt interrupt;
   bool (*improved)(const Reduction *reduction, Error *err); // told of each step; or NULL
   void *context;

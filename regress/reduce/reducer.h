@@ -20,6 +20,7 @@ typedef struct {
   const char *probe; // the only one that runs: the last that failed; or NULL
   bool skips_interpreter;
   bool is_thorough; // nothing is left out
+  bool takes_any_wrong_element;
   const char *folder;
   bool broke; // `err` says why
   Error *err;

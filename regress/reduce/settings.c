@@ -1,5 +1,7 @@
 // Simplifying what is not the graph: the checks that it takes, the options, and the optimisations.
 
+#include "engine/graph/build.h"
+#include "oracle/variants/cutting.h"
 #include "oracle/variants/variant.h"
 #include "regress/reduce/reducer.h"
 #include "regress/repro/tuning.h"
@@ -10,6 +12,21 @@ static bool try_variants(Reducer *reducer) {
   for (VariantKind kind = 0; kind < VARIANT_KINDS; kind++) {
     Graph *draft = variant_make(kind, reducer->editor.graph, reducer->editor.reference).graph;
     if (draft && reducer_try_plain(reducer, draft)) return true;
+  }
+  return false;
+}
+
+// A port's pieces are cut by more outputs, which may be what brings the failure about.
+static bool try_cuttings(Reducer *reducer) {
+  const Editor *editor = &reducer->editor;
+  for (CuttingKind kind = 0;
+       reducer->reduction->failure.check == CHECK_RESTART && kind < CUTTING_KINDS; kind++) {
+    SCOPED(Arena) arena = {0};
+    Graph cut = cutting_apply(editor->graph,
+                              cutting_make(kind, editor->graph, editor->reference, &arena), &arena);
+    Graph *draft = graph_clone(&cut);
+    CHECK(draft, "out of memory");
+    if (reducer_try_plain(reducer, draft)) return true;
   }
   return false;
 }
@@ -50,7 +67,8 @@ bool simplify_checks(Reducer *reducer) {
   Repro plain = r->repro;
   plain.extras = (ExtraChecks){0};
   if (reducer_try_settings(reducer, &plain)) return true;
-  return reducer->editor.reference && (try_variants(reducer) || try_bindings(reducer));
+  return reducer->editor.reference &&
+         (try_cuttings(reducer) || try_variants(reducer) || try_bindings(reducer));
 }
 
 static bool try_default(Reducer *reducer, Setting setting, const char *text) {

@@ -37,9 +37,9 @@ const char *settings_afford_graph(Settings *settings, const Graph *graph, double
   Estimation estimation = {graph, &subjects.items[0], compile_options_default()};
   estimation.options.decompose = settings->compile.decompose;
   double operations = 0;
-  isolated_call_run(
-      &(IsolatedCall){estimate_work, &estimation, &operations, sizeof operations, timeout},
-      &(Outcome){0});
+  isolated_call_run(&(IsolatedCall){estimate_work, &estimation, &operations, sizeof operations,
+                                    .timeout = timeout},
+                    &(Outcome){0});
 
   Text kept = {.arena = arena}, left_out = {.arena = arena};
   Subject fast;

@@ -8,6 +8,7 @@
 #include "engine/os/self.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/tensors/tensor_file.h"
+#include "oracle/variants/plain.h"
 #include "regress/repro/graph_files.h"
 
 // A sentence may start with "Avoid" too, but a pattern never has two words in a row.
@@ -61,4 +62,12 @@ bool known_load(const char *names, Arena *arena, KnownList *list, Error *err) {
       if (!add_case(*path, arena, list, err)) return false;
   }
   return true;
+}
+
+const Known *known_match(const KnownList *list, const Graph *graph) {
+  PlainGraph plain; // patterns do not look into functions, so the calls are inlined
+  if (!list->cases.count || !plain_graph_new(graph, &plain, &(Error){0})) return NULL;
+  int owner = patterns_match_graph(&list->patterns, plain.graph);
+  plain_graph_free(&plain);
+  return owner == NO_PATTERN ? NULL : &list->cases.items[owner];
 }

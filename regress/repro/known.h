@@ -16,3 +16,5 @@ typedef struct {
 
 // `names` are folders of cases, or the names of lists that come with Assay, separated by commas.
 bool known_load(const char *names, Arena *arena, KnownList *list, Error *err);
+// The first case whose pattern the graph holds, in a function or not; or NULL.
+const Known *known_match(const KnownList *list, const Graph *graph);

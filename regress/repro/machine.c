@@ -9,6 +9,7 @@
 #include "engine/backends/cuda/device/nvrtc.h"
 #include "engine/os/process.h"
 #include "oracle/subjects/builtin/builtin.h"
+#include "oracle/subjects/exec/port.h"
 
 #ifdef __clang__
 #define HOST_COMPILER __VERSION__
@@ -62,6 +63,7 @@ static void add_gpu(Text *text) {
 const char *machine_lines(const Subject *subject, Arena *arena) {
   const Backend *backend = subject_backend(subject);
   Text text = {.arena = arena};
+  if (subject_port(subject)) text_printf(&text, "subject %s\n", subject_port(subject)->subject);
   add_cpu(&text);
   text_puts(&text, "built with " HOST_COMPILER "\n");
   if (backend == &cpu_backend) add_clang(&text);

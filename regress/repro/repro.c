@@ -13,6 +13,7 @@ CheckOptions repro_check_options(const Repro *repro) {
                         repro->extras,
                         .resolution = repro->settings.resolution,
                         .longest_run = fmax(DEFAULT_LONGEST_RUN, repro->timeout),
+                        .deadline = repro->deadline,
                         .probes = repro->settings.probes,
                         .only_probe = repro->only_probe,
                         .most_interpreted = repro->skips_interpreter};

@@ -10,6 +10,7 @@ typedef struct {
   const Profile *profile; // NULL for the subject's own
   ExtraChecks extras;
   double timeout;         // seconds for one step
+  double deadline;        // after which every check is unsupported; or 0
   const char *only_probe; // if probes are on, the name of the one to run; or NULL
   bool skips_interpreter; // which otherwise runs the kernels before the backend does
 } Repro;

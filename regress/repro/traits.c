@@ -54,7 +54,7 @@ static void read_traits(const void *context, void *traits, Activity *activity) {
 Traits traits_of(const Repro *repro, bool of_kernels) {
   Traits traits = {0};
   isolated_call_run(&(IsolatedCall){read_traits, &(Request){repro, of_kernels}, &traits,
-                                    sizeof traits, repro->timeout},
+                                    sizeof traits, .timeout = repro->timeout},
                     &(Outcome){0});
   return traits;
 }

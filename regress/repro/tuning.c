@@ -62,7 +62,8 @@ bool repro_pin_tweaks(Repro *repro, Arena *arena) {
   if (mode == OPT_NONE || mode == OPT_LIST || !subject_backend(&repro->subject)) return false;
   char list[MOST_LIST_BYTES] = "";
   Outcome outcome;
-  isolated_call_run(&(IsolatedCall){read_list, repro, list, sizeof list, repro->timeout}, &outcome);
+  isolated_call_run(&(IsolatedCall){read_list, repro, list, sizeof list, .timeout = repro->timeout},
+                    &outcome);
   if (*list) set_list(&repro->settings, arena_printf(arena, "%s", list));
   return *list;
 }

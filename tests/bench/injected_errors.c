@@ -174,7 +174,7 @@ static void run_trial(Format format, int length, int seed, int counts[KERNELS][J
   judge(run, true, alarms);
   SCOPED(Prober) prober = prober_new(graph, reference, &profile, &arena);
   SCOPED(ProbeSelection) selection = probe_selection_start(
-      &prober, graph, &(ResolutionRule){graph, reference, INFINITY, false}, 0);
+      &prober, graph, &(ResolutionRule){graph, reference, .limit = INFINITY}, 0);
   while (probe_selection_next(&selection)) {
     run.reference = selection.reference;
     judge(run, false, alarms);

@@ -7,7 +7,7 @@ EXAMPLES=$(realpath "$BUILD/docs/examples")
 example() { "$EXAMPLES/$1" >out 2>err || fail "the example $1 failed"; }
 
 test_each_header_stands_alone_in_c_and_cpp() {
-  cp -r "$ROOT/engine/include/assay" .
+  cp -r "$ROOT/engine/include/assay" "$ROOT/oracle/include/assay" .
   for header in assay/*.h; do
     echo "#include \"$header\"" >user.c
     clang -I. -std=c99 -Wall -Wextra -Wpedantic -Werror -fsyntax-only user.c
@@ -43,6 +43,13 @@ test_a_graph_runs_with_several_bindings() {
 test_a_kernel_is_written_by_hand() {
   example kernel
   has out 'dot = 62, in 8*n flops'
+}
+
+test_a_kernel_in_c_is_probed() {
+  example oracle
+  has out 'the first operand keeps 11 bits: tf32'
+  grep -o '\bassay_[a-z_]*(' "$ROOT/oracle/include/assay/oracle.h" | tr -d '(' |
+    while read -r name; do has "$ROOT/docs/c-api.md" "$name"; done
 }
 
 test_a_perceptron_learns() {

@@ -17,7 +17,8 @@ test_twenty_kills_lose_nothing() {
     "$ASSAY" fuzz "${CAMPAIGN[@]}" --runs 6000 --out cut >/dev/null &
     sleep "$((RANDOM % most_ms))e-3"
     kill -KILL $! || true
-    if wait $! || (($? == 1)); then
+    # A kill may come after the last record, and the next run would then be a new campaign.
+    if wait $! || (($? == 1)) || jq -e .finished cut/campaign.json >/dev/null 2>&1; then
       diff -r whole/findings cut/findings
       rm -r cut
       : >seen

@@ -29,10 +29,13 @@ CANNOT_RUN = {
     r"make cubins": "it needs NVIDIA's toolkit; test_cuda_headers.sh runs it where that is",
     r"make gpu-check|.*/gpu-check|.*--backend cuda(-ptx)? ": "it needs NVIDIA's libraries",
     r"make (deb|packages)": "it installs on this machine; test_install.sh unpacks the package",
+    r"make (dist|wheel)": "make test-packages runs it, and uses what it builds",
     r"python3 -m venv|export ASSAY_PYTHON": "it needs the installed package and a download",
+    r"make ggml|.*--backend ggml|.*known/ggml": "it needs ggml; make test-ggml tests that port",
+    r"assay (nightly --backend tinygrad|expect)": "it takes minutes; test_port_nights.py runs both",
     r".*--slurm": "it needs a cluster; test_slurm.sh starts one",
     r"0 22 ": "it is a line of a crontab",
-    r".*--repo tinygrad": "it needs a clone of tinygrad; test_bisect.sh bisects a port",
+    r".*--(repo|package) tinygrad": "it needs a download; test_port_bisect.py bisects a port",
     r"git bisect run": "it builds each commit; test_bisect.sh runs --git-bisect",
 }
 

@@ -104,7 +104,7 @@ test_one_fault_in_rendering_is_one_finding_on_two_backends() {
   done
   assay 1 report night --json
   json '.findings == 1 and .finding_list[0].backends == ["cpu-quick", "cuda-emu"]'
-  has night/report.html 'on cpu-quick, cuda-emu'
+  has night/report.html '<td>cpu-quick, cuda-emu<'
 }
 
 test_minimise_drops_copies_and_keeps_named_files() {

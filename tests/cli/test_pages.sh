@@ -21,7 +21,8 @@ test_a_report_shows_the_verdict_the_cause_and_the_work() {
 }
 
 test_a_validation_shows_its_table_and_a_ports_words_as_text() {
-  assay 1 validate --backend "$(faulty_port rounds-down) # $HOSTILE" --ops round --dtypes f32 --out result
+  assay 1 validate --backend "$(faulty_port rounds-down) # $HOSTILE" --rungs ops --ops round --dtypes f32 \
+    --out result
   xmllint --noout result/*.xml
   browse result/*.html
   json '.images == 0 and .requests == 0 and .errors == [] and .failed_cells == 1 and .boxes >= 2 and

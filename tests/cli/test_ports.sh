@@ -137,6 +137,40 @@ test_bisect_works_through_a_port() {
   json ".commit == \"$(git -C subject rev-parse HEAD~1)\""
 }
 
+test_tinygrad_takes_gradients_and_assigns_as_our_names_mean() {
+  graph alike.graph 'x = input(f32, [3], values=[1, -2, 3])' 'a = mul(x, x)' 'b = mul(x, x)' \
+    'p = mul(a, b)' 'loss = sum(p)' 'g = grad(loss, a)'
+  graph old.graph 'x = input(i32, [2, 2], values=[1, 2, 3, 4])' 'before = add(x, 1)' \
+    'flat = reshape(x, [4])' 'back = flip(flat, [0])' 'new = assign(flat, back)' 'c = copy(new, 1)' \
+    'i = input(i32, [2], values=[0, 0])' 'y = scatter_add(c, i, 5)' 'output x, before, y'
+  assay 0 run alike.graph --backend tinygrad --json
+  json '.outputs[0].values == [1, 4, 9]'
+  assay 0 run old.graph --backend tinygrad --json
+  json '[.outputs[].values] == [[1, 2, 3, 4], [2, 3, 4, 5], [14, 13, 2, 1]]'
+  graph bool.graph 'b = input(bool, [], values=[true])' 'loss = cast(b, f32)' 'g = grad(loss, b)'
+  assay 3 check bool.graph --backend tinygrad
+  has err 'only with respect to floats'
+}
+
+test_tinygrad_rebinds_a_symbolic_size_with_and_without_its_jit() {
+  graph g.graph 'n = var(1, 8, 3)' 'm = mul(n, 2)' 'x = input(i32, [m, 3], seed=1)' 'r = reshape(x, [n, 6])' \
+    'c = cast(n, i32)' 'y = xor(r, c)'
+  assay 0 check g.graph --backend tinygrad
+  assay 0 check g.graph --backend tinygrad --disable-rule JIT
+}
+
+test_blame_looks_inside_tinygrad() {
+  assay 1 blame "$ROOT/oracle/ports/known/tinygrad/unsigned-negation-has-wrong-range.graph" --json
+  json '(.rule | test("UPat.maximum")) and .rule_file == "uop/symbolic.py" and .before != .after'
+  assay 1 blame "$ROOT/oracle/ports/known/tinygrad/unsigned-difference-carries.graph" --json
+  json '.rule == null and .layer == "renderer"'
+}
+
+test_tinygrad_on_a_device_that_it_lacks_is_no_finding() {
+  graph g.graph 'x = input(f32, [2], seed=1)' 'y = neg(x)'
+  DEV=NOTHING assay 3 check g.graph --backend tinygrad
+}
+
 test_tinygrad_runs_and_its_finding_is_confirmed_by_a_script() {
   graph fine.graph 'x = input(f32, [3, 4], seed=1)' 'y = sum(x, [1])'
   assay 0 check fine.graph --backend tinygrad

@@ -10,7 +10,7 @@ sized_port() {
 # Usage: thresholds_are TEXT...
 thresholds_are() {
   # shellcheck disable=SC2016
-  json '[.thresholds[].text] == $ARGS.positional' --args "$@"
+  json --arg texts "$(printf '%s\n' "$@")" '[.thresholds[].text] | join("\n") == $texts'
 }
 
 long_rows() {
@@ -96,7 +96,7 @@ test_padding_and_vars_are_bisected_too() {
   assay 0 reduce g.graph --out small.graph --json --test "grep -qE 'pad.*, [3-9][0-9]{3}]]'"
   thresholds_are 'fails from 3,001 elements of y; 3,000 does not'
   graph g.graph 'n = var(1, 100000, 9000)' 'x = input(i32, [n], seed=1)' 'y = neg(x)'
-  assay 0 reduce g.graph --out small.graph --json --test "grep -qE 'var.*, ([6-9][0-9]{3})\)'"
+  assay 0 reduce g.graph --out small.graph --json --test "grep -qzE 'var.*, [6-9][0-9]{3}\).*\[n]'"
   thresholds_are 'fails from n = 6,000; 5,999 does not'
 }
 

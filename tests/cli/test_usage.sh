@@ -69,8 +69,8 @@ test_unknown_backend() {
 
 test_unavailable_backend_is_never_a_pass() {
   graph g.graph 'x = arange(i32, 3)'
-  export ASSAY_PYTHON=/bin/false
-  for backend in cuda onnxruntime tinygrad plugin:./none.so exec:false; do
+  export ASSAY_PYTHON=/bin/false ASSAY_GGML_PORT=none
+  for backend in cuda ggml onnxruntime tinygrad plugin:./none.so exec:false; do
     assay 3 check g.graph --backend "interp,$backend" --json
     has err "$backend"
     json '.error'

@@ -58,6 +58,17 @@ def test_each_op_is_its_operator():
         assay(0, "judge", "g.graph", "--got", "y=y.npy")
 
 
+def test_a_mask_has_the_dtype_of_the_queries():
+    lines = ["x = input(f16, [2, 4], seed=1)", "m = input(f32, [2, 2], seed=2)"]
+    assay(0, "export", graph("g.graph", *lines, "y = attention(x, x, x, m)"), "--out", "m.onnx")
+    model = onnx.shape_inference.infer_shapes(onnx.load("m.onnx"), strict_mode=True)
+    dtypes = {value.name: value.type.tensor_type.elem_type for value in model.graph.value_info}
+    (node,) = (node for node in model.graph.node if node.op_type == "Attention")
+    assert {dtypes[name] for name in node.input} == {onnx.TensorProto.FLOAT}
+    np.save("y.npy", runtime(model, {})[0])
+    assay(0, "judge", "g.graph", "--got", "y=y.npy")
+
+
 def test_what_no_operator_takes_is_unsupported():
     for dtype, line, cause in (
         ("f64", "attention(x, x, x, scale=0.1)", "in f32"),

@@ -9,8 +9,7 @@ import time
 from array import array
 from dataclasses import replace
 
-import assay_port
-from assay_port import Tensor, Type, Unsupported, serve
+from assay_port import Tensor, Type, Unsupported, serve, serving
 from numpy_port import NumPyPort
 
 FAULT = sys.argv[1]
@@ -115,5 +114,5 @@ def misbehave(result):
 
 
 if FAULT == "newer-protocol":
-    assay_port.PROTOCOL += 1
+    serving.PROTOCOL += 1
 serve(FaultyPort())

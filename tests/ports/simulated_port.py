@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from assay_port import Result, serve
-from lazy_modules import ml_dtypes
-from numpy_ops import HELPERS
-from numpy_port import NUMPY, NumPyPort
-from python_source import numpy_dtype, tensor_of
+from assay_port.lazy_modules import ml_dtypes
+from assay_port.numpy_ops import HELPERS
+from assay_port.numpy_source import NUMPY
+from assay_port.source import numpy_dtype, tensor_of
+from numpy_port import NumPyPort
 
 
 def keep(x, bits, cut=False):

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from assay_port import Result, Unsupported, serve
-from numpy_port import FORMS, NUMPY, NumPyPort, bug_report
-from python_source import tensor_of, text_of
+from assay_port.numpy_source import FORMS, NUMPY, bug_report
+from assay_port.source import tensor_of, text_of
+from numpy_port import NumPyPort
 
 LONGEST_ROW, TILE = 32768, 128
 

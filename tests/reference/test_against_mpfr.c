@@ -207,7 +207,24 @@ static void float_ops_agree_with_mpfr(void **state) {
   mpfr_free_cache();
 }
 
+static void a_hosts_exponent_range_is_neither_used_nor_changed(void **state) {
+  (void)state;
+  // About one result in 64 is so near a tie that it takes MPFR to round it.
+  static const char text[] = "x = input(f64, [2000], seed=1)\ny = cos(x)\n";
+  Meaning usual = meaning_of(text, profile_strict()), narrow = meaning_of(text, profile_strict());
+  const Tensor *want = meaning_evaluate(usual, "y");
+  mpfr_set_emax(-8);
+  const Tensor *got = meaning_evaluate(narrow, "y");
+  assert_int_equal(mpfr_get_emax(), -8);
+  mpfr_set_emax(MPFR_EMAX_DEFAULT);
+  assert_memory_equal(got->data, want->data, tensor_type_bytes(&want->type));
+  meaning_free(usual);
+  meaning_free(narrow);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(float_ops_agree_with_mpfr)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(float_ops_agree_with_mpfr),
+      cmocka_unit_test(a_hosts_exponent_range_is_neither_used_nor_changed)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

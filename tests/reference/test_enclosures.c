@@ -107,6 +107,15 @@ static const Example examples[] = {
     {"a = const(f32, 0x1.001p0, [1])\n b = const(f32, 1, [1])\n y = matmul(a, b)",
      "[1.0, 1.0078125]", FREEDOM_MATMUL_BF16},
     {"a = const(f16, 65504)\n y = mul(a, 2)", "65500.0 or inf", FREEDOM_ROUND_TOWARD_ZERO},
+    // The step is 1, so 10.6 may become 11, but it cannot pass that or move down.
+    {"x = input(f32, [2], values=[127, 10.6])\n q = input(i8, [2], values=[0, 1])\n"
+     "s = const(f32, 1, [1])\n w = dequantize(q, s, f32, 0, 2)\n p = matmul(x, w)\n"
+     "b = input(f32, [3], values=[10.599, 10.999, 11.001])\n y = gt(p, b)",
+     "true; [false, true]; false", FREEDOM_QUANTISED_ACTIVATIONS | FREEDOM_FINITE_ONLY},
+    // The f16 nearest to 8.003 is 8, and its neighbours are 2^-8 below and 2^-7 above.
+    {"x = const(f32, 8.003)\n g = gelu(x, approximate=true)\n"
+     "b = input(f32, [3], values=[7.999, 8.001, 8.004])\n y = gt(g, b)",
+     "true; [false, true]; false", FREEDOM_GELU_TABLE},
 
     {"x = input(i8, [2, 2], values=[1, 2, 3, 4])\n t = permute(x, [1, 0])\n v = shrink(t, [[0, 1], "
      "[0, 2]])\n"

@@ -68,6 +68,10 @@ static void every_freedom_is_really_taken(void **state) {
       {FREEDOM_NARROW_PROBABILITIES, "h = cast(x, bf16)\n y = attention(h, h, h)"},
       {FREEDOM_FP8_ACCUMULATOR, "h = cast(x, f8e5m2)\n y = matmul(h, h, dtype=f32)"},
       {FREEDOM_SATURATING_CASTS, "s = mul(x, 1000)\n y = cast(s, f8e4m3)"},
+      {FREEDOM_QUANTISED_ACTIVATIONS,
+       "q = input(i8, [8, 8], seed=3)\n s = shrink(w, [[0, 1], [0, 8]])\n"
+       "d = dequantize(q, s, f32, 0, 8)\n y = matmul(x, d)"},
+      {FREEDOM_GELU_TABLE, "y = gelu(x, approximate=true)"},
   };
   Profile none = profile_strict();
   none.freedoms = 0;

@@ -53,7 +53,9 @@ def graph(name, *lines):
 def with_faults(faults):
     """The path of a build with those faults planted."""
     target = f"{BUILD}/faulty/{faults}/assay"
-    make = ["make", "-s", "-C", ROOT, f"BUILD={BUILD}", target]
+    (BUILT / "faulty").mkdir(exist_ok=True)
+    lock = BUILT / f"faulty/{faults}.lock"  # another suite may be building the same one
+    make = ["flock", lock, "make", "-s", "-C", ROOT, f"BUILD={BUILD}", target]
     subprocess.run(make, check=True, capture_output=True, env=os.environ | {"MAKEFLAGS": ""})
     return ROOT / target
 

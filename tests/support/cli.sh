@@ -30,8 +30,8 @@ has() { grep -qF -- "$2" "$1" || fail "'$1' lacks: $2"; }
 
 # Usage: json [JQ-OPTION...] FILTER. The output is one JSON object, and the filter is true of it.
 json() {
-  jq -es 'length == 1 and (.[0] | type) == "object"' out >/dev/null || fail "not one JSON object"
-  jq -e "$@" out >/dev/null || fail "not true: $*"
+  jq -es "${@:1:$#-1}" "if map(type) == [\"object\"] then .[0] | (${*: -1})
+    else error(\"not one JSON object\") end" out >/dev/null || fail "not true: $*"
 }
 
 # Usage: refuses TEXT ARGUMENT... Exit 2, with the cause on standard error and as JSON.
@@ -52,8 +52,10 @@ graph() {
 
 # Usage: use_faults A+B. From here on, `assay` runs a build with those faults planted.
 use_faults() {
-  MAKEFLAGS='' make -s -C "$ROOT" BUILD="$BUILD" "$BUILD/faulty/$1/assay" >out 2>err ||
-    fail "cannot plant $1"
+  mkdir -p "$BUILT/faulty"
+  # Another suite may be building the same one.
+  MAKEFLAGS='' flock "$BUILT/faulty/$1.lock" make -s -C "$ROOT" BUILD="$BUILD" "$BUILD/faulty/$1/assay" \
+    >out 2>err || fail "cannot plant $1"
   ASSAY=$(cd "$ROOT" && realpath "$BUILD/faulty/$1/assay")
 }
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/thread.h"
+
 typedef struct Unit Unit;
 
 typedef struct {
@@ -19,6 +21,9 @@ struct Unit {
   int users;
   Handle handles[];
 };
+
+// libtcc compiles and links through global variables.
+static Lock tcc_lock = UNLOCKED;
 
 static const TccSymbol library[] = {
 #define X(name) {#name, (AnyFunction *)(name)}, {#name "f", (AnyFunction *)name##f},
@@ -57,7 +62,7 @@ static bool build(TCCState *state, const TccInput *input, Error *err) {
 #endif
 }
 
-bool tcc_load(const TccInput *input, int count, void **handles, Error *err) {
+static bool load(const TccInput *input, int count, void **handles, Error *err) {
   Unit *unit = malloc(sizeof(Unit) + count * sizeof(Handle));
   TCCState *state = unit ? tcc_new() : NULL;
   if (!state || !build(state, input, err)) {
@@ -79,10 +84,19 @@ bool tcc_load(const TccInput *input, int count, void **handles, Error *err) {
                // unit
 }
 
+bool tcc_load(const TccInput *input, int count, void **handles, Error *err) {
+  lock_take(&tcc_lock);
+  bool ok = load(input, count, handles, err);
+  lock_release(&tcc_lock);
+  return ok;
+}
+
 void tcc_unload(void *handle) {
   Unit *unit = ((Handle *)handle)->unit;
   if (--unit->users) return;
+  lock_take(&tcc_lock);
   tcc_delete(unit->state);
+  lock_release(&tcc_lock);
   free(unit);
 }
 

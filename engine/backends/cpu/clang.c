@@ -108,7 +108,7 @@ static bool run_compiler(const char *source_path, const char *library_path,
   while (words[count]) count++;
   while (*flags && count < MOST_ARGUMENTS - 1) words[count++] = *flags++;
   ProcessResult result;
-  return process_run(&(Command){.words = words}, arena, &result, err) &&
+  return process_spawn(words, arena, &result, err) &&
          (result.status == 0 || report_failure(source_path, result.errors, err));
 }
 

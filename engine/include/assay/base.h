@@ -18,12 +18,15 @@ typedef enum {
   ASSAY_NO_MEMORY = 4,    // an allocation failed
   ASSAY_MALFORMED = 5,    // a kernel breaks the spec
   ASSAY_STRAY_ACCESS = 6, // a kernel went out of bounds, or read memory that nothing wrote
+  ASSAY_INTERNAL = 7,     // a bug in Assay: one of its invariants broke
 } AssayStatus;
 
 // A function that fails returns NULL or a status, and these two tell of the calling thread's latest
 // failure. Given NULL for a handle, a function fails and leaves that earlier failure in place.
 AssayStatus assay_error(void);
 const char *assay_error_message(void);
+
+enum { ASSAY_MAX_RANK = 8 };
 
 // A bool is one byte, 0 or 1. An f16 or a bf16 is its 16 bits.
 typedef enum {

@@ -47,8 +47,6 @@ AssayStatus assay_run_with(AssayProgram *program, void *const *list, const size_
 const char *assay_input_name(const AssayProgram *program, int position);
 const char *assay_output_name(const AssayProgram *program, int position);
 
-enum { ASSAY_MAX_RANK = 8 };
-
 // The type of a named value under the vars as they are now. Any of the results may be NULL.
 AssayStatus assay_type(AssayProgram *program, const char *name, AssayDType *dtype, int *rank,
                        int64_t shape[ASSAY_MAX_RANK]);

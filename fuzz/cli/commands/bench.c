@@ -8,7 +8,7 @@
 #include "engine/os/process.h"
 #include "engine/os/self.h"
 #include "fuzz/cli/commands/commands.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 static const struct {
   const char *name;

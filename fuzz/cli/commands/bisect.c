@@ -1,12 +1,14 @@
-// assay bisect: names the commit at which a graph starts to fail, to drift or to cost more.
+// assay bisect: names the commit at which a graph starts to fail, to drift, to cost more or to
+// pass.
 #include "regress/bisect/bisect.h"
 
 #include <string.h>
 
 #include "engine/graph/build.h"
+#include "engine/os/clock.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 enum { MOST_RUNS = 10000 };
 
@@ -25,19 +27,20 @@ static bool flag_measures(Cli *cli, const Flag *flag, const char *text, Error *e
   return true;
 }
 
-static void print_step(const TestedCommit *step) {
-  fprintf(stderr, "%-4s %.12s %s%s\n", mark_name(step->mark), step->commit, step->title,
-          step->was_cached ? " (cached)" : "");
+static void print_step(const TestedCommit *step, bool seeks_fix) {
+  fprintf(stderr, "%-*s %.12s %s%s\n", seeks_fix ? 6 : 4, mark_name(step->mark, seeks_fix),
+          step->commit, step->title, step->was_cached ? " (cached)" : "");
   if (*step->reason)
     fprintf(stderr, "       %.*s\n", (int)strcspn(step->reason, "\n"), step->reason);
 }
 
-static void print_json(const Bisection *bisection) {
+static void print_json(const Bisection *bisection, const BisectOptions *options) {
   json_t *steps = json_array(), *candidates = json_array();
   for (int i = 0; i < bisection->steps.count; i++) {
     const TestedCommit *step = &bisection->steps.items[i];
-    json_t *entry = json_pack("{ss ss sb}", "commit", step->commit, "mark", mark_name(step->mark),
-                              "cached", step->was_cached);
+    json_t *entry =
+        json_pack("{ss ss sb}", "commit", step->commit, "mark",
+                  mark_name(step->mark, options->seeks_fix), "cached", step->was_cached);
     json_add_text(entry, "reason", step->reason);
     json_array_append_new(steps, entry);
   }
@@ -51,25 +54,44 @@ static void print_json(const Bisection *bisection) {
   json_print(object);
 }
 
-static void print_result(const Bisection *bisection) {
+static void print_result(const Bisection *bisection, const BisectOptions *options) {
   const TestedCommit *culprit = bisection->culprit;
+  const char *sought = options->seeks_fix ? "fixed" : "bad";
   if (culprit) {
-    printf("%s is the first bad commit\n  %s\n  %s\n", culprit->commit, culprit->title,
-           culprit->reason);
+    printf("%s is the first %s %s\n  %s\n", culprit->commit, sought,
+           options->package ? "release" : "commit", culprit->title);
+    if (*culprit->reason) printf("  %s\n", culprit->reason);
     return;
   }
-  puts("Commits that cannot be tested hide the first bad one. It is one of:");
+  printf("%s that cannot be tested hide the first %s one. It is one of:\n",
+         options->package ? "Releases" : "Commits", sought);
   for (int i = 0; i < bisection->candidates.count; i++)
     printf("  %s\n", bisection->candidates.items[i]);
 }
 
-static Status bisect(Cli *cli, Repro *repro, BisectOptions *options) {
+typedef struct {
+  const char *good, *bad, *broken, *fixed;
+} Ends;
+
+static bool choose_ends(const Ends *ends, BisectOptions *options, Error *err) {
+  options->seeks_fix = ends->broken || ends->fixed;
+  options->old = options->seeks_fix ? ends->broken : ends->good;
+  options->new = options->seeks_fix ? ends->fixed : ends->bad;
+  if (!options->new && !options->package) options->new = "HEAD";
+  if (options->seeks_fix && (ends->good || ends->bad))
+    return error_set(err, ERROR_INVALID,
+                     "give --good and --bad, or --broken and --fixed, not both");
+  if (options->seeks_fix && (options->most_drift >= 0 || options->measures))
+    return error_set(err, ERROR_INVALID, "--ulp and --worse compare with a --good commit");
+  return options->old ||
+         error_set(err, ERROR_INVALID, "missing --%s REV", options->seeks_fix ? "broken" : "good");
+}
+
+static Status bisect(Cli *cli, Repro *repro, const Ends *ends, double seconds,
+                     BisectOptions *options) {
   Error err;
   Bisection bisection;
-  if (!options->good) {
-    error_set(&err, ERROR_INVALID, "missing --good REV");
-    return cli_fail(cli, NULL, &err);
-  }
+  if (!choose_ends(ends, options, &err)) return cli_fail(cli, NULL, &err);
   if (!repro_settle_elsewhere(cli, repro, &err)) return cli_fail(cli, cli->paths.items[0], &err);
   repro->extras = ALL_EXTRAS;
   if (backend_is_port(repro->settings.backends)) {
@@ -77,19 +99,37 @@ static Status bisect(Cli *cli, Repro *repro, BisectOptions *options) {
     // A port in Python has nothing to build.
     if (options->project.build == usual_build)
       options->project.build = "[ ! -e Makefile ] || make -j\"$(nproc)\"";
+  } else if (options->package) {
+    error_set(&err, ERROR_INVALID, "--package needs a port as the --backend");
+    return cli_fail(cli, NULL, &err);
   }
   options->project.interrupt = catch_interrupts();
-  if (!bisect_run(repro, options, &cli->arena, &bisection, &err)) return cli_fail(cli, NULL, &err);
-  (cli->json ? print_json : print_result)(&bisection);
+  if (seconds) repro->deadline = interrupt_after(seconds);
+  if (!bisect_run(repro, options, &cli->arena, &bisection, &err)) {
+    if (deadline_has_passed(repro->deadline))
+      error_set(&err, ERROR_UNAVAILABLE, "the time ran out");
+    return cli_fail(cli, NULL, &err);
+  }
+  (cli->json ? print_json : print_result)(&bisection, options);
   return bisection.culprit ? STATUS_OK : STATUS_UNAVAILABLE;
 }
 
 Status command_bisect(Cli *cli) {
-  BisectOptions options = {.bad = "HEAD", .progress = print_step};
+  BisectOptions options = {.progress = print_step};
+  Ends ends = {0};
+  double seconds = 0;
   uint64_t runs = 1, ulp = UINT64_MAX;
   Flag flags[] = {
-      {"good", "REV", "A commit at which the graph is right", flag_text, .target = &options.good},
-      {"bad", "REV", "A later one at which it is not (HEAD)", flag_text, .target = &options.bad},
+      {"good", "REV", "A commit at which the graph is right", flag_text, .target = &ends.good},
+      {"bad", "REV", "A later one at which it is not (HEAD)", flag_text, .target = &ends.bad},
+      {"broken", "REV", "To find a fix: a commit at which the graph fails", flag_text,
+       .target = &ends.broken},
+      {"fixed", "REV", "A later one at which it is right (HEAD)", flag_text, .target = &ends.fixed},
+      {"package", "NAME", "Bisect the releases of this Python package, and not commits", flag_text,
+       .target = &options.package},
+      {"any-failure", NULL, "A commit that fails in another way is bad too, and is not skipped",
+       flag_switch, .target = &options.takes_any_failure},
+      {"time", "T", "Give up after this long", flag_duration, .target = &seconds},
       {"repeat", "N", "A commit is bad if any of N runs is (1)", flag_number, &runs, .least = 1,
        .most = MOST_RUNS},
       {"ulp", "N", "Bad means a drift of more than N ULP from the good commit's results",
@@ -105,7 +145,7 @@ Status command_bisect(Cli *cli) {
   Status status = repro_load(cli, usage, false, &repro);
   options.runs = (int)runs;
   options.most_drift = ulp == UINT64_MAX ? -1 : (double)ulp;
-  if (status == STATUS_OK) status = bisect(cli, &repro, &options);
+  if (status == STATUS_OK) status = bisect(cli, &repro, &ends, seconds, &options);
   graph_free(repro.graph);
   return status;
 }

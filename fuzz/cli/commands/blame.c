@@ -5,7 +5,7 @@
 #include "engine/rules/pattern.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "regress/reduce/reduce.h"
 
 static void add_text_or_null(json_t *object, const char *key, const char *text) {
@@ -17,8 +17,14 @@ static void add_text_or_null(json_t *object, const char *key, const char *text) 
 
 static void add_firing(json_t *object, const Blame *blame) {
   const FiringReport *firing = &blame->firing;
-  int64_t number = blame->port_firing ? blame->port_firing : firing->number;
+  int64_t number = blame->port.firing ? blame->port.firing : firing->number;
   json_object_set_new(object, "firing", number ? json_integer(number) : json_null());
+  if (blame->port.file) {
+    json_add_text(object, "rule_file", blame->port.file);
+    json_add_count(object, "rule_line", blame->port.line);
+  }
+  if (blame->port.before) json_add_text(object, "before", blame->port.before);
+  if (blame->port.after) json_add_text(object, "after", blame->port.after);
   if (!firing->number) return;
   const Rule *rule = rule_at(firing->rule)->rule;
   add_text_or_null(object, "misled_rule", blame_rule(blame) ? NULL : rule->name);
@@ -36,7 +42,9 @@ static json_t *json_of_blame(Cli *cli, const Blame *blame) {
   add_text_or_null(object, "stage", blame->stage);
   add_text_or_null(object, "rule", blame_rule(blame));
   add_firing(object, blame);
-  add_text_or_null(object, "switch", blame->port_switch);
+  add_text_or_null(object, "switch", blame->port.cure);
+  add_text_or_null(object, "layer", blame->port.layer);
+  add_text_or_null(object, "traceback", blame->port.traceback);
   add_text_or_null(object, "range_op", blame->escape.op);
   add_text_or_null(object, "range", blame->escape.text);
   add_text_or_null(object, "shows_after", blame->shows_after);

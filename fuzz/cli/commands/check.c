@@ -10,7 +10,7 @@
 #include "fuzz/cli/common/load.h"
 #include "fuzz/cli/common/print.h"
 #include "fuzz/cli/common/progress.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "oracle/checks/onnx_data_set.h"
 #include "regress/repro/default_backends.h"
 

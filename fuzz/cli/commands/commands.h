@@ -27,6 +27,7 @@
   X(fuzz, "Check random graphs, and keep each distinct finding")     \
   X(nightly, "Do a whole night's work, and write one page about it") \
   X(report, "Merge campaigns into a page, JSON and JUnit XML")       \
+  X(expect, "Turn a night's findings into expected failures")        \
   X(doctor, "Say which backends and tools work here")
 
 #define X(name, summary) Status command_##name(Cli *cli);

@@ -9,7 +9,7 @@
 #include "fuzz/cli/common/load.h"
 #include "fuzz/cli/common/progress.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 enum { SIDES = 2 };
 

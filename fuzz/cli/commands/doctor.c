@@ -4,7 +4,8 @@
 #include "engine/os/self.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/nightly/available.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
+#include "oracle/subjects/exec/shipped.h"
 
 static bool probe_targets(const char *engine, Arena *arena, Error *err) {
   return engine_is_available(engine, "graph", arena, err);
@@ -13,30 +14,48 @@ static bool probe_data(const char *name, Arena *arena, Error *err) {
   return data_path(name, arena, err) != NULL;
 }
 
+#define FULL_INSTALL "pip cannot install it: use Assay's .deb, or `make install`"
+
 static const struct {
   const char *name;
   bool (*probe)(const char *name, Arena *arena, Error *err);
   bool is_required;
-  const char *remedy;
+  const char *remedy;       // NULL for a shipped port
+  const char *wheel_remedy; // where that differs
 } items[] = {
-    {"ref", backend_is_available, true, "reinstall Assay"},
-    {"interp", backend_is_available, true, "reinstall Assay"},
-    {"cpu-quick", backend_is_available, true, "apt install tcc libc6-dev"},
-    {"cpu", backend_is_available, false, "apt install clang libomp-dev libsleef-dev"},
-    {"cuda-emu", backend_is_available, false, "apt install tcc libc6-dev"},
-    {"cuda-ptx", backend_is_available, false, "install NVRTC, of the CUDA toolkit"},
-    {"cuda", backend_is_available, false, "it needs an NVIDIA GPU with its driver, and NVRTC"},
+    {"ref", backend_is_available, true, .remedy = "reinstall Assay"},
+    {"interp", backend_is_available, true, .remedy = "reinstall Assay"},
+    {"cpu-quick", backend_is_available, true, .remedy = "apt install tcc libc6-dev"},
+    {"cpu", backend_is_available, false, .remedy = "apt install clang libomp-dev libsleef-dev",
+     "apt install clang libomp-dev libsleef-dev; the wheel has no clang"},
+    {"cuda-emu", backend_is_available, false, .remedy = "apt install tcc libc6-dev"},
+    {"cuda-ptx", backend_is_available, false, .remedy = "install NVRTC, of the CUDA toolkit"},
+    {"cuda", backend_is_available, false,
+     .remedy = "it needs an NVIDIA GPU with its driver, and NVRTC"},
     {"opencl", backend_is_available, false,
-     "apt install pocl-opencl-icd; in a checkout, make ports"},
-    {"tinygrad", backend_is_available, false,
-     "pip install tinygrad numpy ml_dtypes, and name that Python in ASSAY_PYTHON"},
-    {"onnxruntime", backend_is_available, false,
-     "pip install onnxruntime ml_dtypes, and name that Python in ASSAY_PYTHON"},
-    {"cases", probe_data, true, "name Assay's assay-data folder in ASSAY_DATA"},
-    {"libfuzzer", probe_targets, false, "make libfuzzer"},
-    {"afl", probe_targets, false, "apt install afl++; in a checkout, make afl"},
-    {"git", program_is_available, false, "apt install git, for bisect and diff"},
-    {"sbatch", program_is_available, false, "apt install slurm-client, for --slurm"}};
+     .remedy = "apt install pocl-opencl-icd; in a checkout, make ports",
+     "apt install pocl-opencl-icd, and use the wheel of `make wheel`"},
+    {"tinygrad", backend_is_available, false, .remedy = NULL},
+    {"onnxruntime", backend_is_available, false, .remedy = NULL},
+    {"torch", backend_is_available, false, .remedy = NULL},
+    {"inductor", backend_is_available, false, .remedy = NULL},
+    {"jax", backend_is_available, false, .remedy = NULL},
+    {"openvino", backend_is_available, false, .remedy = NULL},
+    {"iree", backend_is_available, false, .remedy = NULL},
+    {"ggml", backend_is_available, false, .remedy = NULL},
+    {"cases", probe_data, true, .remedy = "name Assay's assay-data folder in ASSAY_DATA"},
+    {"libfuzzer", probe_targets, false, .remedy = "make libfuzzer", FULL_INSTALL},
+    {"afl", probe_targets, false, .remedy = "apt install afl++; in a checkout, make afl",
+     FULL_INSTALL},
+    {"git", program_is_available, false, .remedy = "apt install git, for bisect and diff"},
+    {"sbatch", program_is_available, false, .remedy = "apt install slurm-client, for --slurm"}};
+
+static const char *remedy_for(int item, Arena *arena) {
+  if (!items[item].remedy) return port_install_command(items[item].name, arena);
+  return items[item].wheel_remedy && self_installation() == INSTALLED_BY_PIP
+             ? items[item].wheel_remedy
+             : items[item].remedy;
+}
 
 Status command_doctor(Cli *cli) {
   Error err;
@@ -49,8 +68,9 @@ Status command_doctor(Cli *cli) {
   Status status = STATUS_OK;
   for (int i = 0; i < COUNT_OF(items); i++) {
     bool works = items[i].probe(items[i].name, &cli->arena, &err);
-    json_t *entry = json_pack("{ss sb ss*}", "name", items[i].name, "works", works, "remedy",
-                              works ? NULL : items[i].remedy);
+    const char *remedy = works ? NULL : remedy_for(i, &cli->arena);
+    json_t *entry =
+        json_pack("{ss sb ss*}", "name", items[i].name, "works", works, "remedy", remedy);
     if (!works) json_add_text(entry, "reason", err.message);
     json_array_append_new(
         json_object_get(result, items[i].probe == backend_is_available ? "backends" : "tools"),
@@ -59,7 +79,7 @@ Status command_doctor(Cli *cli) {
     if (!cli->json) printf("%-8s %s\n", works ? "ok" : "missing", items[i].name);
     if (!cli->json && !works)
       printf("         %.*s\n         to get it: %s\n", (int)strcspn(err.message, "\n"),
-             err.message, items[i].remedy);
+             err.message, remedy);
   }
   if (cli->json) json_print(json_incref(result));
   return status;

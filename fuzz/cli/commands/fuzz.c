@@ -3,15 +3,17 @@
 #include <math.h>
 #include <sched.h>
 
+#include "engine/os/clock.h"
 #include "fuzz/campaign/record.h"
-#include "fuzz/campaign/triage.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/campaigns.h"
 #include "fuzz/cli/common/print.h"
 #include "fuzz/cli/common/progress.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
+#include "fuzz/triage/triage.h"
 #include "oracle/isolation/watchdog.h"
+#include "oracle/subjects/exec/port.h"
 
 static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -24,15 +26,29 @@ static void print_progress(const CampaignResult *result) {
                plural(findings));
 }
 
-static void print_triage(int done, int findings) {
-  progress_say("finding the causes: %d of %d findings", done, findings);
+typedef struct {
+  const CampaignOptions *options;
+  CampaignResult *result;
+  double saved_at;
+} Saving;
+
+// The record is how a night shows the progress, and what its report has if the triage is stopped.
+static bool note_triage(const Triage *triage, const Finding *group, int left, Error *err) {
+  Saving *saving = triage->context;
+  progress_say("finding the causes: %d left; the last was %s", left,
+               group->cause ? group->cause : "not repeatable");
+  if (monotonic_seconds() < saving->saved_at + 1) return true;
+  saving->saved_at = monotonic_seconds();
+  return record_save(saving->options, saving->result, err);
 }
 
 static void print_finding(const Finding *finding) {
   print_failure(finding->path, &finding->failure, finding->command);
   if (finding->cause)
-    printf("  cause: %s, in a graph of %d op%s\n", finding->cause, finding->ops,
-           plural(finding->ops));
+    printf("  cause: %s, in a graph of %d op%s%s\n", finding->cause, finding->ops,
+           plural(finding->ops),
+           finding->is_cut_short ? " that a limit kept from shrinking further" : "");
+  if (finding->layer) printf("  layer: %s\n", finding->layer);
   SCOPED(Arena) arena = {0};
   LIST_EACH (const Threshold, threshold, finding->thresholds)
     printf("  %s\n", threshold_text(threshold, &arena));
@@ -42,7 +58,7 @@ static void print_finding(const Finding *finding) {
 
 static const char *grounds_of(const CampaignResult *result, const char *noun, Arena *arena) {
   const Totals *totals = &result->totals;
-  int findings = result->findings.list.count;
+  int findings = findings_by_cause(&result->findings, arena).count;
   int64_t passed = totals->counts.verdicts[VERDICT_PASS];
   if (findings)
     return arena_printf(arena, "%d finding%s in %" PRId64 " %s%s", findings, plural(findings),
@@ -77,13 +93,16 @@ static void print_counts(Cli *cli, const CampaignOptions *options, const Campaig
 }
 
 static void print_summary(Cli *cli, const CampaignOptions *options, const CampaignResult *result) {
-  LIST_EACH (const Finding, finding, result->findings.list) print_finding(finding);
+  FindingList findings = findings_by_cause(&result->findings, &cli->arena);
+  LIST_EACH (const Finding, finding, findings) print_finding(finding);
   bool of_graphs = !options->guided || options->guided->target->takes_graphs;
   printf("%s: %s (seed %" PRIu64 "%s)\n", verdict_name(campaign_verdict(result)),
          grounds_of(result, of_graphs ? "graph" : "input", &cli->arena), options->seed,
          result->interrupted   ? ", interrupted"
          : result->was_resumed ? ", resumed"
                                : "");
+  size_t features = json_object_size(result->features);
+  if (cli->verbose && features) printf("%zu feature%s reached\n", features, plural((int)features));
   if (cli->verbose) print_counts(cli, options, result);
 }
 
@@ -102,21 +121,31 @@ static uint64_t usable_cores(void) {
   return count < MAX_JOBS ? count : MAX_JOBS;
 }
 
+static bool fuzz_and_triage(const CampaignOptions *options, Triage triage, CampaignResult *result,
+                            Error *err) {
+  triage.groups.findings = &result->findings;
+  triage.context = &(Saving){options, .result = result};
+  for (bool has_run = campaign_run(options, result, err); has_run;
+       has_run = campaign_go_on(options, result, err)) {
+    if (triage.most_reductions && !triage_run(&triage, err)) return false;
+    if (!campaign_can_go_on(options, result))
+      return findings_write_models(&result->findings, &options->planner->subjects, err);
+  }
+  return false;
+}
+
 static Status run_campaign(Cli *cli, CampaignOptions *options, const GenerateOptions *generate,
-                           int reductions) {
+                           int reductions, double reduce_seconds) {
   options->progress = print_progress;
   options->interrupt = catch_interrupts();
   CampaignResult result;
   Error err;
-  bool finished = campaign_run(options, &result, &err);
-  TriageOptions triage = {options->planner, reductions, options->timeout, options->interrupt,
-                          print_triage};
-  finished =
-      finished &&
-      (!reductions || result.interrupted || findings_triage(&result.findings, &triage, &err)) &&
-      findings_write_models(&result.findings, &options->planner->subjects, &err);
+  Triage triage = {options->planner,   options->known,         reductions,
+                   options->timeout,   reduce_seconds,         options->deadline,
+                   options->interrupt, .progress = note_triage};
+  bool finished = fuzz_and_triage(options, triage, &result, &err);
   result.is_finished = finished && !*options->interrupt;
-  finished = finished && (!result.is_finished || record_save(options, &result, &err));
+  finished = finished && record_save(options, &result, &err);
   if (finished && !options->guided && !result.findings.list.count)
     note_unreached_ops(cli, generate, &result.coverage);
 
@@ -145,7 +174,9 @@ static void keep_graphs_small(Cli *cli, GenerateOptions *generate) {
 Status command_fuzz(Cli *cli) {
   CampaignOptions options = {.shard = {0, 1}, .folder = "assay-out", .known = &cli->known};
   uint64_t runs = 0, reductions = 50, max_findings = MOST_FINDINGS;
+  double started = monotonic_seconds(), total_seconds = 0, reduce_seconds = 120;
   WorkerFlags workers;
+  Toggle feedback = TOGGLE_UNSET;
   TextList replayed = {0};
   const char *engine = "builtin", *target = "graph", *corpus = NULL;
   Settings settings = settings_default();
@@ -153,6 +184,8 @@ Status command_fuzz(Cli *cli) {
   Flag flags[] = {
       {"time", "T", "Stop after this long (1m, without --runs)", flag_duration,
        .target = &options.seconds, .roles = KEEPS_CAMPAIGN},
+      {"total-time", "T", "End the replays, the fuzzing and the triage within this long",
+       flag_duration, .target = &total_seconds, .roles = KEEPS_CAMPAIGN},
       {"runs", "N", "Stop after this many graphs", flag_number, &runs, .least = 1,
        .most = INT64_MAX / 2, .roles = KEEPS_CAMPAIGN},
       {"max-findings", "N", "Stop once there are this many findings (2000)", flag_number,
@@ -163,6 +196,8 @@ Status command_fuzz(Cli *cli) {
        .target = &options.folder, .roles = OUT_FLAG},
       {"triage", "N", "Group findings by cause, reducing at most N; 0 leaves them as found (50)",
        flag_number, &reductions, .least = 0, .most = INT32_MAX, .roles = KEEPS_CAMPAIGN},
+      {"reduce-time", "T", "Keep the best so far after reducing one finding this long (2m)",
+       flag_duration, .target = &reduce_seconds, .roles = KEEPS_CAMPAIGN},
       {"engine", "NAME", "builtin (the default), libfuzzer or afl", flag_text, .target = &engine},
       {"target", "NAME",
        "graph (the default), shape, spec, estimates, kernel, api, written, symbolic, rules or "
@@ -170,8 +205,11 @@ Status command_fuzz(Cli *cli) {
        flag_text, .target = &target},
       {"replay", "PATH", "Check these graphs first", flag_list, .target = &replayed,
        .roles = KEEPS_CAMPAIGN},
-      {"corpus", "DIR", "Keep a guided engine's corpus under this folder (that of --out)",
-       flag_text, .target = &corpus, .roles = KEEPS_CAMPAIGN},
+      {"feedback", "on|off",
+       "Choose graphs by novelty and by a port's features (on for a port that gives feedback)",
+       flag_toggle, .target = &feedback},
+      {"corpus", "DIR", "Keep the corpus under this folder (that of --out)", flag_text,
+       .target = &corpus, .roles = KEEPS_CAMPAIGN},
       {"resume", NULL, "Go on with the campaign in DIR even if it has finished", flag_switch,
        .target = &options.must_resume},
       {"shard", "I/N", "Take every Nth graph, from graph I on", flag_shard,
@@ -205,6 +243,9 @@ Status command_fuzz(Cli *cli) {
   options.identity = given_text(cli, KEEPS_CAMPAIGN);
   options.timeout = workers.timeout;
   guided.corpus = corpus_folder(guided.target, corpus ? corpus : options.folder, &cli->arena);
+  const PortInfo *port = subject_port(&planner.subjects.items[0]);
+  if (!guided.program && (feedback ? feedback == TOGGLE_ON : port && port->gives_feedback))
+    options.corpus = guided.corpus;
   watchdog_limit_memory((int64_t)workers.memory * 1000000);
   planner.longest_run = fmax(DEFAULT_LONGEST_RUN, options.timeout);
   options.planner = &planner;
@@ -212,6 +253,7 @@ Status command_fuzz(Cli *cli) {
   options.jobs = (int)(workers.jobs ? workers.jobs : usable_cores());
   options.max_findings = (int)max_findings;
   options.runs = runs ? (int64_t)runs : INT64_MAX / 2;
-  if (options.seconds == 0) options.seconds = runs ? INFINITY : 60;
-  return run_campaign(cli, &options, &generate, (int)reductions);
+  if (options.seconds == 0) options.seconds = runs || total_seconds ? INFINITY : 60;
+  if (total_seconds) options.deadline = started + total_seconds;
+  return run_campaign(cli, &options, &generate, (int)reductions, reduce_seconds);
 }

@@ -6,7 +6,7 @@
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/print.h"
 #include "fuzz/cli/common/progress.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 typedef struct {
   uint64_t seed, first, count;
@@ -20,7 +20,7 @@ static bool write_graphs(Cli *cli, const Request *request, const Planner *planne
   int64_t ops = 0, large_graphs = 0;
   bool written = true;
   for (uint64_t i = request->first; written && i < request->first + request->count; i++) {
-    CampaignPlan plan = plan_draw(planner, plan_seed(request->seed, (int64_t)i));
+    CampaignPlan plan = plan_of_graph(planner, request->seed, (int64_t)i);
     SCOPED(Graph) *graph = plan_generate(planner, &plan, NULL);
     ops += graph_live_ops(graph);
     large_graphs += plan.is_large;

@@ -9,7 +9,7 @@
 #include "engine/os/process.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/step.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 // With the default campaign these come to 7.5 minutes.
 enum { CASES_SECONDS = 150, CAMPAIGN_SECONDS = 90, CAMPAIGN_GRACE = 40, BENCHMARK_SECONDS = 170 };

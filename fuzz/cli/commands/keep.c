@@ -9,7 +9,7 @@
 #include "engine/os/path.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 typedef struct {
   const char *folder, *note;

@@ -7,7 +7,7 @@
 #include "fuzz/campaign/guided.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 static bool find_programs(Cli *cli, const char *targets, TextList *programs, Error *err) {
   for (char *rest = arena_printf(&cli->arena, "%s", targets), *name; (name = strsep(&rest, ","));) {

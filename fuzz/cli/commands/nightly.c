@@ -9,14 +9,15 @@
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/campaigns.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 // In a checkout the cases are the checkout's, which may be newer than this build's.
 static bool find_cases(Cli *cli, Night *night, Error *err) {
-  const char *usual =
-      access("regress/cases", F_OK) == 0 ? "regress/cases" : data_path("cases", &cli->arena, err);
-  if (!night->cases.count && !usual) return false;
-  if (!night->cases.count) LIST_PUSH(&cli->arena, &night->cases, usual);
+  if (!night->cases.count) {
+    night->own_cases =
+        access("regress/cases", F_OK) == 0 ? "regress/cases" : data_path("cases", &cli->arena, err);
+    if (!night->own_cases) return false;
+  }
   LIST_EACH (const Known, known, cli->known.cases)
     LIST_PUSH(&cli->arena, &night->cases, known->path);
   return true;
@@ -29,8 +30,8 @@ static bool flag_resolution(Cli *cli, const Flag *flag, const char *text, Error 
 
 Status command_nightly(Cli *cli) {
   Night night = {"assay-nightly", .seconds = 8 * 3600, .seed = (uint64_t)time(NULL),
-                 .shard = {0, 1}, .engines = "builtin,libfuzzer,afl"};
-  const char *against = NULL, *good = NULL, *bad = "HEAD";
+                 .shard = {0, 1}, .bad = "HEAD"};
+  const char *against = NULL;
   WorkerFlags workers;
   Flag flags[] = {{"time", "T", "How long to work (8h)", flag_duration, .target = &night.seconds,
                    .roles = KEEPS_NIGHT | NOT_FOR_JOBS},
@@ -40,16 +41,17 @@ Status command_nightly(Cli *cli) {
                    &night.seed, .least = 0, .most = UINT64_MAX, .roles = NOT_FOR_JOBS},
                   {"backend", "A,B", "These, and not all of Assay's own that work here", flag_text,
                    .target = &night.backends, .roles = NOT_FOR_JOBS},
-                  {"engine", "A,B", "Which of libfuzzer and afl join builtin (both)", flag_text,
+                  {"engine", "A,B",
+                   "Which of libfuzzer and afl join builtin (both; none for a port)", flag_text,
                    .target = &night.engines, .roles = NOT_FOR_JOBS},
                   {"cases", "PATH", "Replay these, and not regress/cases", flag_list,
                    .target = &night.cases, .roles = NOT_FOR_JOBS},
                   {"against", "PATH", "What this report holds is not new (the last one in DIR)",
                    flag_text, .target = &against, .roles = KEEPS_NIGHT | NOT_FOR_JOBS},
                   {"good", "REV", "Bisect new findings from this commit on", flag_text,
-                   .target = &good, .roles = BISECT_FLAG},
-                  {"bad", "REV", "The commit under test (HEAD)", flag_text, .target = &bad,
-                   .roles = BISECT_FLAG},
+                   .target = &night.good, .roles = KEEPS_NIGHT | NOT_FOR_JOBS},
+                  {"bad", "REV", "The commit under test (HEAD)", flag_text, .target = &night.bad,
+                   .roles = KEEPS_NIGHT | NOT_FOR_JOBS},
                   {"resolution", setting_info[SETTING_RESOLUTION].argument,
                    setting_info[SETTING_RESOLUTION].help, flag_resolution, .target = &(double){0}},
                   {"shard", "I/N", "Be one of N machines, with seeds of its own", flag_shard,
@@ -57,19 +59,19 @@ Status command_nightly(Cli *cli) {
                   {0}};
   Project project;
   GenerateOptions generate;
-  Usage usage = {
-      .flags = project_flags(cli, worker_flags(cli, flags, &workers), &project),
-      .generate = &generate,
-      .has_summary = true,
-      .notes = "Exit 1 for new findings only; else 3 when a part broke, or checked too little."};
+  Usage usage = {.flags = project_flags(cli, worker_flags(cli, flags, &workers), &project),
+                 .generate = &generate,
+                 .has_summary = true,
+                 .notes = "Exit 1 only for findings that are new or back; else 3 when a part "
+                          "broke, or checked too little."};
   Error err;
   if (!cli_parse(cli, &usage, &err) || !find_cases(cli, &night, &err) ||
-      (good && !(project_resolve(&project, good, &cli->arena, &err) &&
-                 project_resolve(&project, bad, &cli->arena, &err))))
+      (night.good && !(project_resolve(&project, night.good, &cli->arena, &err) &&
+                       project_resolve(&project, night.bad, &cli->arena, &err))))
     return cli_fail(cli, NULL, &err);
   night.identity = given_text(cli, KEEPS_NIGHT);
   night.fuzz_flags = given_words(cli, 0, NOT_FOR_JOBS);
-  if (good) night.bisect_flags = given_words(cli, FOR_BISECT, 0);
+  night.bisect_flags = given_words(cli, FOR_BISECT, 0);
   RunFolder folder;
   if (!run_folder_open(cli, night.folder, against, true, &folder, &err))
     return cli_fail(cli, NULL, &err);

@@ -9,7 +9,7 @@
 #include "engine/os/path.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/load.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "regress/repro/repro.h"
 
 enum { MOST_PRINTED_ELEMENTS = 4096 };

@@ -9,7 +9,7 @@
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/progress.h"
 #include "fuzz/cli/common/repros.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "regress/reduce/weight.h"
 
 // A failure that shows in all of these runs counts as firm.
@@ -93,12 +93,15 @@ Status command_reduce(Cli *cli) {
   Reduction reduction = {.improved = save, .arena = &cli->arena};
   const char *out = NULL;
   uint64_t attempts = 1;
+  double seconds = 0;
   Flag flags[] = {
       {"out", "FILE", "Where the smallest graph so far is kept", flag_text, .target = &out},
       {"test", "COMMAND", "Gets a graph's path last, and exits 0 while the failure stays",
        flag_text, .target = &reduction.test},
       {"repeat", "N", "Give each candidate N runs to fail (1)", flag_number, &attempts, .least = 1,
        .most = MOST_ATTEMPTS},
+      {"time", "T", "Stop after this long, with the best so far", flag_duration,
+       .target = &seconds},
       {0}};
   Usage usage = {.flags = flags,
                  .notes = "Without --test, the graph must fail as `assay check` would show, and "
@@ -108,6 +111,7 @@ Status command_reduce(Cli *cli) {
   reduction.context = (void *)out;
   reduction.attempts = (int)attempts;
   reduction.interrupt = catch_interrupts();
+  if (seconds) reduction.repro.deadline = monotonic_seconds() + seconds;
   Error err;
   if (!reduce(cli, &reduction, &err)) status = cli_fail(cli, cli->paths.items[0], &err);
   graph_free(reduction.repro.graph);

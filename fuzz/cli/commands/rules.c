@@ -5,7 +5,7 @@
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/print.h"
 #include "fuzz/cli/common/progress.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "oracle/proof/dtype_set.h"
 #include "oracle/proof/proof.h"
 

@@ -4,7 +4,7 @@
 #include "engine/graph/npy.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/load.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 enum { MAX_PRINTED_ELEMENTS = 1024 };
 

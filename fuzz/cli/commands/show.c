@@ -5,7 +5,7 @@
 #include "engine/graph/text.h"
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/load.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "oracle/reference/interface/accept.h"
 
 typedef struct {

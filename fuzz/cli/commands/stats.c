@@ -3,7 +3,7 @@
 
 #include "fuzz/cli/commands/commands.h"
 #include "fuzz/cli/common/load.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 typedef struct {
   const char *name;

@@ -105,6 +105,7 @@ static bool run_cases(Cli *cli, Request *r, json_t *cases, Error *err) {
   }
   if (!build_suite(cli, r, err) || !open_files(cli, r, err)) return false;
   v->suite = &r->suite;
+  v->known = &cli->known;
   v->profile = r->planner.profile;
   v->identity = arena_printf(&cli->arena, "%s --sizes %s --seed %" PRIu64 " and %d cases",
                              settings_flags(&r->settings, &cli->arena),
@@ -163,7 +164,7 @@ Status command_validate(Cli *cli) {
       {"out", "DIR", "Where the results go (assay-validate)", flag_text, .target = &r.folder},
       {"rungs", "A,B",
        "Only these of copies, ops, accuracy, movement, reductions, optimisations, fused, layouts, "
-       "arithmetic, layouts, cases and random",
+       "arithmetic, cases and random",
        flag_rungs, .target = &r.rungs},
       {"runs", "N", "Random graphs (5000; 200 where compiling is slow)", flag_number, &r.runs,
        .least = 1, .most = 1000000},

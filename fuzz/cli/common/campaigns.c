@@ -65,8 +65,11 @@ bool run_folder_open(Cli *cli, const char *path, const char *against, bool follo
   out->report.folder = results_folder_open(out->path, arena, err);
   if (!out->report.folder || !report_may_write(&out->report, err))
     return json_decref(out->earlier), false;
-  return against || !follows_last_report || !path_exists(last) ||
-         (out->earlier = json_read_record(last, REPORT_FORMAT, err));
+  if (against || !follows_last_report || !path_exists(last)) return true;
+  json_auto_t *report = json_read_record(last, REPORT_FORMAT, err);
+  json_t *before = json_object_get(report, "interrupted_after");
+  out->earlier = json_incref(before ? before : report);
+  return report != NULL;
 }
 
 Status run_on_slurm(Cli *cli, RunFolder *folder, int count, const char *more) {

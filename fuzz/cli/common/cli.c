@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "engine/base/names.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 
 enum { KEY_HELP = 'h', KEY_JSON = 256, KEY_FIRST_FLAG };
 
@@ -26,6 +26,20 @@ bool flag_text(Cli *cli, const Flag *flag, const char *text, Error *err) {
 bool flag_switch(Cli *cli, const Flag *flag, const char *text, Error *err) {
   (void)cli, (void)text, (void)err;
   return *(bool *)flag->target = true;
+}
+
+bool flag_on_or_off(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  (void)cli;
+  *(bool *)flag->target = strcmp(text, "on") == 0;
+  return *(bool *)flag->target || strcmp(text, "off") == 0 ||
+         error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
+}
+
+bool flag_toggle(Cli *cli, const Flag *flag, const char *text, Error *err) {
+  bool is_on;
+  if (!flag_on_or_off(cli, &(Flag){.target = &is_on}, text, err)) return false;
+  *(Toggle *)flag->target = is_on ? TOGGLE_ON : TOGGLE_OFF;
+  return true;
 }
 
 bool flag_list(Cli *cli, const Flag *flag, const char *text, Error *err) {
@@ -190,6 +204,7 @@ Status status_of_error(const Error *err) {
   case ERROR_UNSUPPORTED:
   case ERROR_UNAVAILABLE:
   case ERROR_NO_MEMORY: return STATUS_UNAVAILABLE;
+  case ERROR_INTERNAL:
   case ERROR_NONE: break;
   }
   UNREACHABLE("a command failed without an error");

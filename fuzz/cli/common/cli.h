@@ -55,11 +55,13 @@ struct Cli {
   Arena arena;
 };
 
-bool flag_text(Cli *cli, const Flag *flag, const char *text, Error *err);     // const char *
-bool flag_switch(Cli *cli, const Flag *flag, const char *text, Error *err);   // bool; no argument
-bool flag_list(Cli *cli, const Flag *flag, const char *text, Error *err);     // TextList
-bool flag_number(Cli *cli, const Flag *flag, const char *text, Error *err);   // uint64_t
-bool flag_duration(Cli *cli, const Flag *flag, const char *text, Error *err); // double, seconds
+bool flag_text(Cli *cli, const Flag *flag, const char *text, Error *err);      // const char *
+bool flag_switch(Cli *cli, const Flag *flag, const char *text, Error *err);    // bool; no argument
+bool flag_toggle(Cli *cli, const Flag *flag, const char *text, Error *err);    // Toggle
+bool flag_on_or_off(Cli *cli, const Flag *flag, const char *text, Error *err); // bool
+bool flag_list(Cli *cli, const Flag *flag, const char *text, Error *err);      // TextList
+bool flag_number(Cli *cli, const Flag *flag, const char *text, Error *err);    // uint64_t
+bool flag_duration(Cli *cli, const Flag *flag, const char *text, Error *err);  // double, seconds
 
 const Flag *joined_flags(Cli *cli, const Flag *first, const Flag *second);
 

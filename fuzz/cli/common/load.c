@@ -5,6 +5,7 @@
 #include "engine/os/shell.h"
 #include "fuzz/cli/common/progress.h"
 #include "oracle/onnx/common/onnx.h"
+#include "oracle/subjects/exec/own_model.h"
 #include "oracle/tensors/tensor_file.h"
 
 bool split_pair(Cli *cli, const char *flag, const char *pair, const char **name, const char **value,
@@ -27,7 +28,8 @@ static bool respell(const Graph *graph, const char **name, Error *err) {
   return value != NO_VALUE;
 }
 
-static bool bind_var(Cli *cli, const char *path, Graph *graph, const char *pair, Error *err) {
+static bool bind_var(Cli *cli, const char *path, Graph *graph, const char *pair, bool *is_given,
+                     Error *err) {
   const char *name, *text;
   uint64_t size;
   if (!split_pair(cli, "--var", pair, &name, &text, err)) return false;
@@ -38,6 +40,7 @@ static bool bind_var(Cli *cli, const char *path, Graph *graph, const char *pair,
   ValueId var = graph_find(&graph->main, name);
   bool moves = var != NO_VALUE && graph_producer(&graph->main, var)->var.value != value;
   if (!graph_bind_var(graph, name, value, err)) return false;
+  is_given[var] = true;
   if (moves && graph->expects.count > 0) {
     fprintf(stderr, "%s: note: `expect` lines are left out, since %s is rebound\n", path, name);
     graph->expects.count = 0;
@@ -53,28 +56,13 @@ static bool bind_input(Cli *cli, Graph *graph, const char *pair, Error *err) {
          tensor_file_read(path, &arena, &data, err) && graph_bind_input(graph, name, &data, err);
 }
 
-// A var that --var has not named follows the contents of an input that it is a size of.
-static void fit_vars(Graph *graph, const BindingFlags *bindings) {
-  LIST_EACH (const GraphNode, node, graph->main.nodes)
-    for (int axis = 0; node->source == INPUT_DATA && node->shape.count == node->data.type.rank &&
-                       axis < node->shape.count;
-         axis++) {
-      ValueId size = node->shape.items[axis].value;
-      if (size == NO_VALUE || graph->expects.count) continue;
-      const char *name = graph->main.values.items[size].name;
-      bool is_given = false;
-      LIST_EACH (const char *const, pair, bindings->vars)
-        is_given |= strncmp(*pair, name, strlen(name)) == 0 && (*pair)[strlen(name)] == '=';
-      if (!is_given)
-        graph_bind_var(graph, name, node->data.type.shape[axis],
-                       &(Error){0}); // or typing refuses it
-    }
-}
-
 static Graph *load_model(Cli *cli, const char *path, const BindingFlags *bindings, Error *err) {
+  OnnxNames names = {0};
+  TextList required = {0};
   OnnxOptions options = {.data_set = bindings->data_set,
                          .needs_contents = bindings->needs_contents,
-                         .names = bindings->names};
+                         .names = bindings->names ? bindings->names : &names,
+                         .required = &required};
   OnnxBinding binding = {0};
   const char *text;
   LIST_EACH (const char *const, pair, bindings->vars) {
@@ -91,7 +79,10 @@ static Graph *load_model(Cli *cli, const char *path, const BindingFlags *binding
       return NULL;
     LIST_PUSH(&cli->arena, &options.inputs, binding);
   }
-  return onnx_read(path, &options, err);
+  Graph *graph = onnx_read(path, &options, err);
+  if (!graph || own_model_remember(path, graph, &options, err)) return graph;
+  graph_free(graph);
+  return NULL;
 }
 
 Graph *load_graph(Cli *cli, const char *path, const BindingFlags *bindings, Settings *settings,
@@ -99,11 +90,12 @@ Graph *load_graph(Cli *cli, const char *path, const BindingFlags *bindings, Sett
   if (bindings->is_onnx || onnx_is_model_path(path)) return load_model(cli, path, bindings, err);
   Graph *graph = graph_load(path, err);
   bool loaded = graph && settings_adopt_graph(settings, graph, &cli->arena, err);
+  bool *is_given = loaded ? ARENA_NEW(&cli->arena, bool, graph->main.values.count) : NULL;
   for (int i = 0; loaded && i < bindings->vars.count; i++)
-    loaded = bind_var(cli, path, graph, bindings->vars.items[i], err);
+    loaded = bind_var(cli, path, graph, bindings->vars.items[i], is_given, err);
   for (int i = 0; loaded && i < bindings->inputs.count; i++)
     loaded = bind_input(cli, graph, bindings->inputs.items[i], err);
-  if (loaded && bindings->inputs.count) fit_vars(graph, bindings);
+  if (loaded && bindings->inputs.count) graph_fit_vars(graph, is_given);
   if (loaded) return graph;
   graph_free(graph);
   return NULL;

@@ -2,37 +2,19 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "engine/os/shell.h"
 
-const char *resolution_text(const Resolution *resolution, Arena *arena) {
-  if (resolution->excused && !resolution->measured)
-    return "the graph leaves every element unspecified, so only a trap would have shown";
-  Text text = {.arena = arena};
-  text_puts(&text, worth_text(resolution->median, arena));
-  if (resolution->blind)
-    text_printf(&text, ", except in %" PRId64 " blind element%s", resolution->blind,
-                plural(resolution->blind));
-  if (resolution->excused)
-    text_printf(&text,
-                "; the graph leaves %" PRId64
-                " element%s unspecified, so only a trap would have shown there",
-                resolution->excused, plural(resolution->excused));
-  return text.chars;
+void print_failure(const char *file, const Failure *failure, const char *command) {
+  SCOPED(Arena) arena = {0};
+  fputs(failure_text(file, failure, command, &arena), stdout);
 }
 
-void print_failure(const char *file, const Failure *failure, const char *command) {
-  printf("FAIL %s: %s on %s: %s\n", file, check_kind_name(failure->check), failure->backend,
-         failure->cause);
-  for (const char *line = failure->detail; *line;) {
-    int length = (int)strcspn(line, "\n");
-    printf("  %.*s\n", length, line);
-    line += length + (line[length] != '\0');
-  }
-  if (failure->first_wrong[0])
-    printf("  first wrong value: %s (%s)\n", failure->first_wrong, failure->site);
-  if (command) printf("  repeat: %s\n", command);
+void print_report(const Cli *cli, const AssayReport *report) {
+  if (cli->json)
+    puts(assay_report_json(report));
+  else
+    fputs(assay_report_text(report), stdout);
 }
 
 void print_decided(const char *what, const ElementCounts *counts) {

@@ -1,7 +1,10 @@
 #include "fuzz/cli/common/repros.h"
 
+#include <math.h>
 #include <string.h>
+#include <sys/time.h>
 
+#include "engine/os/clock.h"
 #include "fuzz/cli/common/load.h"
 #include "oracle/reference/interface/accept.h"
 #include "regress/builds/observe.h"
@@ -15,6 +18,16 @@ Interrupt catch_interrupts(void) {
   sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
   sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
   return &interrupted;
+}
+
+double interrupt_after(double seconds) {
+  double deadline = monotonic_seconds() + seconds;
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
+  long microseconds = 1 + (long)(1e6 * fmin(seconds, INT32_MAX));
+  setitimer(ITIMER_REAL,
+            &(struct itimerval){.it_value = {microseconds / 1000000, microseconds % 1000000}},
+            NULL);
+  return deadline;
 }
 
 Status repro_load(Cli *cli, Usage usage, bool runs_here, Repro *out) {
@@ -63,13 +76,6 @@ static bool flag_program(Cli *cli, const Flag *flag, const char *text, Error *er
   if (*text == '/' || strstr(framed, "/../"))
     return error_set(err, ERROR_INVALID, "'%s' is not a path inside the repository", text);
   return flag_text(cli, flag, text, err);
-}
-
-static bool flag_on_or_off(Cli *cli, const Flag *flag, const char *text, Error *err) {
-  (void)cli;
-  *(bool *)flag->target = strcmp(text, "on") == 0;
-  return *(bool *)flag->target || strcmp(text, "off") == 0 ||
-         error_set(err, ERROR_INVALID, "'%s' is neither on nor off", text);
 }
 
 const char usual_build[] = "make -j\"$(nproc)\"";

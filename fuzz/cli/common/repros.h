@@ -22,4 +22,5 @@ bool refuse_outcome(const Outcome *outcome, Error *err);
 
 // From here on, SIGINT and SIGTERM only set the flag.
 Interrupt catch_interrupts(void);
-extern const char usual_build[]; // without --build
+double interrupt_after(double seconds); // sets that flag then too, and gives the deadline
+extern const char usual_build[];        // without --build

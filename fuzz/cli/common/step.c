@@ -6,7 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/os/clock.h"
 #include "engine/os/shared_memory.h"
-#include "fuzz/records/json.h"
+#include "fuzz/records/documents.h"
 #include "oracle/isolation/watchdog.h"
 
 // In memory that the child shares.

@@ -5,7 +5,7 @@ _assay() {
   if ((COMP_CWORD == 1)); then
     choices="--help --version $("$program" --help | awk '/^  [a-z]/ { print $1 }')"
   elif [[ $before == --backend ]]; then
-    choices='ref interp cpu-quick cpu cuda cuda-emu cuda-ptx opencl tinygrad onnxruntime'
+    choices='ref interp cpu-quick cpu cuda cuda-emu cuda-ptx opencl tinygrad onnxruntime torch inductor jax openvino iree ggml'
   elif [[ $before == --engine ]]; then
     choices='builtin libfuzzer afl'
   elif [[ $word == -* ]]; then

@@ -12,4 +12,4 @@ $(BUILD)/assay-dist.tar.gz: $(BUILD)/relocatable/assay fuzz/cli/install/pack-dis
   $(shell find docs regress/cases -type f)
 	fuzz/cli/install/pack-dist $< $@
 
-dist run-tests: $(BUILD)/assay-dist.tar.gz
+dist: $(BUILD)/assay-dist.tar.gz

@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^\#define ASSAY_VERSION "\(.*\)"/\1/p' engine/include/assay/base.h)
 
 .PHONY: installable install deb
-installable: $(BUILD)/assay $(BUILD)/libassay.a $(BUILD)/assay-data/plugins/opencl.so afl
+installable: $(BUILD)/assay $(BUILD)/libassay.a $(BUILD)/libassay.so.0 $(BUILD)/assay-data/plugins/opencl.so afl
 
 install: export DESTDIR := $(DESTDIR)
 install: export PREFIX := $(PREFIX)

@@ -24,8 +24,8 @@ uint8_t feature_counters[FEATURE_COUNT];
 static FILE *firings;
 static bool has_fired[MOST_RULES];
 
-static void add_port_feature(uint64_t feature) {
-  feature_counters[PORT_FEATURES + XXH3_64bits(&feature, sizeof feature) % PORT_FEATURES] = 1;
+static void add_port_feature(const char *feature) {
+  feature_counters[PORT_FEATURES + XXH3_64bits(feature, strlen(feature)) % PORT_FEATURES] = 1;
 }
 
 void features_start(void) {

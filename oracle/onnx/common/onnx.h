@@ -7,7 +7,7 @@
 #define MAX_ONNX_BYTES ((size_t)1 << 31) // protobuf's own limit
 
 typedef struct {
-  const char *name; // ONNX's, or the graph's spelling of it
+  const char *name; // ONNX's, or the graph's spelling of it; NULL for the input at this position
   Tensor contents;  // of an input
   int64_t size;     // of a dimension
 } OnnxBinding;
@@ -28,6 +28,7 @@ typedef struct {
   const char *data_set; // a folder of input_N.pb; or NULL
   bool needs_contents;  // of every input
   OnnxNames *names;     // receives them all, in the graph's arena; or NULL
+  TextList *required;   // likewise receives the names of the inputs that have no default
 } OnnxOptions;
 
 // ERROR_INVALID for a broken model, ERROR_UNSUPPORTED for one that a graph cannot say. External

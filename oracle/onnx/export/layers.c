@@ -71,6 +71,10 @@ static OnnxValue attention(Exporter *ex) {
   double cap = literal_is_given(node->softcap) ? inner_number(ex, node->softcap) : 0;
   if ((float)scale != scale || (float)cap != cap)
     ex->refusal = "it holds a scale and a softcap in f32";
+  // ONNX adds only a mask that has the queries' dtype, so a wider mask widens the others.
+  DType dtype = ex->result.dtype;
+  if (node->operands.count > MASK && operand_type(ex, MASK).dtype != DT_BOOL)
+    dtype = operand_type(ex, MASK).dtype;
   OnnxValue in[4];
   for (int i = 0; i < node->operands.count; i++) {
     TensorType own = operand_type(ex, i);
@@ -79,14 +83,15 @@ static OnnxValue attention(Exporter *ex) {
                                ex->result.shape[last - 1], operand_type(ex, KEYS).shape[last - 1])
                 : in_four_axes(ex, operand(ex, i), own, heads_of(&own), own.shape[last - 1],
                                own.shape[last]);
+    if (i != MASK) in[i] = add_cast(ex, in[i], dtype);
   }
   // ONNX takes the root of the scale, so its sign goes to the queries.
   if (scale <= 0) {
-    in[QUERIES] = NODE("Mul", in[QUERIES], add_number(ex, ex->result.dtype, scale < 0 ? -1 : 0));
+    in[QUERIES] = NODE("Mul", in[QUERIES], add_number(ex, dtype, scale < 0 ? -1 : 0));
     scale = scale < 0 ? -scale : 1;
   }
   need_opset(ex, 23);
-  OnnxValue y = add_node(ex, "Attention", ex->result.dtype, in, node->operands.count);
+  OnnxValue y = add_node(ex, "Attention", dtype, in, node->operands.count);
   if (node->causal) with_int(ex, y, "is_causal", 1);
   if (has_scale) with_float(ex, y, "scale", scale);
   if (cap != 0) with_float(ex, y, "softcap", cap);

@@ -1,5 +1,6 @@
 // The experiments for one sum of products.
 #include <math.h>
+#include <sys/param.h>
 
 #include "oracle/probes/arithmetic/experiments.h"
 #include "oracle/probes/plan/recipes.h"
@@ -58,7 +59,7 @@ static void add_factors(Design *d) {
   bool is_exact = !role_is_approximate(limits->role), multiplies = limits->role != ROLE_TERMS;
   int bits[2] = {limits->grids[0].precision, multiplies ? limits->grids[1].precision : 1};
   for (int side = 0; side < 2; side++) {
-    if (!is_exact) bits[side] = fewer(bits[side], MOST_APPROXIMATE_BITS);
+    if (!is_exact) bits[side] = MIN(bits[side], MOST_APPROXIMATE_BITS);
     for (int width = 2; width <= bits[side]; width++) {
       double ones = 1 - ldexp(1, -width);
       add_cancelling(d, 1, side ? 1 : ones, side ? ones : 1, width);
@@ -68,7 +69,7 @@ static void add_factors(Design *d) {
   }
   if (!multiplies || limits->role == ROLE_VALUES) return;
   // (1 + x)(1 - x) needs an even number of bits, and 5/4 of it an odd number.
-  for (int half = 1; half < fewer(bits[0], bits[1]); half++) {
+  for (int half = 1; half < MIN(bits[0], bits[1]); half++) {
     double x = ldexp(1, -half);
     if (!is_exact && 2 * half > MOST_APPROXIMATE_BITS) break;
     add_cancelling(d, 1, 1 + x, 1 - x, 2 * half);

@@ -2,6 +2,7 @@
 // hide one another, so for those it finds the model that reproduces the most results.
 #include <limits.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "oracle/probes/arithmetic/experiments.h"
 #include "oracle/probes/plan/recipes.h"
@@ -46,7 +47,7 @@ static Ladder read_ladder(const ExperimentLimits *limits, const ExperimentList *
   LIST_EACH (const Experiment, e, *all)
     if (e->purpose == FOR_ACCUMULATOR && e->is_spread == is_spread &&
         !was_observed(limits, e, exact_result(e)))
-      first_lost = fewer(first_lost, e->gap);
+      first_lost = MIN(first_lost, e->gap);
   LIST_EACH (const Experiment, e, *all)
     if (e->purpose == FOR_ACCUMULATOR && e->is_spread == is_spread && e->gap < first_lost)
       ladder.width.bits = e->gap + 2;
@@ -165,8 +166,8 @@ static void explain_factors(Fit *fit, Arithmetic *out) {
   int whole = best.parts[FIRST].bits + best.parts[SECOND].bits;
   out->product = best.parts[PRODUCT];
   out->has_exact_products = out->product.bits >= whole;
-  out->product.bits = fewer(fewer(out->product.bits, whole),
-                            encoding_formats[inner_dtype(out->dtypes[0])].precision);
+  out->product.bits =
+      MIN(MIN(out->product.bits, whole), encoding_formats[inner_dtype(out->dtypes[0])].precision);
 }
 
 void experiments_explain(const ExperimentLimits *limits, const ExperimentList *experiments,

@@ -81,9 +81,11 @@ bool arithmetic_measure(Prober *prober, const GraphNode *node, SumRole role, int
     const Tensor *outputs = NULL;
     if (!inputs || !run(context, name, inputs, &scratch, &outputs)) return false;
     has_all &= outputs && tensor_type_equal(&outputs[position].type, &type);
-    for (int slot = 0; has_all && slot < count; slot++) {
+    if (!has_all) continue;
+    Tensor result = passage_undo(&prober->routes, node->result, &outputs[position], &scratch);
+    for (int slot = 0; slot < count; slot++) {
       Experiment *experiment = &all.items[first + slot];
-      experiment->observed = rig_read(&rig, slot, experiment, &outputs[position]);
+      experiment->observed = rig_read(&rig, slot, experiment, &result);
     }
   }
   *out = heading_of(prober, &rig);

@@ -1,14 +1,12 @@
 #include "oracle/probes/arithmetic/rig.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 // Neighbouring terms start at a multiple of this, so that they lie in one block of any kernel.
 enum { TERM_STRIDE = 4, MOST_SLOTS = 1024 };
 // Results stay among the normal numbers of f16, which a kernel may use inside whatever its dtype.
 enum { LEAST_EXPONENT = -14 };
-
-static int64_t least_of_two(int64_t a, int64_t b) { return a < b ? a : b; }
-static int greatest_of_two(int a, int b) { return a > b ? a : b; }
 
 // Where the experiment's term lies among `depth`, in its nth range of k.
 static int64_t term_place(const Experiment *experiment, int term, int64_t nth, int64_t depth) {
@@ -42,8 +40,7 @@ static void list_window_lines(const Routes *routes, Rig *rig, int64_t taps, Aren
     if (is_inside)
       LIST_PUSH(arena, &rig->rows, is_transposed ? (RigLine){place, met} : (RigLine){met, place});
   }
-  for (int64_t channel = 0; channel < least_of_two(y.shape[1] / node->groups, MOST_SLOTS);
-       channel++)
+  for (int64_t channel = 0; channel < MIN(y.shape[1] / node->groups, MOST_SLOTS); channel++)
     LIST_PUSH(arena, &rig->columns, (RigLine){channel * taps + tap, channel * image});
 }
 
@@ -52,9 +49,9 @@ static void list_matrix_lines(Rig *rig, Arena *arena) {
   bool multiplies = rig->operand_count == 2;
   int64_t rows = !multiplies ? rig->lines[0].count : a->rank > 1 ? a->shape[a->rank - 2] : 1;
   int64_t columns = multiplies && b->rank > 1 ? b->shape[b->rank - 1] : 1;
-  for (int64_t i = 0; i < least_of_two(rows, MOST_SLOTS); i++)
+  for (int64_t i = 0; i < MIN(rows, MOST_SLOTS); i++)
     LIST_PUSH(arena, &rig->rows, (RigLine){i, i * columns});
-  for (int64_t i = 0; i < least_of_two(columns, MOST_SLOTS); i++)
+  for (int64_t i = 0; i < MIN(columns, MOST_SLOTS); i++)
     LIST_PUSH(arena, &rig->columns, (RigLine){i, i});
 }
 
@@ -69,22 +66,21 @@ static void fit_sum(const Routes *routes, Rig *rig, Arena *arena) {
     least += of.grids[i].least;
   }
   limits->depth = of.depth;
-  limits->exponent = greatest_of_two(greatest_of_two(least, limits->result.least), LEAST_EXPONENT);
+  limits->exponent = MAX(MAX(least, limits->result.least), LEAST_EXPONENT);
   if (graph_op_is(rig->node->op, IS_CONVOLUTION))
     list_window_lines(routes, rig, of.taps, arena);
   else
     list_matrix_lines(rig, arena);
-  int64_t diagonal =
-      of.count == 1 ? rig->rows.count : least_of_two(rig->rows.count, rig->columns.count);
-  int64_t apart = least_of_two((int64_t)rig->rows.count * rig->columns.count, ranges_in(of.depth));
+  int64_t diagonal = of.count == 1 ? rig->rows.count : MIN(rig->rows.count, rig->columns.count);
+  int64_t apart = MIN((int64_t)rig->rows.count * rig->columns.count, ranges_in(of.depth));
   rig->is_diagonal = diagonal >= apart;
-  rig->slots = (int)least_of_two(rig->is_diagonal ? diagonal : apart, MOST_SLOTS);
+  rig->slots = (int)MIN(rig->is_diagonal ? diagonal : apart, MOST_SLOTS);
 }
 
 // Experiments use the last queries, and the keys that all of those may see.
 static int64_t keys_seen(const Rig *rig, int64_t from_last) {
   const AttentionOperands *of = &rig->attention;
-  return rig->node->causal ? least_of_two(of->keys, of->queries - from_last) : of->keys;
+  return rig->node->causal ? MIN(of->keys, of->queries - from_last) : of->keys;
 }
 
 static void fit_attention(const Routes *routes, Rig *rig) {
@@ -96,27 +92,25 @@ static void fit_attention(const Routes *routes, Rig *rig) {
   if (rig->node->operands.count > rig->operand_count || !isnormal(of->scale) || !of->queries)
     return;
   ExperimentLimits *limits = &rig->limits;
-  int64_t slots = least_of_two(rig->node->causal ? of->queries / 2 : of->queries, of->columns);
+  int64_t slots = MIN(rig->node->causal ? of->queries / 2 : of->queries, of->columns);
   int64_t keys = keys_seen(rig, slots);
   if (limits->role == ROLE_SCORES) {
     limits->grids[0] = routes->grids[of->values[0]],
     limits->grids[1] = routes->grids[of->values[1]];
     limits->depth = of->width;
     limits->exponent = ilogb(0.5 / of->scale);
-    slots = least_of_two(least_of_two(slots, keys - 1), ranges_in(of->width));
+    slots = MIN(MIN(slots, keys - 1), ranges_in(of->width));
   } else {
     limits->grids[0] = grid_of(inner_dtype(of->lines[0].type.dtype));
     limits->grids[1] = routes->grids[of->values[2]];
     limits->depth = keys;
     // The result is divided by the number of keys, and has to keep a few bits.
-    limits->exponent =
-        greatest_of_two(limits->result.least - 4 + ilogb((double)of->keys), LEAST_EXPONENT);
-    slots = least_of_two(least_of_two(slots, of->width), ranges_in(keys));
+    limits->exponent = MAX(limits->result.least - 4 + ilogb((double)of->keys), LEAST_EXPONENT);
+    slots = MIN(MIN(slots, of->width), ranges_in(keys));
   }
   int64_t heads = of->lines[0].count / of->queries;
-  rig->slots_a_head = (int)least_of_two(slots, MOST_SLOTS);
-  rig->slots =
-      (int)least_of_two(slots * (heads == of->lines[1].count / of->keys ? heads : 1), MOST_SLOTS);
+  rig->slots_a_head = (int)MIN(slots, MOST_SLOTS);
+  rig->slots = (int)MIN(slots * (heads == of->lines[1].count / of->keys ? heads : 1), MOST_SLOTS);
 }
 
 bool rig_new(const Routes *routes, const GraphNode *node, SumRole role, DType result, Arena *arena,

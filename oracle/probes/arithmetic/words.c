@@ -129,12 +129,11 @@ unsigned arithmetic_freedoms(const Arithmetic *sum, bool *is_beyond) {
   if (sum->is_unexplained) return 0;
   Needs needs = {0};
   DType dtype = sum->dtypes[0];
-  bool is_half = is_narrow_float(dtype) && !dtype_is_storage(dtype);
   int slack = sum->is_approximate ? 1 : 0, own = encoding_formats[dtype].precision - slack;
   for (int side = 0; side < sum->operand_count; side++) {
     int bits = sum->operands[side].bits;
     if (bits == full_bits(sum, side)) continue;
-    if (is_probability(sum, side) && is_half)
+    if (is_probability(sum, side) && is_half(dtype))
       need(&needs, bits >= own, FREEDOM_NARROW_PROBABILITIES);
     else
       need(&needs, dtype == DT_F32 && sum->role != ROLE_TERMS && bits >= BF16_BITS - slack,
@@ -145,13 +144,13 @@ unsigned arithmetic_freedoms(const Arithmetic *sum, bool *is_beyond) {
   if (is_narrow && dtype_is_storage(dtype))
     need(&needs, kept >= FP8_ACCUMULATOR_BITS, FREEDOM_FP8_ACCUMULATOR | FREEDOM_TENSOR_CORES);
   else if (is_narrow)
-    need(&needs, is_half && kept >= own, FREEDOM_NARROW_ACCUMULATOR);
+    need(&needs, is_half(dtype) && kept >= own, FREEDOM_NARROW_ACCUMULATOR);
   // A product may always be rounded to the accumulator. One that is made of three narrower ones
   // fits no model, and is better than tf32's.
   bool is_split = dtype == DT_F32 && sum->is_approximate && sum->product.bits >= 2 * BF16_BITS;
   if (sum->product.bits && !sum->has_exact_products &&
       sum->product.bits < (is_narrow ? kept : enough))
-    need(&needs, is_split || (is_half && sum->product.bits >= own),
+    need(&needs, is_split || (is_half(dtype) && sum->product.bits >= own),
          is_split ? FREEDOM_MATMUL_TF32 : FREEDOM_NARROW_PRODUCTS);
   if (sum->accumulator.rounding == SEEN_TOWARD_ZERO && kept <= inner_bits(sum) + 2)
     need(&needs, true, sum->aligns ? FREEDOM_TENSOR_CORES : FREEDOM_TRUNCATING_ACCUMULATOR);

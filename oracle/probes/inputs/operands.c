@@ -21,11 +21,15 @@ Lines rows_of(const Routes *routes, const GraphNode *node) {
 }
 
 bool sum_operands_of(const Routes *routes, const GraphNode *node, SumOperands *out) {
+  return is_float(reference_type(routes->reference, node->result).dtype) &&
+         !routes_is_loss(routes, node->result) && any_sum_operands_of(routes, node, out);
+}
+
+bool any_sum_operands_of(const Routes *routes, const GraphNode *node, SumOperands *out) {
   bool is_convolution = graph_op_is(node->op, IS_CONVOLUTION);
   bool is_plain = node->op == GRAPH_SUM || node->op == GRAPH_MEAN || node->op == GRAPH_CUMSUM;
   TensorType result = reference_type(routes->reference, node->result);
-  if (!(is_plain || is_convolution || node->op == GRAPH_MATMUL) || !is_float(result.dtype) ||
-      !tensor_type_elements(&result))
+  if (!(is_plain || is_convolution || node->op == GRAPH_MATMUL) || !tensor_type_elements(&result))
     return false;
   *out = (SumOperands){.count = node->operands.count, .taps = 1, .result = result.dtype};
   for (int i = 0; i < out->count; i++) {

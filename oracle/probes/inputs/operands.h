@@ -17,6 +17,7 @@ typedef struct {
 
 // False unless the statement is a matmul, a convolution, a sum, a mean or a cumsum of floats.
 bool sum_operands_of(const Routes *routes, const GraphNode *node, SumOperands *out);
+bool any_sum_operands_of(const Routes *routes, const GraphNode *node, SumOperands *out); // or not
 // The first operand of a reduction, a scan, a softmax or a norm.
 Lines rows_of(const Routes *routes, const GraphNode *node);
 

@@ -102,7 +102,7 @@ Routes routes_new(const Graph *graph, Reference *reference, Arena *arena) {
     int64_t elements = elements_of(&routes, value);
     if (elements == 0 || elements > MOST_ROUTED_ELEMENTS) continue;
     Grid own = grid_of(reference_type(reference, value).dtype);
-    if (node->op == GRAPH_INPUT) routes.grids[value] = own;
+    if (node->op == GRAPH_INPUT && !node->is_fixed) routes.grids[value] = own;
     int carrier = carrier_of(&routes, node);
     if (carrier < 0) continue;
     // A demand visits every operand, so this bounds its work as well as its depth.
@@ -250,6 +250,18 @@ static bool is_output(const GraphBlock *main, ValueId value) {
   return false;
 }
 
+bool routes_is_loss(const Routes *routes, ValueId value) {
+  const GraphBlock *main = &routes->graph->main;
+  LIST_EACH (const int64_t, consumer, routes->consumers[value]) {
+    const GraphNode *node = &main->nodes.items[*consumer];
+    bool adds_losses = node->op == GRAPH_ADD || node->op == GRAPH_CAST;
+    if (node->op == GRAPH_GRAD ? node->operands.items[1].value == value
+                               : !adds_losses || !routes_is_loss(routes, node->result))
+      return false;
+  }
+  return routes->consumers[value].count && !is_output(main, value);
+}
+
 ValueId demand_passage(Demands *demands, ValueId value, DType *narrowest) {
   const Routes *routes = demands->routes;
   const GraphBlock *main = &routes->graph->main;
@@ -263,14 +275,31 @@ ValueId demand_passage(Demands *demands, ValueId value, DType *narrowest) {
       carrier++;
     DType dtype = reference_type(routes->reference, node->result).dtype;
     bool commutes = node->op == GRAPH_ADD || node->op == GRAPH_MUL;
-    if ((step != STEP_SAME && step != STEP_SCALE && step != STEP_SHIFT) || carrier > commutes ||
-        !is_float(dtype) || elements_of(routes, node->result) != elements_of(routes, value))
+    bool keeps_elements =
+        step == STEP_SAME || step == STEP_SCALE || step == STEP_SHIFT || node->op == GRAPH_PERMUTE;
+    if (!keeps_elements || elements_of(routes, value) > MOST_ROUTED_ELEMENTS ||
+        carrier > commutes || !is_float(dtype) ||
+        elements_of(routes, node->result) != elements_of(routes, value))
       return NO_VALUE;
     demands->is_unmet |= neutralise(demands, node, carrier) != 1;
     if (grid_of(dtype).precision < grid_of(*narrowest).precision) *narrowest = dtype;
     value = node->result;
   }
   return value;
+}
+
+Tensor passage_undo(Routes *routes, ValueId value, const Tensor *output, Arena *arena) {
+  const GraphBlock *main = &routes->graph->main;
+  if (is_output(main, value)) return *output;
+  const GraphNode *node = &main->nodes.items[routes->consumers[value].items[0]];
+  Tensor later = passage_undo(routes, node->result, output, arena);
+  if (node->op != GRAPH_PERMUTE) return later;
+  const int64_t *sources = sources_of(routes, node);
+  CHECK(sources, "out of memory");
+  Tensor earlier = tensor_new(arena, &later.type);
+  for (int64_t i = 0, count = tensor_type_elements(&later.type); i < count; i++)
+    tensor_set_bits(&earlier, sources[i], tensor_bits(&later, i));
+  return earlier;
 }
 
 // The nearest finite value of the dtype.

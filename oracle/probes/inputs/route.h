@@ -34,6 +34,9 @@ typedef struct {
 
 Routes routes_new(const Graph *graph, Reference *reference, Arena *arena);
 
+// Whether the value is only there to be differentiated, so that no kernel computes it.
+bool routes_is_loss(const Routes *routes, ValueId value);
+
 // One set in the making. The first demand for an element holds.
 typedef struct {
   Routes *routes;
@@ -50,9 +53,10 @@ void demand(Demands *demands, ValueId value, const double *wanted);
 void demand_all(Demands *demands, ValueId value, double number);
 
 // Makes the biases and scales after `value` neutral. Gives the output that then holds the same
-// elements in the same order, or NO_VALUE; and in `narrowest`, the dtype with the fewest bits on
-// the way.
+// elements, or NO_VALUE; and in `narrowest`, the dtype with the fewest bits on the way.
 ValueId demand_passage(Demands *demands, ValueId value, DType *narrowest);
+// That output's elements, in the order that they have in `value`.
+Tensor passage_undo(Routes *routes, ValueId value, const Tensor *output, Arena *arena);
 
 // NULL when nothing was demanded.
 InputSet demands_inputs(const Demands *demands);

@@ -1,4 +1,6 @@
 // Probes for rms_norm and layer_norm, and for a norm that is written out with a mean of squares.
+#include <sys/param.h>
+
 #include "engine/graph/build.h"
 #include "oracle/probes/plan/rows.h"
 
@@ -17,8 +19,8 @@ static double tiny(const void *context, int64_t line, int64_t k) {
 static double offset(const void *context, int64_t line, int64_t k) {
   const Rows *rows = context;
   int inner = encoding_formats[inner_dtype(rows->lines.type.dtype)].precision;
-  int exponent = fewer(inner - 4 - ilogb((double)rows->lines.depth), inner / 2 + 1);
-  return rows_noise(rows, line, k) + ldexp(1, fewer(exponent, rows->grid.precision - 2));
+  int exponent = MIN(inner - 4 - ilogb((double)rows->lines.depth), inner / 2 + 1);
+  return rows_noise(rows, line, k) + ldexp(1, MIN(exponent, rows->grid.precision - 2));
 }
 
 // A row of zeros but for a, -a, b and -b.

@@ -71,14 +71,17 @@ InputSet prober_inputs(Prober *prober, ProbeId probe, Arena *arena) {
   Demands demands = demands_new(&prober->routes, arena);
   demands.varies_others = probe_kind_info[probe.kind].covers;
   LIST_EACH (const GraphNode, node, prober->routes.graph->main.nodes) {
-    if (!node->operands.count || node->operands.items[0].value == NO_VALUE) continue;
     Recipe recipe = {&demands, node, prober->profile, probe,
                      lines_draw(prober->seed, probe.kind, probe.round)};
+    recipe_for_inputs(&recipe);
+    if (!node->operands.count || node->operands.items[0].value == NO_VALUE) continue;
     recipe_for_sums(&recipe);
     recipe_for_rows(&recipe);
     recipe_for_norms(&recipe);
     recipe_for_attention(&recipe);
     recipe_for_functions(&recipe);
+    recipe_for_integers(&recipe);
+    recipe_for_cotangents(&recipe);
   }
   return prober_collect(prober, &demands);
 }

@@ -11,6 +11,7 @@
 #define PROBES(X) /* name, spelling, covers, description */                                      \
   X(SIGNS, "signs", true, "small integers, so that every term counts and every order is exact")  \
   X(PEAKS, "peaks", true, "each query favours a few keys, and no two values cancel")             \
+  X(PAIRS, "pairs", true, "each query favours two keys alike, so that its gradient is sharp")    \
   X(SELECTORS, "selectors", false, "each column of the values selects one key, the edges first") \
   X(WIDE_FIRST, "wide-first", false, "exact sums that need every bit of the first operand")      \
   X(WIDE_SECOND, "wide-second", false, "exact sums that need every bit of the second operand")   \
@@ -21,7 +22,10 @@
   X(OFFSET, "offset", false, "rows with a large offset")                                         \
   X(PRODUCTS, "products", false, "products that cancel in all but their last bits")              \
   X(DRIFT, "drift", false, "terms just under one ULP of the sum, which truncation drops")        \
-  X(MAGNITUDES, "magnitudes", false, "operands of math functions from many binades")
+  X(MAGNITUDES, "magnitudes", false, "operands of math functions from many binades")             \
+  X(EXTREMES, "extremes", false,                                                                 \
+    "integer factors near the ends of their range, with one sign a line")                        \
+  X(NOISE, "noise", true, "every float is drawn anew, with either sign")
 
 typedef enum {
 #define X(name, ...) PROBE_##name,
@@ -50,6 +54,7 @@ typedef struct {
   char text[24];
 } ProbeName;
 
+#define GIVEN_INPUTS "given"         // in place of a probe's name, for the graph's own inputs
 ProbeName probe_name(ProbeId probe); // "signs", "outlier-2"
 bool probe_named(const char *name, ProbeId *out);
 

@@ -20,6 +20,10 @@ void recipe_for_rows(const Recipe *recipe); // softmax, extremes and products
 void recipe_for_norms(const Recipe *recipe);
 void recipe_for_attention(const Recipe *recipe);
 void recipe_for_functions(const Recipe *recipe);
+void recipe_for_inputs(const Recipe *recipe);
+void recipe_for_integers(const Recipe *recipe);
+// The gradient that a backward pass starts from. It only joins the demands of earlier statements.
+void recipe_for_cotangents(const Recipe *recipe);
 
 // Demands `entry` for each element of the value, if a route leads back from it.
 void recipe_demand(const Recipe *recipe, ValueId value, const Lines *lines, LineEntry *entry,
@@ -39,5 +43,3 @@ static inline double odd_from(uint64_t word, int bits) {
   uint64_t top = UINT64_C(1) << (bits - 1);
   return sign_from(word) * (double)(top | (word >> 8 & (top - 1)) | 1);
 }
-
-static inline int fewer(int a, int b) { return a < b ? a : b; }

@@ -19,8 +19,9 @@ ProbeSelection probe_selection_start(Prober *prober, Graph *graph, const Resolut
   double each = cost.steps * SECONDS_A_STEP + cost.products * SECONDS_A_PRODUCT;
   double most =
       sample_seconds ? fmax(sample_seconds / each, 1) : fmax(PROBING_SECONDS / each, FEWEST_PROBES);
-  ProbeSelection s = {prober, graph, *rule,
-                      .most = (int)fmin(most, PROBE_KINDS * MOST_PROBE_ROUNDS), .given = *graph};
+  ProbeSelection s = {prober,          graph,
+                      *rule,           .most = (int)fmin(most, PROBE_KINDS * MOST_PROBE_ROUNDS),
+                      .given = *graph, .is_sample = sample_seconds};
   for (int i = 0; i < PROBE_KINDS; i++) {
     int place = sample_seconds ? (int)(lines_draw(prober->seed, i, 0) % (i + 1)) : i;
     s.order[i] = s.order[place];
@@ -78,6 +79,8 @@ bool probe_selection_next(ProbeSelection *s) {
     if (s->next == PROBE_KINDS * MOST_PROBE_ROUNDS || s->kept == s->most) return false;
     s->probe = (ProbeId){s->order[s->next % PROBE_KINDS], s->next / PROBE_KINDS};
     if (s->only && strcmp(s->only, probe_name(s->probe).text) != 0) continue;
+    // Noise is the last resort. A campaign has no use for it, since its own inputs are drawn.
+    if (s->probe.kind == PROBE_NOISE && (s->kept || s->is_sample)) continue;
     InputSet inputs = prober_inputs(s->prober, s->probe, &s->arena);
     if (!inputs) continue;
     input_set_bind(s->graph, inputs, &s->arena);

@@ -20,6 +20,7 @@ typedef struct {
   double resolution; // of the coarsest output
   Arena arena;
   Graph given;
+  bool is_sample;
 } ProbeSelection;
 
 // The rule and the prober are for `graph`. With `sample_seconds`, the kinds come in a random order,

@@ -1,5 +1,7 @@
 // Probes for sums, matmuls and convolutions. Their terms are integers times one power of two, and
 // no partial sum needs more bits than the accumulator has, so every order gives the same result.
+#include <sys/param.h>
+
 #include "oracle/probes/plan/recipes.h"
 #include "oracle/reference/intervals/accumulation.h"
 
@@ -43,13 +45,13 @@ static double wide(const Terms *t, int side, int64_t line, int64_t k) {
   enum { WIDE_TERMS = 64, SPARE_BITS = 11 };
   uint64_t drawn = word(t, side, line, k);
   if (side != (t->probe.kind == PROBE_WIDE_SECOND)) return sign_from(drawn);
-  int bits = fewer(t->of.grids[side].precision, t->bits);
+  int bits = MIN(t->of.grids[side].precision, t->bits);
   int64_t nth = line + t->probe.round * (t->of.lines[side].count / (side ? t->of.taps : 1));
   double scale = unit(t, side, 1 - bits);
   if (nth % 2 == 0)
     return k == lines_edge(t->of.depth, nth / 2, t->seed) ? odd_from(drawn, bits) * scale : 0;
   if (t->bits > SPARE_BITS && (drawn >> 32) % t->of.depth < WIDE_TERMS)
-    return odd_from(drawn, fewer(bits, t->bits - SPARE_BITS)) * scale;
+    return odd_from(drawn, MIN(bits, t->bits - SPARE_BITS)) * scale;
   return t->of.depth < ldexp(1, t->bits - 1) ? sign_from(drawn) * scale : 0;
 }
 
@@ -64,7 +66,7 @@ static double cancel(const Terms *t, int side, int64_t line, int64_t k) {
   double sign = sign_from(word(t, side, line, pair));
   if (side == 1) {
     int rest = t->of.count == 2 ? small + span - large : 0;
-    int base = t->of.count == 2 ? fewer(0, t->of.grids[1].most - rest) : 0;
+    int base = t->of.count == 2 ? MIN(0, t->of.grids[1].most - rest) : 0;
     return (k == pair ? sign : -sign) * (t->of.count == 2 ? unit(t, 1, base + !pair * rest) : 1);
   }
   if (pair == 0) return ldexp(sign, large);
@@ -78,7 +80,7 @@ static double cancel(const Terms *t, int side, int64_t line, int64_t k) {
 
 // One pair of terms a result, a * b and -a * (b - 1), of which only a remains.
 static double products(const Terms *t, int side, int64_t line, int64_t k) {
-  int bits = fewer(t->of.grids[side].precision, t->bits / 2);
+  int bits = MIN(t->of.grids[side].precision, t->bits / 2);
   int64_t pair = pair_of(t, k);
   if (side == 0 && pair != lines_edge(t->of.depth / 2, line, t->seed)) return 0;
   double factor = odd_from(word(t, side, line, pair), bits);

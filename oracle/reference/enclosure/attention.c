@@ -15,7 +15,7 @@ static void round_weights(const Head *head, int64_t i) {
                 greater(1, head->rows[i].total_hi);
   for (int64_t j = 0; j < head->keys; j++) {
     double most = fabs(middle[j]) + radius[j];
-    radius[j] += greater(head->narrow_unit * most,
+    radius[j] += greater(head->share_unit * most,
                          head->error.other_absolute > 0 && most > 0 ? lost : lesser(most, lost));
   }
 }

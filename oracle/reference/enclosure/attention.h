@@ -35,6 +35,7 @@ typedef struct {
   Rounding rounding;
   // The rounding of a probability to the values' dtype, or of a factor on a matrix unit.
   double narrow_unit, narrow_tiny, narrow_largest;
+  double share_unit; // the same for a probability, which may be rounded more than once
   int64_t batch;
   HeadOperand in[RESULT_GRADIENT + 1];
 
@@ -65,3 +66,7 @@ double head_sum_error(const Head *head, int64_t terms); // relative
 Enclosure head_result(const Head *head, double lo, double hi);
 
 void enclose_attention_gradient(Head *head, Stored *out);
+// How far a number of at most this magnitude moves when it is rounded to the values' dtype.
+double head_half_ulp(const Head *head, double magnitude);
+// The same for a number that is known far better than that dtype holds it.
+double head_rounding_error(const Head *head, double middle, double radius);

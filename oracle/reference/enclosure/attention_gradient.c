@@ -21,20 +21,6 @@ static double magnitude_at(Balls balls, int64_t at) {
   return fabs(balls.middle[at]) + balls.radius[at];
 }
 
-// How far a number of at most this magnitude moves when it is rounded to the values' dtype.
-static double half_ulp(const Head *head, double magnitude) {
-  return greater(double_of_bits(bits_of_double(magnitude) >> 52 << 52) * head->narrow_unit,
-                 head->narrow_tiny);
-}
-
-// The same for a number that is known far better than that dtype holds it.
-static double rounding_error(const Head *head, double middle, double radius) {
-  double half = half_ulp(head, fabs(middle) + radius), step = 2 * half_ulp(head, fabs(middle));
-  bool is_to_nearest =
-      head->narrow_unit == encoding_formats[head->node->outer].unit && step > 2 * head->narrow_tiny;
-  return is_to_nearest ? lesser(half, fabs(middle - step * rint(middle / step)) + radius) : half;
-}
-
 // The backward pass computes the scores again, and takes exp(score - logsumexp).
 static void normalise_row(Backward *b, int64_t i) {
   const Head *head = b->head;
@@ -59,7 +45,7 @@ static void normalise_row(Backward *b, int64_t i) {
 static void round_probabilities(const Head *head) {
   for (int64_t at = 0; at < head->queries * head->keys; at++) {
     double most = magnitude_at(head->terms, at);
-    head->terms.radius[at] += greater(head->narrow_unit * most, lesser(most, head->narrow_tiny));
+    head->terms.radius[at] += greater(head->share_unit * most, lesser(most, head->narrow_tiny));
   }
 }
 
@@ -104,12 +90,13 @@ static void find_slopes(Backward *b, int64_t i) {
     double most = fabs(middle[j]) + radius[j], weight = fabs(share[j]) + share_radius[j];
     if (!(4 * most * greater(1, fabs(head->attention->scale)) < head->narrow_largest))
       b->flags |= MAY_BE_NOT_FINITE;
-    rounded[j] = rounding_error(head, middle[j], radius[j]);
+    rounded[j] = head_rounding_error(head, middle[j], radius[j]);
     mean += share[j] * middle[j];
     mean_radius += share_radius[j] * (1 + 2 * alike) * most - alike * share[j] * fabs(middle[j]) +
                    fabs(share[j]) * radius[j] + error->tiny;
     reach += weight * most;
     by_formula += weight * rounded[j];
+    if (head->attention->rounds_scores) by_formula += head_half_ulp(head, weight) * most;
     by_flash += greater(head->narrow_unit * weight, lesser(weight, head->narrow_tiny)) * most;
   }
   mean_radius += alike * fabs(mean);
@@ -130,6 +117,10 @@ static void find_slopes(Backward *b, int64_t i) {
 static void scale_slopes(const Backward *b) {
   const Head *head = b->head;
   double scale = head->attention->scale, cap = head->attention->softcap, step = head->error.step;
+  // Where the scores are rounded, so are P as it was saved, and dS at each step of the way back.
+  double written_out = head->attention->rounds_scores
+                           ? head->share_unit + (cap != 0 ? 5 : 1) * head->narrow_unit
+                           : 0;
   for (int64_t at = 0; at < head->queries * head->keys; at++) {
     double middle = b->slopes.middle[at], radius = b->slopes.radius[at];
     if (radius == 0) continue;
@@ -143,7 +134,8 @@ static void scale_slopes(const Backward *b) {
     b->slopes.middle[at] = middle * scale;
     b->slopes.radius[at] =
         (radius + 2 * step * most) * fabs(scale) + head->error.tiny +
-        greater(half_ulp(head, most) * fabs(scale), half_ulp(head, most * fabs(scale)));
+        greater(head_half_ulp(head, most) * fabs(scale), head_half_ulp(head, most * fabs(scale))) +
+        written_out * most * fabs(scale);
   }
 }
 

@@ -26,10 +26,12 @@ static void find_narrow_rounding(Head *head) {
     format = freedoms & FREEDOM_MATMUL_BF16 ? &encoding_formats[DT_BF16] : &encoding_tf32;
     units = 2;
   } else if (!is_narrow_float(dtype) ||
-             !(freedoms & (FREEDOM_NARROW_PROBABILITIES | FREEDOM_STEPWISE))) {
+             !(head->attention->rounds_scores ||
+               freedoms & (FREEDOM_NARROW_PROBABILITIES | FREEDOM_STEPWISE))) {
     return;
   }
   head->narrow_unit = format->unit * units;
+  head->share_unit = head->narrow_unit * (head->attention->rounds_softmax ? 3.1 : 1);
   head->narrow_tiny =
       freedoms & FREEDOM_FLUSH_SUBNORMALS ? format->least_normal : format->least * units / 2;
   head->narrow_largest = format->largest;
@@ -168,6 +170,27 @@ Enclosure head_result(const Head *head, double lo, double hi) {
   return enclosure_of_sums(&head->rounding, (Real){lo, -1}, (Real){hi, 1});
 }
 
+double head_half_ulp(const Head *head, double magnitude) {
+  return greater(double_of_bits(bits_of_double(magnitude) >> 52 << 52) * head->narrow_unit,
+                 head->narrow_tiny);
+}
+
+double head_rounding_error(const Head *head, double middle, double radius) {
+  double half = head_half_ulp(head, fabs(middle) + radius),
+         step = 2 * head_half_ulp(head, fabs(middle));
+  bool is_to_nearest =
+      head->narrow_unit == encoding_formats[head->node->outer].unit && step > 2 * head->narrow_tiny;
+  return is_to_nearest ? lesser(half, fabs(middle - step * rint(middle / step)) + radius) : half;
+}
+
+// What rounding the dot product, and then the scaled one, adds to the radius of a score.
+static double rounded_radius(const Head *head, double dot, double radius) {
+  double scale = fabs(head->attention->scale);
+  radius = (radius + head_rounding_error(head, dot, radius)) * scale;
+  bool is_exact = is_ordinary(scale) && quantum_of(scale) == scale;
+  return radius + (is_exact ? head->narrow_tiny : head_rounding_error(head, dot * scale, radius));
+}
+
 // The hyperbolic tangent has a slope of at most 1, so the radius only gains its own error.
 static void scale_scores(Head *head) {
   const InnerError *error = &head->error;
@@ -178,13 +201,18 @@ static void scale_scores(Head *head) {
     lost += width * fabs(scale) * encoding_formats[head->node->outer].least_normal;
   double of_cap = cap * ((2 * error->tanh.ulp + 2) * error->step + error->tanh.absolute +
                          error->other_absolute + error->tiny);
+  bool rounds = head->attention->rounds_scores;
   for (int64_t i = 0; i < head->queries * head->keys; i++) {
     double middle = head->scores.middle[i] * scale,
            radius = head->scores.radius[i] * fabs(scale) + lost;
+    if (rounds)
+      radius = rounded_radius(head, head->scores.middle[i], head->scores.radius[i]) + lost;
     radius += (fabs(middle) + radius) * (3 * error->step + (cap != 0) * error->divide);
     if (cap != 0)
       middle = cap * tanh(middle / cap),
       radius = lesser(radius, 2 * cap) + of_cap + 4 * error->step * cap;
+    // The quotient, the tangent and the product are each rounded.
+    if (cap != 0 && rounds) radius += 3 * head->narrow_unit * (fabs(middle) + radius);
     head->scores.middle[i] = middle;
     head->scores.radius[i] = radius;
   }
@@ -200,6 +228,8 @@ static unsigned apply_mask(const Head *head, Enclosure mask, double *lo, double 
     return 0;
   }
   double rounding = 4 * head->error.step * finite_magnitude(mask);
+  if (head->attention->rounds_scores && rounding > 0)
+    rounding += head_half_ulp(head, greater(fabs(*lo), fabs(*hi)) + finite_magnitude(mask));
   *lo = mask.flags & MAY_BE_MINUS_INFINITY || !has_finite(mask) ? -INFINITY
                                                                 : *lo + finite_lo(mask) - rounding;
   *hi = has_finite(mask) ? *hi + finite_hi(mask) + rounding : -INFINITY;
@@ -230,6 +260,19 @@ static void note_special_scores(Head *head, int64_t i, const double *lo, const d
   }
 }
 
+// The distance from the maximum is rounded, and then the exponential, the total and its reciprocal.
+// The last two scale a whole row alike, which no change to the scores could, so they are counted
+// with the probabilities.
+static void round_softmax(const Head *head, double *lo, double *hi) {
+  double top = -INFINITY;
+  for (int64_t j = 0; j < head->keys; j++) top = greater(top, hi[j]);
+  for (int64_t j = 0; j < head->keys; j++) {
+    if (lo[j] == -INFINITY) continue;
+    double moved = head_half_ulp(head, top - lo[j]) + 1.01 * head->narrow_unit;
+    lo[j] -= moved, hi[j] += moved;
+  }
+}
+
 static void score_row(Head *head, int64_t i, bool may_overflow) {
   const FlatNode *node = head->node;
   int64_t query = head->first + i, keys = head->keys;
@@ -250,6 +293,7 @@ static void score_row(Head *head, int64_t i, bool may_overflow) {
   }
   for (int64_t j = keys; head->attention->has_mask && j < node->length; j++)
     *flags |= apply_mask(head, head->mask[j].set, &(double){0}, &(double){0});
+  if (head->attention->rounds_softmax) round_softmax(head, lo, hi);
   note_special_scores(head, i, lo, hi);
   // Frameworks give 0, NaN or the mean of the values for a query that has no key left.
   if (floor == -INFINITY) *flags |= IS_UNSPECIFIED;
@@ -294,6 +338,14 @@ static void multiply_scores(Head *head, double relative) {
       head->scores.radius[i * head->keys + j] = relative * norms[i] * keys->norms[j];
 }
 
+static bool rounded_score_may_overflow(const Head *head, int64_t i) {
+  if (!head->attention->rounds_scores) return false;
+  const HeadOperand *keys = &head->in[KEYS];
+  double reach =
+      head->in[QUERIES].norms[head->first + i] * largest_of_norms(keys->norms, keys->rows);
+  return !(reach * greater(1, fabs(head->attention->scale)) * 1.01 < head->narrow_largest);
+}
+
 void head_score_block(Head *head, int64_t first) {
   const FlatNode *node = head->node;
   const HeadOperand *queries = &head->in[QUERIES], *keys = &head->in[KEYS];
@@ -313,5 +365,7 @@ void head_score_block(Head *head, int64_t first) {
   double limit = lesser(head->error.largest, head->error.largest_sum);
   if (head->rounding.freedoms & FREEDOM_NARROW_PRODUCTS)
     limit = lesser(limit, encoding_formats[node->outer].largest);
-  for (int64_t i = 0; i < head->queries; i++) score_row(head, i, !(4 * reach < limit));
+  bool may_overflow = !(4 * reach < limit);
+  for (int64_t i = 0; i < head->queries; i++)
+    score_row(head, i, may_overflow || rounded_score_may_overflow(head, i));
 }

@@ -12,6 +12,9 @@ Rounding enclose_rounding(const Walk *walk, const FlatNode *node) {
   if (freedoms & FREEDOM_TENSOR_CORES) freedoms |= FREEDOM_TRUNCATING_ACCUMULATOR;
   // The subnormals of a storage dtype are most of its range, and no hardware flushes them.
   if (dtype_is_storage(node->type.dtype)) freedoms &= ~FREEDOM_FLUSH_SUBNORMALS;
+  if (walk->program->profile.is_formula && node->prim == PRIM_MAP && node->type.dtype == DT_F32 &&
+      !(freedoms & FREEDOM_STEPWISE))
+    freedoms |= FREEDOM_FLUSH_SUBNORMALS;
   DType dtype = freedoms & FREEDOM_STEPWISE ? node->outer : node->type.dtype;
   return (Rounding){&encoding_formats[dtype], freedoms, node->unrounded};
 }
@@ -39,7 +42,8 @@ Enclosure enclose_factor(const FlatNode *node, unsigned freedoms, int side, Encl
 }
 
 static void loosen(const Walk *walk, const FlatNode *node, Cell *cells, int count) {
-  if (!(walk->program->profile.freedoms & FREEDOMS_ON_VALUES) || !is_float(node->type.dtype))
+  if (!((walk->program->profile.freedoms | node->freedoms) & FREEDOMS_ON_VALUES) ||
+      !is_float(node->type.dtype))
     return;
   Rounding rounding = enclose_rounding(walk, node);
   for (int i = 0; i < count; i++) cells[i].set = enclosure_loosen(&rounding, cells[i].set);
@@ -147,8 +151,8 @@ static Enclosure choose(DType dtype, Enclosure condition, Enclosure a, Enclosure
   return condition.low ? a : b;
 }
 
-static Enclosure apply(const Rounding *rounding, const FlatNode *node, Budget budget, Enclosure a,
-                       Enclosure b, Enclosure c) {
+Enclosure enclose_element(const Rounding *rounding, const FlatNode *node, Budget budget,
+                          Enclosure a, Enclosure b, Enclosure c) {
   GraphOp op = node->op;
   DType from = node->operands[0]->type.dtype, to = node->type.dtype;
   if (op == GRAPH_WHERE) return choose(to, a, b, c);
@@ -193,21 +197,38 @@ static bool map_numbers(GraphOp op, bool is_single, const Cell *a, const Cell *b
   return is_ordinary(result);
 }
 
+// Real tensors are widened before almost every step.
+static bool changes_nothing(const Walk *walk, const FlatNode *node) {
+  DType from = node->operands[0]->type.dtype, to = node->type.dtype;
+  return node->op == GRAPH_CAST && is_narrow_float(from) && (to == DT_F32 || to == DT_F64) &&
+         flat_is_fused_step(node) && !node->slack && !node->saturates &&
+         !(walk->program->profile.freedoms &
+           (FREEDOMS_ON_VALUES | FREEDOM_REASSOCIATE | FREEDOM_STEPWISE));
+}
+
 static void map(Walk *walk, const FlatNode *node, Positions positions, Cell *out) {
+  if (changes_nothing(walk, node)) {
+    walk_read(walk, node->operands[0], positions, out);
+    return;
+  }
   Cell operands[3][BLOCK];
   int last = node->operand_count - 1;
   CHECK(last >= 0, "an elementwise op has no operand");
   for (int k = 0; k <= last; k++) walk_read(walk, node->operands[k], positions, operands[k]);
-  const Cell *a = operands[0], *b = last > 0 ? operands[1] : a, *c = operands[last];
+  Cell *a = operands[0], *b = last > 0 ? operands[1] : a, *c = operands[last];
   Rounding rounding = enclose_rounding(walk, node);
   Budget budget = walk->program->profile.budgets[node->op];
   DType dtype = node->type.dtype;
   bool is_plain = is_float(dtype) && !is_narrow_float(dtype) && !node->unrounded &&
                   !(rounding.freedoms & ~FREEDOMS_STRICT) && budget.ulp == 0 &&
                   budget.absolute == 0;
-  for (int i = 0; i < positions.count; i++)
-    if (!is_plain || !map_numbers(node->op, dtype == DT_F32, &a[i], &b[i], &out[i]))
-      out[i].set = apply(&rounding, node, budget, a[i].set, b[i].set, c[i].set);
+  if (walk->program->profile.is_formula && is_float(dtype)) {
+    enclose_formula_steps(&rounding, node, budget, (Cell *[]){a, b, c}, positions.count, out);
+  } else {
+    for (int i = 0; i < positions.count; i++)
+      if (!is_plain || !map_numbers(node->op, dtype == DT_F32, &a[i], &b[i], &out[i]))
+        out[i].set = enclose_element(&rounding, node, budget, a[i].set, b[i].set, c[i].set);
+  }
   for (int i = 0; walk->keeps_spread && i < positions.count; i++)
     spread_map(&rounding, node, &a[i], &b[i], &c[i], &out[i]);
   loosen(walk, node, out, positions.count);

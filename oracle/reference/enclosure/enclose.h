@@ -57,3 +57,11 @@ void spread_accumulate(Spread *sum, Spread term);
 void spread_settle(const Rounding *rounding, const FloatFormat *accumulator, Spread spread,
                    Cell *out);
 Spread spread_either(const Cell *a, const Cell *b);
+
+// One element of an elementwise primitive. An operand that it lacks repeats one that it has.
+Enclosure enclose_element(const Rounding *rounding, const FlatNode *node, Budget budget,
+                          Enclosure a, Enclosure b, Enclosure c);
+// A block of them, with a float result, in a graph that is read as a formula. It may change the
+// operands.
+void enclose_formula_steps(const Rounding *rounding, const FlatNode *node, Budget budget,
+                           Cell *const *operands, int count, Cell *out);

@@ -37,6 +37,10 @@ bool enclosed_admits(const Enclosed *enclosed, int64_t index, uint64_t bits) {
   return is_ordinary(value) ? x.lo <= value && value <= x.hi : x.flags & flag_of(value);
 }
 
+bool enclosed_may_be(const Enclosed *enclosed, int64_t index, double special) {
+  return is_float(dtype_of(enclosed)) && element(enclosed, index).flags & flag_of(special);
+}
+
 ElementClass enclosed_class(const Enclosed *enclosed, int64_t index) {
   Enclosure x = element(enclosed, index);
   DType dtype = dtype_of(enclosed);

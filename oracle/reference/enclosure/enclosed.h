@@ -26,6 +26,7 @@ typedef enum {
 
 const TensorType *enclosed_type(const Enclosed *enclosed);
 bool enclosed_admits(const Enclosed *enclosed, int64_t index, uint64_t bits);
+bool enclosed_may_be(const Enclosed *enclosed, int64_t index, double special); // NaN or an infinity
 ElementClass enclosed_class(const Enclosed *enclosed, int64_t index);
 // `resolution` is (hi - lo) / (|hi| + |lo|): 0 for one value, and infinite for a blind element.
 ElementSight enclosed_sight(const Enclosed *enclosed, int64_t index, double *resolution);

@@ -84,26 +84,33 @@ static void split_element(Matmul *m, Matrix *matrix, int64_t at, Line *line, con
   matrix->ceiling[at] = isinf(line->largest) ? 0 : own.ceiling;
 }
 
-// The usual large operand, an f32 input that no freedom touches, needs no cells.
+// An operand's plain bits, also from under a cast that widens them.
+static const Tensor *plain_source(const Matmul *m, const FlatNode *node) {
+  while ((node->prim == PRIM_VIEW && !node->view) ||
+         (node->prim == PRIM_MAP && node->op == GRAPH_CAST && node->type.dtype == DT_F32 &&
+          is_narrow_float(node->operands[0]->type.dtype) && !node->slack && !node->saturates)) {
+    if (m->walk->slots.items[node->id].loaded) break;
+    node = node->operands[0];
+  }
+  return m->walk->slots.items[node->id].may_be_wider ? NULL : walk_packed(m->walk, node);
+}
+
+// The usual large operand, an input that no freedom touches, needs no cells.
 static bool split_plain(Matmul *m, Matrix *matrix) {
-  const Tensor *packed = walk_packed(m->walk, matrix->node);
-  if (!packed || packed->type.dtype != DT_F32 || m->product.freedoms & ~FREEDOMS_STRICT)
-    return false;
-  const float *next = (const float *)packed->data + m->batch * matrix->rows * matrix->columns;
-  double *middle = matrix->middle;
+  const Tensor *packed = plain_source(m, matrix->node);
+  if (!packed || m->product.freedoms & ~(FREEDOMS_STRICT | FREEDOMS_FUSED)) return false;
+  int64_t first = m->batch * matrix->rows * matrix->columns, at = 0;
   for (int64_t row = 0; row < matrix->rows; row++)
-    for (int64_t column = 0; column < matrix->columns; column++) {
+    for (int64_t column = 0; column < matrix->columns; column++, at++) {
       Line *line = &matrix->lines[matrix->by_rows ? row : column];
-      double value = *next++;
+      double value = encoding_decode(packed->type.dtype, tensor_bits(packed, first + at));
       if (!isfinite(value)) return false;
-      matrix->signs[middle - matrix->middle] = value > 0   ? MAY_BE_POSITIVE
-                                               : value < 0 ? MAY_BE_NEGATIVE
-                                                           : MAY_BE_NOUGHT;
-      *middle++ = value;
+      matrix->signs[at] = (value > 0) * MAY_BE_POSITIVE | (value < 0) * MAY_BE_NEGATIVE |
+                          (value == 0) * MAY_BE_NOUGHT;
+      matrix->middle[at] = value;
       line->largest = greater(line->largest, fabs(value));
       line->nonzero += value != 0;
-      if (is_ordinary(value) && quantum_of(value) < line->quantum)
-        line->quantum = quantum_of(value);
+      if (value != 0) line->quantum = lesser(line->quantum, quantum_of(value));
     }
   return true;
 }
@@ -122,6 +129,7 @@ static void split(Matmul *m, Matrix *matrix) {
   if (matrix->radius) zeroed(m, matrix->radius, elements);
   for (int64_t i = 0; i < line_count; i++) matrix->lines[i] = (Line){.quantum = INFINITY};
   if (split_plain(m, matrix)) return;
+  for (int64_t i = 0; i < line_count; i++) matrix->lines[i].nonzero = 0;
   for (int64_t start = 0, row = 0, column = 0; start < elements; start += BLOCK) {
     Cell block[BLOCK];
     int count = block_length(elements - start);
@@ -353,6 +361,39 @@ static void write_row(Matmul *m, int64_t row, bool bounds, Stored *out) {
   }
 }
 
+// False when some element is not one number.
+static bool read_integers(Matmul *m, Matrix *matrix, double *largest) {
+  int64_t elements = matrix->rows * matrix->columns;
+  if (!matrix->middle) matrix->middle = zeroed(m, NULL, elements);
+  *largest = 0;
+  for (int64_t start = 0; start < elements; start += BLOCK) {
+    Cell block[BLOCK];
+    int count = block_length(elements - start);
+    walk_read_run(m->walk, matrix->node, m->batch * elements + start, count, block);
+    for (int i = 0; i < count; i++) {
+      Enclosure x = block[i].set;
+      if (x.low != x.high || x.flags & IS_UNSPECIFIED) return false;
+      double value = matrix->middle[start + i] = element_to_double(matrix->node->type.dtype, x.low);
+      *largest = greater(*largest, fabs(value));
+    }
+  }
+  return true;
+}
+
+// Where no partial sum can pass 2^53, dgemm is exact. False when it is not, or is not worth a call.
+static bool write_integer_product(Matmul *m, Stored *out) {
+  double a, b;
+  if (m->shape.length < BLOCK || m->node->type.dtype == DT_BOOL || !read_integers(m, &m->a, &a) ||
+      !read_integers(m, &m->b, &b) || !(a * b * (double)m->shape.length < 0x1p53))
+    return false;
+  m->middle = product_of(m, m->a.middle, m->b.middle, m->middle);
+  for (int64_t at = 0; at < m->shape.rows * m->shape.columns; at++) {
+    uint64_t bits = (uint64_t)(int64_t)m->middle[at] & mask_of(m->node->type.dtype);
+    enclose_write(m->walk, out, (Cell){.set = enclosure_of_bits(bits)});
+  }
+  return true;
+}
+
 static void prepare_error_terms(Matmul *m) {
   const FloatFormat *format = m->product.format;
   double length = (double)m->shape.length;
@@ -370,15 +411,26 @@ static bool is_bounded_by_blas(const Walk *walk, const FlatNode *node) {
          !enclose_accumulator(walk, node).in_order;
 }
 
+static bool is_widened_byte(const FlatNode *x) {
+  while (x->prim == PRIM_VIEW || x->prim == PRIM_PAD ||
+         (x->prim == PRIM_MAP && x->op == GRAPH_CAST))
+    x = x->operands[0];
+  return dtype_info[x->type.dtype].bytes == 1;
+}
+
 bool enclose_affords_matmul(const Walk *walk, const FlatNode *node, Error *err) {
   if (node->prim == PRIM_ATTENTION)
     return walk_can_afford(node, flat_times(flat_times(node->batches, node->rows), node->length),
                            MAX_SCORES, err) &&
            walk_can_afford(node, (int64_t)lesser(flat_products(node), 0x1p62), MAX_BLAS_TERMS, err);
   int64_t widest = node->rows > node->columns ? node->rows : node->columns;
+  // Products of bytes add up exactly in dgemm.
+  bool of_bytes = !is_float(node->type.dtype) && is_widened_byte(node->operands[0]) &&
+                  is_widened_byte(node->operands[1]);
   return walk_can_afford(node, flat_times(widest, node->length), MAX_MATRIX, err) &&
-         walk_can_afford(node, flat_times(node->elements, node->length),
-                         is_bounded_by_blas(walk, node) ? MAX_BLAS_TERMS : MAX_LOOP_TERMS, err);
+         walk_can_afford(
+             node, flat_times(node->elements, node->length),
+             of_bytes || is_bounded_by_blas(walk, node) ? MAX_BLAS_TERMS : MAX_LOOP_TERMS, err);
 }
 
 // A product of narrow factors is exact, or is rounded to the accumulator, unless the profile lets
@@ -413,6 +465,7 @@ bool enclose_matmul(Walk *walk, const FlatNode *node, Stored *out, Error *err) {
   if (bounds) prepare_error_terms(&m);
   for (; m.batch < node->batches; m.batch++) {
     m.a.has_cells = m.b.has_cells = false;
+    if (!is_float(node->type.dtype) && write_integer_product(&m, out)) continue;
     if (bounds) multiply_parts(&m);
     for (int64_t row = 0; row < node->rows; row++) {
       write_row(&m, row, bounds, out);

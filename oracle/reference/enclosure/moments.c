@@ -11,22 +11,25 @@ typedef struct {
 
 static RowMoments moments_of(const Cell *row, int64_t length) {
   RowMoments m = {.count = (long double)length, .is_finite = length > 0};
+  double largest = 0;
   for (int64_t i = 0; i < length; i++) {
     Enclosure x = row[i].set;
     m.flags |= x.flags;
     m.is_finite &= has_finite(x);
-    m.mean += ((long double)finite_lo(x) + finite_hi(x)) / (2 * m.count);
-    m.positive += greater(finite_hi(x), 0) / m.count;
-    m.negative += greater(-finite_lo(x), 0) / m.count;
-    m.largest = fmaxl(m.largest, finite_magnitude(x));
+    m.mean += (long double)finite_lo(x) + finite_hi(x);
+    m.positive += greater(finite_hi(x), 0);
+    m.negative += greater(-finite_lo(x), 0);
+    largest = greater(largest, finite_magnitude(x));
   }
+  m.mean /= 2 * m.count, m.positive /= m.count, m.negative /= m.count, m.largest = largest;
   for (int64_t i = 0; m.is_finite && i < length; i++) {
     long double lo = finite_lo(row[i].set), hi = finite_hi(row[i].set),
                 deviation = (lo + hi) / 2 - m.mean;
-    m.squares += deviation * deviation / m.count;
-    m.radius += (hi - lo) / (2 * m.count);
-    m.squared_radii += (hi - lo) * (hi - lo) / (4 * m.count);
+    m.squares += deviation * deviation;
+    m.radius += hi - lo;
+    m.squared_radii += (hi - lo) * (hi - lo);
   }
+  m.squares /= m.count, m.radius /= 2 * m.count, m.squared_radii /= 4 * m.count;
   return m;
 }
 

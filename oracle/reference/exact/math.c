@@ -2,12 +2,13 @@
 #include <math.h>
 #include <mpfr.h>
 
+#include "engine/base/thread.h"
 #include "oracle/reference/exact/concrete.h"
 #include "oracle/reference/numbers/functions.h"
 
 enum { PRECISE_BITS = 256 };
 
-static Quad precisely(GraphOp op, double x, double y) {
+static Quad evaluate_in_mpfr(GraphOp op, double x, double y) {
   MPFR_DECL_INIT(value, PRECISE_BITS);
   MPFR_DECL_INIT(other, PRECISE_BITS);
   mpfr_set_d(value, x, MPFR_RNDN);
@@ -22,6 +23,23 @@ static Quad precisely(GraphOp op, double x, double y) {
   mpfr_set_ld(other, leading, MPFR_RNDN);
   mpfr_sub(value, value, other, MPFR_RNDN);
   return quad_add_to_odd(leading, mpfr_get_ld(value, MPFR_RNDN));
+}
+
+static void free_mpfr_caches(void) { mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE); }
+
+// A host that uses MPFR itself shares this thread's exponent range, flags and caches.
+static Quad precisely(GraphOp op, double x, double y) {
+  static _Thread_local ThreadCleanup cleanup = {.run = free_mpfr_caches};
+  thread_at_exit(&cleanup);
+  mpfr_exp_t least = mpfr_get_emin(), most = mpfr_get_emax();
+  mpfr_flags_t flags = mpfr_flags_save();
+  mpfr_set_emin(MPFR_EMIN_DEFAULT);
+  mpfr_set_emax(MPFR_EMAX_DEFAULT);
+  Quad result = evaluate_in_mpfr(op, x, y);
+  mpfr_set_emin(least);
+  mpfr_set_emax(most);
+  mpfr_flags_restore(flags, MPFR_FLAGS_ALL);
+  return result;
 }
 
 static bool is_special(Quad x) { return x == 0 || !quad_is_finite(x); }

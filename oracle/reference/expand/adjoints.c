@@ -62,8 +62,9 @@ FlatNode *compose_share(FlatProgram *p, FlatNode *g, FlatNode *hits, unsigned ax
   return only_where(p, hits, compose_divide_by_count(p, g, ties));
 }
 
-static FlatNode *pow_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
-  FlatNode *a = y->origin.inputs[0], *b = y->origin.inputs[1];
+static FlatNode *pow_adjoint(FlatProgram *p, const Origin *origin, FlatNode *y, FlatNode *g,
+                             int input) {
+  FlatNode *a = origin->inputs[0], *b = origin->inputs[1];
   if (input == 0) {
     FlatNode *lower = compose_binary(p, GRAPH_POW, a, compose_with(p, GRAPH_SUB, b, 1));
     FlatNode *slope = mul(p, g, mul(p, b, lower));
@@ -84,9 +85,10 @@ static FlatNode *extreme_adjoint(FlatProgram *p, const Origin *origin, FlatNode 
 }
 
 // In the result's shape.
-static FlatNode *elementwise_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
-  FlatNode **in = y->origin.inputs, *x = in[0];
-  switch (y->origin.op) {
+static FlatNode *elementwise_adjoint(FlatProgram *p, const Origin *origin, FlatNode *y, FlatNode *g,
+                                     int input) {
+  FlatNode **in = origin->inputs, *x = in[0];
+  switch (origin->op) {
   case GRAPH_NEG: return neg(p, g);
   case GRAPH_ADD: return g;
   case GRAPH_SUB: return input ? neg(p, g) : g;
@@ -109,7 +111,7 @@ static FlatNode *elementwise_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, i
     FlatNode *bell = compose_unary(p, GRAPH_EXP, neg(p, mul(p, x, x)));
     return mul(
         p, g,
-        compose_with(p, GRAPH_MUL, bell, y->origin.op == GRAPH_ERF ? M_2_SQRTPIl : -M_2_SQRTPIl));
+        compose_with(p, GRAPH_MUL, bell, origin->op == GRAPH_ERF ? M_2_SQRTPIl : -M_2_SQRTPIl));
   }
   case GRAPH_RSQRT: return WITH(MUL, divide(p, mul(p, g, y), x), -0.5);
   case GRAPH_EXPM1: return mul(p, g, UNARY(EXP, x));
@@ -130,11 +132,11 @@ static FlatNode *elementwise_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, i
     return input ? zeros_like(p, g) : mul(p, mul(p, g, UNARY(SIGN, x)), UNARY(SIGN, y));
   case GRAPH_FMOD:
     return input ? neg(p, mul(p, g, UNARY(ROUND, divide(p, BINARY(SUB, x, y), in[1])))) : g;
-  case GRAPH_POW: return pow_adjoint(p, y, g, input);
+  case GRAPH_POW: return pow_adjoint(p, origin, y, g, input);
   case GRAPH_ABS: return mul(p, g, compose_unary(p, GRAPH_SIGN, x));
   case GRAPH_RELU: return only_where(p, compose_with(p, GRAPH_GT, x, 0), g);
   case GRAPH_MAXIMUM:
-  case GRAPH_MINIMUM: return extreme_adjoint(p, &y->origin, g, input);
+  case GRAPH_MINIMUM: return extreme_adjoint(p, origin, g, input);
   case GRAPH_WHERE: return input == 1 ? only_where(p, x, g) : except_where(p, x, g);
   case GRAPH_CAST: return compose_cast(p, GRAPH_CAST, g, x->type.dtype);
   case ANY_OF(ROUNDING_OPS):
@@ -146,7 +148,26 @@ static FlatNode *elementwise_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, i
   case ANY_OF(SOURCE_OPS):
   case ANY_OF(TENSOR_OPS): break;
   }
-  UNREACHABLE("%s has no adjoint", graph_op_info[y->origin.op].name);
+  UNREACHABLE("%s has no adjoint", graph_op_info[origin->op].name);
+}
+
+// A framework differentiates a statement in f16 or bf16 from the result that it saved, with steps
+// in that dtype, and by a formula of its own.
+static FlatNode *narrow_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
+  GraphOp op = y->origin.op;
+  DType narrow = y->narrowed->type.dtype;
+  FlatNode *saved = CAST(y->narrowed, y->type.dtype);
+  int first = p->nodes.count;
+  FlatNode *adjoint = elementwise_adjoint(p, &y->origin, saved, g, input);
+  bool is_one_step = op == GRAPH_ADD || op == GRAPH_SUB || op == GRAPH_MUL;
+  for (int id = first; !is_one_step && id < p->nodes.count; id++) {
+    FlatNode *step = p->nodes.items[id];
+    if (step->prim == PRIM_MAP && is_float(step->type.dtype) && step->op != GRAPH_WHERE)
+      step->slack = encoding_formats[narrow].unit;
+  }
+  // It is stored before it is summed over a broadcast.
+  bool is_summed = y->origin.inputs[input]->elements != y->elements;
+  return is_summed ? CAST(CAST(adjoint, narrow), y->type.dtype) : adjoint;
 }
 
 static FlatNode *reduction_adjoint(FlatProgram *p, const Origin *origin, FlatNode *g) {
@@ -181,6 +202,11 @@ static FlatNode *matmul_adjoint(FlatProgram *p, const Origin *origin, FlatNode *
   g = compose_reshape(p, g, &shape);
   FlatNode *product =
       input ? compose_matmul(p, transposed(p, a), g) : compose_matmul(p, g, transposed(p, b));
+  // In a formula, each batch's product may be stored in the operand's dtype before they are summed.
+  const FlatNode *own = origin->inputs[input];
+  if (p->profile.is_formula && product->elements != own->elements && own->op == GRAPH_CAST &&
+      is_float(own->operands[0]->type.dtype) && !dtype_is_storage(own->operands[0]->type.dtype))
+    product = CAST(CAST(product, own->operands[0]->type.dtype), product->type.dtype);
   return compose_reshape(p, compose_unbroadcast(p, product, &(input ? b : a)->type),
                          &origin->inputs[input]->type);
 }
@@ -239,7 +265,10 @@ FlatNode *compose_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, int input) {
   case GRAPH_EXPAND: return compose_unbroadcast(p, g, type);
   case ANY_OF(ELEMENTWISE_OPS):
   case ANY_OF(CONVERSION_OPS):
-    return compose_unbroadcast(p, elementwise_adjoint(p, y, g, input), type);
+    return compose_unbroadcast(p,
+                               y->narrowed ? narrow_adjoint(p, y, g, input)
+                                           : elementwise_adjoint(p, origin, y, g, input),
+                               type);
   // These pass no gradient, or are written in terms of other ops.
   case ANY_OF(SOURCE_OPS):
   case ANY_OF(RANDOM_OPS):

@@ -40,6 +40,8 @@ FlatNode *compose_textbook_form(FlatProgram *p, GraphOp op, FlatNode *x);
 FlatNode *compose_activation(FlatProgram *p, GraphOp op, FlatNode *x, bool approximate);
 FlatNode *compose_softmax(FlatProgram *p, GraphOp op, FlatNode *x, unsigned axes); // keeps dims
 FlatNode *compose_softmax_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g);
+// Welford's updates leave an error in a mean even where the row's sum is exact. It keeps dims.
+FlatNode *compose_running_mean(FlatProgram *p, FlatNode *x, unsigned axes);
 FlatNode *compose_norm(FlatProgram *p, FlatNode *x, FlatNode *weight, FlatNode *bias,
                        long double eps);
 // `operands` ends with the mask, which may be NULL.
@@ -49,6 +51,8 @@ FlatNode *compose_attention_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, in
 // `operands` ends with the zero point, which may be NULL.
 FlatNode *compose_quantisation(FlatProgram *p, GraphOp op, FlatNode *const *operands, DType dtype,
                                int axis, int64_t block);
+// Replaces the two operands of a matmul by what `quantised-activations` lets a kernel multiply.
+void compose_quantised_factors(FlatProgram *p, FlatNode **activations, FlatNode **weights);
 FlatNode *compose_resize(FlatProgram *p, FlatNode *x, const TensorType *shape, ResizeMode mode,
                          ResizeCoordinates coordinates);
 

@@ -38,6 +38,54 @@ static TensorType common_shape(FlatNode *const *operands, int count) {
   return shape;
 }
 
+// The step under `x`, if the formula rounds it to f16 or bf16 on the way. `unit` is that dtype's.
+static FlatNode *narrowed_step(FlatNode *x, double *unit) {
+  *unit = 0;
+  for (; x->prim == PRIM_VIEW || (x->prim == PRIM_MAP && x->op == GRAPH_CAST); x = x->operands[0])
+    if (x->unrounded) *unit = encoding_formats[x->type.dtype].unit;
+  return *unit && x->prim == PRIM_MAP ? x : NULL;
+}
+
+static bool multiplies(GraphOp op) { return op == GRAPH_MUL || op == GRAPH_DIV; }
+static bool adds(GraphOp op) { return op == GRAPH_ADD || op == GRAPH_SUB; }
+
+// For an operand that is spread from f16 or bf16, the unit roundoff of that dtype if a kernel may
+// have it otherwise; else 0. A constant may have been rounded before it came here, and a divisor
+// may be turned into its reciprocal once.
+static double unit_of_spread(const FlatNode *y, int operand) {
+  const FlatNode *x = y->operands[operand];
+  DType narrow = DT_F32;
+  for (; x->prim == PRIM_VIEW || (x->prim == PRIM_MAP && x->op == GRAPH_CAST && narrow == DT_F32);
+       x = x->operands[0])
+    if (is_narrow_float(x->operands[0]->type.dtype)) narrow = x->operands[0]->type.dtype;
+  if (narrow == DT_F32 || dtype_is_storage(narrow)) return 0;
+  bool divides = y->op == GRAPH_DIV && operand == 1 && y->outer == narrow;
+  double unit = encoding_formats[narrow].unit;
+  if (x->prim != PRIM_CONSTANT) return divides && x->elements < y->elements ? unit : 0;
+  double number = fabs(encoding_decode(narrow, x->bits));
+  if (!isnormal(number) || number == exp2(logb(number))) return 0;
+  return unit * ((number != rint(number)) + divides);
+}
+
+// A kernel that computes (a b) c in bf16 as a (b c) rounds as often as the formula, but elsewhere.
+// The steps of a fused op have to be in f32, and get no such slack.
+static void allow_regrouping(FlatNode *y) {
+  for (int i = 0; i < y->operand_count; i++) {
+    double unit;
+    FlatNode *inner = narrowed_step(y->operands[i], &unit);
+    if (inner && adds(y->op) && adds(inner->op)) y->slack += unit, inner->slack += unit;
+    if (inner && multiplies(y->op) && multiplies(inner->op)) y->slack += unit;
+    if (adds(y->op) || multiplies(y->op)) y->slack += unit_of_spread(y, i);
+  }
+}
+
+// A formula's rounding to f16 or bf16 happens or does not, and one to a storage dtype happens.
+static void settle_rounding(FlatNode *y) {
+  if (!is_narrow_float(y->type.dtype)) return;
+  y->freedoms &= ~FREEDOM_WIDE_INTERMEDIATES;
+  y->unrounded = !dtype_is_storage(y->type.dtype);
+}
+
 static FlatNode *map_to(FlatProgram *p, GraphOp op, FlatNode *const *operands, int count,
                         DType dtype) {
   FlatNode node = {.prim = PRIM_MAP, .op = op, .uniform_axes = ~0U}, *expanded[3];
@@ -49,7 +97,14 @@ static FlatNode *map_to(FlatProgram *p, GraphOp op, FlatNode *const *operands, i
     node.uniform_axes &= expanded[i]->uniform_axes;
   }
   node.type.dtype = dtype;
-  return flat_derive(p, flat_append(p, &node, expanded, count), op, operands, count);
+  FlatNode *y = flat_append(p, &node, expanded, count);
+  if (p->profile.is_formula && p->scope.freedoms) {
+    if (op == GRAPH_CAST)
+      settle_rounding(y);
+    else if (!p->scope.is_inside_op)
+      allow_regrouping(y);
+  }
+  return flat_derive(p, y, op, operands, count);
 }
 
 // A tensor core, or a fused op, may start a sum's accumulator from what is added to the sum.
@@ -72,7 +127,11 @@ FlatNode *compose_map(FlatProgram *p, GraphOp op, FlatNode *const *operands, int
       map_to(p, op, operands, count, compares ? DT_BOOL : operands[count - 1]->type.dtype);
   FlatNode *other =
       op == GRAPH_ADD ? accumulated_sum(p, y, operands) : compose_textbook_form(p, op, operands[0]);
-  return other ? flat_derive(p, compose_either(p, y, other), op, operands, count) : y;
+  if (!other) return y;
+  // A sum that starts from the addend may also add it last, and a formula asks no more of it.
+  bool stands_alone = op == GRAPH_ADD && p->profile.is_formula && !y->slack;
+  return flat_derive(p, stands_alone ? compose_identity(p, other) : compose_either(p, y, other), op,
+                     operands, count);
 }
 
 FlatNode *compose_unary(FlatProgram *p, GraphOp op, FlatNode *x) {

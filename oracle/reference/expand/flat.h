@@ -55,6 +55,7 @@ typedef enum { QUERIES, KEYS, VALUES_OF_KEYS, MASK, RESULT_GRADIENT } AttentionO
 typedef struct {
   double scale, softcap; // a softcap of 0 is none
   bool causal, has_mask;
+  bool rounds_scores, rounds_softmax; // each of their steps, to the dtype of the values
   bool is_gradient;
   AttentionOperand by; // of a gradient
 } Attention;
@@ -87,7 +88,7 @@ struct FlatNode {
   // What an add reads in place of this node: the unrounded product, if FMA contraction may apply,
   // and otherwise the node itself.
   FlatNode *contractible;
-  bool unrounded;      // a product that is another node's `contractible`
+  bool unrounded;      // its rounding may be left out, as in another node's `contractible`
   bool padding;        // a constant that a window may leave out
   bool undecided;      // a bool constant that may be either, and is true in an exact result
   bool saturates;      // a cast
@@ -97,6 +98,12 @@ struct FlatNode {
   bool descending;     // a sort
   unsigned freedoms;   // beyond the profile's
   unsigned conditions; // a comparison that is enclosed as whether its operand may meet one of these
+  int64_t block;       // of a dequantize's result: the elements that share its outermost scale
+
+  // These two are for a formula. A statement in f16 or bf16 is computed in f32, and then narrowed.
+  FlatNode *narrowed;
+  // The share of its result, or of a sum's operands, by which a rounding to `outer` may move it.
+  double slack;
 
   unsigned uniform_axes; // along which every element is alike
   bool lazy;             // computed where it is read, and not stored
@@ -119,6 +126,7 @@ struct FlatNode {
 typedef struct {
   unsigned freedoms; // none outside a fused op
   DType outer;
+  bool is_inside_op; // and not only a statement of a formula
 } FusedScope;
 
 typedef struct {

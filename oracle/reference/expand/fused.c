@@ -6,7 +6,9 @@
 
 FusedScope compose_enter(FlatProgram *p, DType outer) {
   FusedScope around = p->scope;
-  if (!around.freedoms || is_narrow_float(outer)) p->scope = (FusedScope){FREEDOMS_FUSED, outer};
+  if (!around.freedoms || is_narrow_float(outer))
+    p->scope = (FusedScope){FREEDOMS_FUSED, .outer = outer};
+  p->scope.is_inside_op = true;
   return around;
 }
 
@@ -93,7 +95,7 @@ static FlatNode *softplus(FlatProgram *p, FlatNode *x) {
   return flat_derive(p, compose_either(p, y, WITH(MAXIMUM, direct, 0)), GRAPH_SOFTPLUS, &x, 1);
 }
 
-FlatNode *compose_activation(FlatProgram *p, GraphOp op, FlatNode *x, bool approximate) {
+static FlatNode *activation(FlatProgram *p, GraphOp op, FlatNode *x, bool approximate) {
   DType dtype = x->type.dtype;
   x = compose_widen(p, x, inner_dtype(dtype));
   FusedScope around = compose_enter(p, dtype);
@@ -102,6 +104,16 @@ FlatNode *compose_activation(FlatProgram *p, GraphOp op, FlatNode *x, bool appro
                 : approximate        ? gated(p, x, approximate_normal_cdf(p, x))
                                      : gated(p, x, normal_cdf(p, x));
   return compose_leave(p, around, y, dtype);
+}
+
+FlatNode *compose_activation(FlatProgram *p, GraphOp op, FlatNode *x, bool approximate) {
+  FlatNode *y = activation(p, op, x, approximate);
+  DType dtype = x->type.dtype;
+  if (!approximate || !(p->profile.freedoms & FREEDOM_GELU_TABLE) || dtype == DT_F16) return y;
+  // The table has an entry for each f16, and that entry is an f16 too.
+  FlatNode *entry = CAST(activation(p, op, CAST(x, DT_F16), true), dtype);
+  FlatNode *has_entry = WITH(LT, UNARY(ABS, x), encoding_formats[DT_F16].largest);
+  return compose_either(p, y, compose_where(p, has_entry, entry, y));
 }
 
 static FlatNode *softmax_primitive(FlatProgram *p, GraphOp op, FlatNode *x, unsigned axes) {
@@ -143,8 +155,7 @@ FlatNode *compose_softmax_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g) {
                 BINARY(SUB, g, compose_reduce(p, GRAPH_SUM, BINARY(MUL, g, saved), axes, true)));
 }
 
-// Welford's updates leave an error in the mean even where the row's sum is exact.
-static FlatNode *running_mean(FlatProgram *p, FlatNode *x, unsigned axes) {
+FlatNode *compose_running_mean(FlatProgram *p, FlatNode *x, unsigned axes) {
   return compose_either(
       p, compose_reduce(p, GRAPH_MEAN, x, axes, true),
       compose_on_rows(p, (FlatNode){.prim = PRIM_MOMENT, .op = GRAPH_MEAN}, x, axes, true));
@@ -159,7 +170,7 @@ FlatNode *compose_norm(FlatProgram *p, FlatNode *x, FlatNode *weight, FlatNode *
   weight = compose_widen(p, weight, inner);
   if (bias) bias = compose_widen(p, bias, inner);
   FusedScope around = compose_enter(p, dtype);
-  FlatNode *centred = bias ? BINARY(SUB, x, running_mean(p, x, axes)) : x;
+  FlatNode *centred = bias ? BINARY(SUB, x, compose_running_mean(p, x, axes)) : x;
   FlatNode *variance = compose_reduce(p, GRAPH_MEAN, BINARY(MUL, centred, centred), axes, true);
   if (bias)
     variance = compose_standing_for(

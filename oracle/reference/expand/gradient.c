@@ -72,7 +72,7 @@ static FlatNode *sweep(FlatProgram *p, FlatNode *loss, FlatNode *x) {
     if (!swept[i].contributions.count) continue;
     FlatNode *y = p->nodes.items[x->id + i];
     // The adjoint of a fused op's step is such a step too.
-    p->scope = flat_is_fused_step(y) ? (FusedScope){FREEDOMS_FUSED, y->outer} : around;
+    p->scope = flat_is_fused_step(y) ? (FusedScope){FREEDOMS_FUSED, .outer = y->outer} : around;
     if (y != x && is_idle_adjoint(y)) {
       LIST_EACH (FlatNode *const, part, swept[i].contributions) contribute(p, swept, x, y, *part);
       continue;

@@ -21,7 +21,8 @@ Reference *reference_new(const Graph *graph, const Profile *profile) {
   reference->typer.graph = graph;
   program->profile = *profile;
   reference->enclosures =
-      (Walk){program, &enclose_domain, .keeps_spread = profile->freedoms & FREEDOM_REASSOCIATE};
+      (Walk){program, &enclose_domain, .keeps_spread = profile->freedoms & FREEDOM_REASSOCIATE,
+             .reuses_blocks = true};
   reference->exact = (Walk){program, &concrete_domain, .context = NULL};
   return reference;
 }
@@ -32,6 +33,10 @@ void reference_free(Reference *reference) {
   walk_free(&reference->exact);
   arena_free(&reference->typer.program.arena);
   free(reference);
+}
+
+void reference_use_only_for_types(Reference *reference) {
+  reference->typer.is_only_for_types = true;
 }
 
 void reference_retract(Reference *reference) {
@@ -88,6 +93,14 @@ TensorType reference_type(const Reference *reference, ValueId value) {
 
 bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis) {
   return reference->typer.values.items[value].shape.sizes[axis].polynomial;
+}
+
+Extent reference_axis_size(const Reference *reference, ValueId value, int axis) {
+  return reference->typer.values.items[value].shape.sizes[axis];
+}
+
+Extent reference_size(const Reference *reference, ValueId size) {
+  return reference->typer.values.items[size].size;
 }
 
 bool reference_axis_has_size(const Reference *reference, ValueId value, int axis, ValueId size) {

@@ -4,6 +4,7 @@
 
 #include "oracle/reference/enclosure/enclosed.h"
 #include "oracle/reference/profile/profile.h"
+#include "oracle/reference/typing/extent.h"
 
 typedef struct Reference Reference;
 
@@ -12,6 +13,9 @@ typedef struct Reference Reference;
 Reference *reference_new(const Graph *graph, const Profile *profile);
 void reference_free(Reference *reference);
 static inline void release_scoped_Reference(Reference **reference) { reference_free(*reference); }
+
+// From now on an input needs no contents, and no value may be asked for.
+void reference_use_only_for_types(Reference *reference);
 
 // Types the nodes that it has not seen yet, at the graph's own bindings, and checks the outputs and
 // the `expect` lines against the limits and types. ERROR_INVALID, with its place, leaves the
@@ -23,6 +27,9 @@ void reference_retract(Reference *reference);
 TensorType reference_type(const Reference *reference, ValueId value);
 // Whether the size of `axis` is symbolic.
 bool reference_axis_is_symbolic(const Reference *reference, ValueId value, int axis);
+// The size of `axis`, and that which a value stands for, as polynomials in the vars.
+Extent reference_axis_size(const Reference *reference, ValueId value, int axis);
+Extent reference_size(const Reference *reference, ValueId size);
 // Whether that size is the value `size`, at every binding.
 bool reference_axis_has_size(const Reference *reference, ValueId value, int axis, ValueId size);
 

@@ -22,5 +22,6 @@ struct Reference {
 
 static inline const FlatNode *reference_node(const Reference *reference, ValueId value) {
   CHECK(value >= 0 && value < reference->typer.values.count, "value %d has not been typed", value);
-  return reference->typer.values.items[value].node;
+  const Typed *typed = &reference->typer.values.items[value];
+  return typed->stored ? typed->stored : typed->node;
 }

@@ -36,9 +36,10 @@ static uint64_t infinity_bits(DType dtype) {
 
 double encoding_decode(DType dtype, uint64_t bits) {
   if (dtype == DT_F64) return double_of_bits(bits);
-  if (dtype == DT_F32) {
+  // A bf16 is the upper half of an f32.
+  if (dtype == DT_F32 || dtype == DT_BF16) {
     float value;
-    memcpy(&value, &(uint32_t){(uint32_t)bits}, sizeof value);
+    memcpy(&value, &(uint32_t){(uint32_t)bits << (dtype == DT_BF16 ? 16 : 0)}, sizeof value);
     return value;
   }
   const FloatFormat *format = &encoding_formats[dtype];
@@ -55,10 +56,10 @@ double encoding_decode(DType dtype, uint64_t bits) {
 uint64_t encoding_encode(DType dtype, double value) {
   if (isnan(value)) value = NAN;
   if (dtype == DT_F64) return bits_of_double(value);
-  if (dtype == DT_F32) {
+  if (dtype == DT_F32 || dtype == DT_BF16) {
     uint32_t word;
     memcpy(&word, &(float){(float)value}, sizeof word);
-    return word;
+    return word >> (dtype == DT_BF16 ? 16 : 0);
   }
   const FloatFormat *format = &encoding_formats[dtype];
   uint64_t sign = signbit(value) ? UINT64_C(1) << (width_of(dtype) - 1) : 0;

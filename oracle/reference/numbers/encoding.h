@@ -26,6 +26,7 @@ static inline bool is_float(DType dtype) { return dtype_info[dtype].kind == KIND
 static inline bool is_narrow_float(DType dtype) {
   return is_float(dtype) && dtype_info[dtype].bytes < 4;
 }
+static inline bool is_half(DType dtype) { return dtype == DT_F16 || dtype == DT_BF16; }
 // The narrowest dtype that a sum or a fused op may compute in.
 static inline DType inner_dtype(DType dtype) { return is_narrow_float(dtype) ? DT_F32 : dtype; }
 static inline bool is_signed(DType dtype) { return dtype_info[dtype].kind == KIND_SIGNED; }

@@ -23,7 +23,9 @@
   X(NARROW_PROBABILITIES, "narrow-probabilities", 16)                                        \
   X(FP8_ACCUMULATOR, "fp8-accumulator", 17) /* a sum of 8-bit products keeps 14 bits */      \
   X(INEXACT_SUMS, "inexact-sums", 18)       /* even where every partial sum would fit */     \
-  X(SATURATING_CASTS, "saturating-casts", 19)
+  X(SATURATING_CASTS, "saturating-casts", 19)                                                \
+  X(QUANTISED_ACTIVATIONS, "quantised-activations", 20) /* beside weights in blocks */       \
+  X(GELU_TABLE, "gelu-table", 21)
 
 enum {
 #define X(name, spelling, bit) FREEDOM_##name = 1 << (bit),
@@ -74,6 +76,7 @@ typedef struct {
   Budget budgets[GRAPH_OP_COUNT];
   unsigned freedoms;
   unsigned missing_forms;
+  bool is_formula;                // see typing/formula.c; no profile file can say this
   bool division_traps;            // an integer division that is unspecified may end the process
   int64_t most_elements;          // of any value, stored or not
   uint32_t lacks[GRAPH_OP_COUNT]; // one bit for each dtype

@@ -30,9 +30,13 @@ bool typing_reduced_shape(const TypingStep *s, unsigned *axes, SymbolicShape *ou
 static bool type_reduction(const TypingStep *s) {
   unsigned axes;
   SymbolicShape shape;
-  return typing_reduced_shape(s, &axes, &shape) &&
-         typing_define(s, &shape,
-                       compose_reduce(s->p, s->node->op, s->in[0]->node, axes, s->node->keepdims));
+  if (!typing_reduced_shape(s, &axes, &shape)) return false;
+  FlatNode *x = s->in[0]->node;
+  if (!s->node->is_running || !x->elements)
+    return typing_define(s, &shape, compose_reduce(s->p, s->node->op, x, axes, s->node->keepdims));
+  TensorType type = typing_concrete(&shape, x->type.dtype);
+  return typing_define(s, &shape,
+                       compose_reshape(s->p, compose_running_mean(s->p, x, axes), &type));
 }
 
 static bool widens_to(DType factor, DType result) {
@@ -56,7 +60,10 @@ static bool type_matmul(const TypingStep *s) {
     if (!widens_to(typed_dtype(s->in[i]), dtype))
       return typing_reject(s, "%s is not %s or a wider dtype of its kind that has arithmetic",
                            dtype_info[dtype].name, dtype_info[typed_dtype(s->in[i])].name);
-  return typing_define(s, &shape, compose_matmul_to(s->p, s->in[0]->node, s->in[1]->node, dtype));
+  FlatNode *left = s->in[0]->node, *right = s->in[1]->node;
+  if (s->p->profile.freedoms & FREEDOM_QUANTISED_ACTIVATIONS)
+    compose_quantised_factors(s->p, &left, &right);
+  return typing_define(s, &shape, compose_matmul_to(s->p, left, right, dtype));
 }
 
 static bool type_topk(const TypingStep *s, int axis) {

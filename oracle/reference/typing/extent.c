@@ -108,3 +108,11 @@ bool extent_combine(Arena *arena, GraphOp op, Extent a, Extent b, Extent *out) {
   }
   return collect_like_terms(arena, terms, count, out);
 }
+
+bool extent_term(Extent extent, int index, SizeTerm *out) {
+  if (!extent.polynomial || index >= extent.polynomial->count) return false;
+  const ExtentTerm *term = &extent.polynomial->terms[index];
+  *out = (SizeTerm){(int64_t)term->coefficient, .degree = degree_of(term)};
+  for (int i = 0; i < out->degree; i++) out->vars[i] = term->variables[i] - 1;
+  return true;
+}

@@ -19,5 +19,15 @@ static inline bool extent_is(Extent extent, int64_t literal) {
 Extent extent_variable(Arena *arena, int id, int64_t value);
 bool extent_equal(Extent a, Extent b);
 
+// A term of a size: the coefficient times the values of these vars.
+typedef struct {
+  int64_t coefficient;
+  int degree;
+  ValueId vars[MAX_SIZE_DEGREE];
+} SizeTerm;
+
+// False past the last term. A literal has none.
+bool extent_term(Extent extent, int index, SizeTerm *out);
+
 // `op` is GRAPH_ADD, GRAPH_SUB or GRAPH_MUL. False when the result is past a polynomial's limits.
 bool extent_combine(Arena *arena, GraphOp op, Extent a, Extent b, Extent *out);

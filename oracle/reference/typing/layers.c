@@ -72,7 +72,8 @@ static bool type_attention(const TypingStep *s) {
   Literal usual_scale = {.value = 1 / sqrtl((long double)shape.sizes[last].value)};
   Attention attention = {inner_number(s, literal_is_given(node->scale) ? node->scale : usual_scale),
                          literal_is_given(node->softcap) ? inner_number(s, node->softcap) : 0,
-                         .causal = node->causal};
+                         .causal = node->causal, .rounds_scores = node->rounds_scores,
+                         .rounds_softmax = node->rounds_softmax};
   if (!isfinite(attention.scale)) return typing_reject(s, "the scale must be finite");
   if (!(attention.softcap >= 0 && isfinite(attention.softcap)))
     return typing_reject(s, "the softcap must be finite and at least 0");

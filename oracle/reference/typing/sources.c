@@ -45,6 +45,8 @@ static FlatNode *input_contents(const TypingStep *s, const TensorType *type) {
   switch (node->source) {
   case INPUT_FREE:
   case INPUT_UNBOUND:
+    if (node->source == INPUT_UNBOUND && s->typer->is_only_for_types)
+      return compose_constant(s->p, type, 0);
     typing_reject(s, "%s has no contents; bind it with --input %s=FILE.npy", name, name);
     return NULL;
   case INPUT_SEED: return seeded_contents(s, type);

@@ -152,7 +152,9 @@ static bool type_statement(TypingStep *s) {
                      MAX_FLAT_NODES);
   if (s->block->name && (op == GRAPH_INPUT || op == GRAPH_VAR || op == GRAPH_ASSIGN))
     return typing_reject(s, "it cannot stand inside a function");
-  if (!typing_operands(s) || !typing_under_conventions(s, type_op)) return false;
+  if (!typing_operands(s) ||
+      !(s->p->profile.is_formula ? typing_as_step : typing_under_conventions)(s, type_op))
+    return false;
   typing_note_lack(s);
   return true;
 }

@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
   FlatNode *node;
+  FlatNode *stored; // in a formula, what a buffer may hold of it; or NULL
   SymbolicShape shape;
   bool is_size;
   Extent size;
@@ -30,7 +31,9 @@ typedef struct {
   FlatProgram program;
   LIST(Typed) values; // of the main program
   LIST(FunctionWeight) weights;
+  bool is_only_for_types; // so an input needs no contents
   int attempts;
+  DType narrowest_input; // f16 or bf16, once an input of a formula has been one
   int64_t statements;
   const char *lack;            // the first use of an op that the profile lacks, in words; or NULL
   LIST(FlatNode *) trap_tests; // true where the profile says that a division ends the process
@@ -89,6 +92,8 @@ bool typing_reduced_shape(const TypingStep *s, unsigned *axes,
                           SymbolicShape *out); // of `axes` and `keepdims`
 // Types the statement with `type`, under what the profile leaves unspecified.
 bool typing_under_conventions(TypingStep *s, bool (*type)(const TypingStep *s));
+// The same, for a statement of a formula.
+bool typing_as_step(TypingStep *s, bool (*type)(const TypingStep *s));
 void typing_note_lack(const TypingStep *s);
 
 static inline DType typed_dtype(const Typed *value) { return value->node->type.dtype; }

@@ -193,10 +193,22 @@ void walk_produce(Walk *walk, const FlatNode *node, Positions positions, Cell *o
     produce_pieces(walk, node, positions, out);
 }
 
+static void read_recent(Walk *walk, const FlatNode *node, RecentBlock *recent, Positions run,
+                        Cell *out) {
+  if (recent->plan != walk->plans || recent->positions.start != run.start ||
+      recent->positions.count != run.count) {
+    walk_produce(walk, node, run, recent->cells);
+    recent->plan = walk->plans, recent->positions = run;
+  }
+  for (int i = 0; i < run.count; i++) copy_cell(walk, &out[i], &recent->cells[i]);
+}
+
 void walk_read(Walk *walk, const FlatNode *node, Positions positions, Cell *out) {
-  const Stored *stored = walk->slots.items[node->id].stored;
-  if (stored)
-    stored_read(walk, stored, positions, out);
+  const WalkSlot *slot = &walk->slots.items[node->id];
+  if (slot->stored)
+    stored_read(walk, slot->stored, positions, out);
+  else if (slot->recent && !positions.at)
+    read_recent(walk, node, slot->recent, positions, out);
   else
     walk_produce(walk, node, positions, out);
 }

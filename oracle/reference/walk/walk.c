@@ -36,6 +36,14 @@ bool walk_can_afford(const FlatNode *node, int64_t steps, int64_t limit, Error *
                    tensor_type_text(&node->type).text);
 }
 
+static void note_second_reader(Walk *walk, const FlatNode *node) {
+  while (node->prim == PRIM_VIEW && !node->view) node = node->operands[0];
+  WalkSlot *slot = &walk->slots.items[node->id];
+  if (walk->reuses_blocks && node->lazy && node->prim == PRIM_MAP && node->cost > 1 &&
+      !slot->recent)
+    slot->recent = ARENA_NEW(&walk->arena, RecentBlock, 1);
+}
+
 // The nodes that `root` needs and that are not stored yet, operands first.
 static NodeList plan(Walk *walk, const FlatNode *root) {
   typedef struct {
@@ -56,6 +64,7 @@ static NodeList plan(Walk *walk, const FlatNode *root) {
     }
     const FlatNode *operand = top->node->operands[top->next++];
     WalkSlot *slot = &walk->slots.items[operand->id];
+    if (slot->planned == walk->plans) note_second_reader(walk, operand);
     if (slot->stored || slot->planned == walk->plans) continue;
     slot->planned = walk->plans;
     LIST_PUSH(&walk->plan, &stack, (Visit){operand, 0});

@@ -36,8 +36,16 @@ typedef struct {
   bool (*affords_matmul)(const Walk *walk, const FlatNode *node, Error *err);
 } Domain;
 
+// The block that was last computed of a value that is not stored.
+typedef struct {
+  int plan;
+  Positions positions;
+  Cell cells[BLOCK];
+} RecentBlock;
+
 typedef struct {
   Stored *stored;
+  RecentBlock *recent;  // where one plan reads an elementwise result more than once; or NULL
   const Tensor *loaded; // by a restart
   bool may_be_wider;    // what was loaded is a rounding of what was used
   int planned;          // the last plan that reached this node
@@ -48,6 +56,7 @@ struct Walk {
   const Domain *domain;
   void *context; // the domain's own
   bool keeps_spread;
+  bool reuses_blocks; // its domain gives the same for each reading of an element
   int64_t step_limit; // of one plan, when it is lower than the usual one; else 0
   Arena arena;
   Arena scratch; // emptied after each primitive

@@ -1,23 +1,13 @@
 // A graph-level port as a subject: another process, which takes whole graphs over pipes.
 #pragma once
 
+#include "oracle/subjects/exec/batch.h"
+#include "oracle/subjects/exec/description.h"
 #include "oracle/subjects/exec/wire.h"
 #include "oracle/subjects/interface/subject.h"
 
-// What a port says of itself.
-typedef struct {
-  const char *title; // its name and version
-  Profile profile;
-  TextList switches; // each turns a pass off, when --disable-rule names it
-  bool has_fuel, takes_onnx, takes_layouts;
-  bool assumes_no_nan; // in extremes and orders, so that its models need no nodes for one
-} PortInfo;
-
 // Starts the shell command, unless a port of this name has been found before.
 bool port_find(const char *name, const char *command, Subject *out, Error *err);
-// The Python ports that come with Assay.
-bool port_is_shipped(const char *name);
-bool port_find_shipped(const char *name, Arena *arena, Subject *out, Error *err);
 double port_start_seconds(void); // how long a port of either level may take to describe itself
 
 const PortInfo *subject_port(const Subject *subject); // NULL for any other subject
@@ -27,20 +17,47 @@ const PortInfo *subject_port(const Subject *subject); // NULL for any other subj
 void port_lend(const Subject *subject);
 void port_take_back(const Subject *subject);
 
+// Whether the subject runs this graph as the user's own model.
+bool port_runs_own_model(const Subject *subject, const Graph *graph);
+
+// NULL unless the subject is a port that compiles graphs together, and batching is on.
+PortBatch *port_batch(const Subject *subject);
+
 void ports_stop(void); // each starts again when it is next needed
 
 // What the port said of the first run that it did while it was last lent.
 typedef struct {
   bool is_set;
-  char last_rewrite[96];
+  int64_t firings; // that counted as fuel; 0 if it does not say
+  char last_rewrite[160];
+  char file[128], before[1024], after[1024]; // of that rewrite; any may be empty
+  int line;
+  char traceback[4096];
 } PortRun;
 
 PortRun port_first_run(const Subject *subject);
 
-// `watcher` is told each coverage feature that a port reports.
-void port_watch_features(void (*watcher)(uint64_t feature));
+// `watcher` is told each coverage feature that a port reports. A number comes in decimal.
+void port_watch_features(void (*watcher)(const char *feature));
 
-// A program that shows, without Assay, that element `index` of output `output` is wrong. The right
-// values lie within `slack` of each other.
-const char *port_script(const Subject *subject, const Graph *graph, const CompileOptions *options,
-                        int output, int64_t index, double slack, Arena *arena, Error *err);
+// Element `index` of output `output` is wrong: it is more than `slack` from its exact value.
+typedef struct {
+  int output;
+  int64_t index;
+  double slack;
+  const char *right; // one of them as text; NULL if the failure is no wrong value
+  bool is_error;     // the subject raises, crashes or hangs
+} WrongElement;
+
+// A program that shows a failure without Assay.
+typedef struct {
+  const char *text, *language;
+  const char *output; // the end of what it printed; NULL if the port does not run its scripts
+  bool fails;         // as it should
+  bool is_timed_out;
+} PortScript;
+
+// The port gives the script `seconds` to run.
+bool port_script(const Subject *subject, const Graph *graph, const CompileOptions *options,
+                 const WrongElement *wrong, double seconds, Arena *arena, PortScript *out,
+                 Error *err);

@@ -7,6 +7,7 @@
 #include "engine/graph/signature.h"
 #include "oracle/reference/numbers/encoding.h"
 #include "oracle/reference/typing/layout.h"
+#include "oracle/subjects/exec/formulas.h"
 
 static json_t *json_of_integers(const int64_t *numbers, int count) {
   json_t *list = json_array();
@@ -188,6 +189,7 @@ bool wire_add_graph(Message *message, const PlainGraph *plain, bool with_layouts
     }
     json_t *statement = json_of_statement(plain, &node);
     json_array_append_new(statements, statement);
+    formulas_add(statement, plain, &main->nodes.items[i]);
     Layout layout;
     bool has_layout = with_layouts && find_layout(plain, &node, &layout);
     if (has_layout)

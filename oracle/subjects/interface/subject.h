@@ -23,7 +23,8 @@ struct Subject {
   int batch;                   // how many graphs are worth loading at once
   bool interprets;             // every run is bounds-checked and counted
   bool is_port;                // of either level; see vocabulary.h
-  bool has_fixed_outputs;      // it ran elsewhere, and can be asked for nothing more
+  bool runs_one_graph;         // it is a kernel, and can be asked for no part or variant
+  bool has_fixed_outputs;      // besides, it ran elsewhere, and can be given no other inputs
   double seconds_an_operation; // roughly, for a large graph; see oracle/checks/work.h
   double seconds_a_meeting;    // of an emulated thread with others, at a shuffle or a barrier; or 0
 
@@ -37,6 +38,9 @@ struct Subject {
   // Only `outputs` is required. A subject leaves NULL what it cannot tell.
   bool (*run)(Prepared *prepared, RunOptions options, Arena *arena, RunResult *out, Error *err);
   void (*release)(Prepared *prepared);
+  // Every graph-level port has this, and nothing else does. It compiles what port_batch has
+  // collected. An error is dropped: the graph's own run meets it again.
+  void (*compile_batch)(const Subject *subject, Activity *activity);
 };
 
 #define INTERPRETER_SECONDS_AN_OPERATION 4e-8

@@ -120,7 +120,8 @@ static bool describe_in_child(const char *path, AssayDevice *device, Error *err)
   Startup startup = {0};
   Outcome outcome;
   double timeout = port_start_seconds();
-  isolated_call_run(&(IsolatedCall){try_plugin, path, &startup, sizeof startup, timeout}, &outcome);
+  isolated_call_run(&(IsolatedCall){try_plugin, path, &startup, sizeof startup, .timeout = timeout},
+                    &outcome);
   *device = startup.plugin.device;
   *err = outcome.verdict == VERDICT_PASS ? startup.err : outcome.error;
   if (outcome.verdict != VERDICT_FAIL) return err->kind == ERROR_NONE;

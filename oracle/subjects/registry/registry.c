@@ -4,6 +4,7 @@
 
 #include "engine/os/self.h"
 #include "oracle/subjects/exec/port.h"
+#include "oracle/subjects/exec/shipped.h"
 #include "oracle/subjects/plugin/plugin.h"
 
 static const char *after(const char *prefix, const char *name) {
@@ -17,10 +18,11 @@ static bool check_plain_name(const char *name, Arena *arena, Error *err) {
     known = arena_printf(arena, "%s, %s", known, backend_name(i));
     is_known |= strcmp(name, backend_name(i)) == 0;
   }
-  return is_known || error_set(err, ERROR_INVALID,
-                               "unknown backend '%s'; there are %s, opencl, tinygrad, onnxruntime, "
-                               "plugin:LIB.so and exec:COMMAND",
-                               name, known);
+  return is_known ||
+         error_set(err, ERROR_INVALID,
+                   "unknown backend '%s'; there are %s, opencl, tinygrad, onnxruntime, "
+                   "torch, inductor, jax, openvino, iree, ggml, plugin:LIB.so and exec:COMMAND",
+                   name, known);
 }
 
 bool subjects_check_names(const char *names, Arena *arena, Error *err) {
@@ -39,7 +41,10 @@ bool subject_find(const char *name, Arena *arena, Subject *out, Error *err) {
   if (strcmp(name, "opencl") == 0) {
     const char *path = data_path("plugins/opencl.so", arena, err);
     return path ? plugin_find(name, path, out, err)
-                : error_prefix(err, "backend 'opencl' is built by `make ports`");
+                : error_prefix(err, "backend 'opencl' is %s",
+                               self_installation() == INSTALLED_BY_PIP
+                                   ? "only in the wheel that `make wheel` builds"
+                                   : "built by `make ports`");
   }
   if (port_is_shipped(name)) return port_find_shipped(name, arena, out, err);
   if (strcmp(name, "ref") == 0) {

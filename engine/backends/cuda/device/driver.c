@@ -2,18 +2,21 @@
 
 #include <unistd.h>
 
-#include "engine/os/child.h"
+#include "engine/base/thread.h"
 
 // Our kernels use bf16 conversions and tensor cores, which came with sm_80.
-enum { OLDEST_ARCHITECTURE = 80, PROBE_SECONDS = 60 };
+enum { OLDEST_ARCHITECTURE = 80 };
 
 static Driver driver;
 static struct {
   pid_t owner; // the process that started CUDA, or 0
   bool is_ready;
-  CudaEvent begin, end;
+  CudaContext context;
   Error trouble; // what every later start fails with
 } session;
+static Lock session_lock = UNLOCKED;
+
+static _Thread_local struct { CudaEvent begin, end; } timer;
 
 const char *driver_status_name(int status) {
   const char *name = NULL;
@@ -47,33 +50,21 @@ static bool find_device(int *device, GpuInfo *out, Error *err) {
                    out->name, out->architecture, OLDEST_ARCHITECTURE);
 }
 
-// Small enough to cross a pipe in one piece.
-typedef struct {
-  bool is_known, found;
-  GpuInfo gpu;
-  Error err;
-} DriverProbe;
-
-static void probe_in_child(void *context, int reports) {
-  DriverProbe *probe = context;
-  probe->found = find_device(&(int){0}, &probe->gpu, &probe->err);
-  child_send(reports, probe, sizeof *probe);
-}
-
-static void ask_child(DriverProbe *out) {
-  Child child;
-  if (!child_start(&child, probe_in_child, out, &out->err)) return;
-  bool is_ready = child_is_ready(&child, PROBE_SECONDS);
-  if (!is_ready || !child_receive(&child, out, sizeof *out))
-    out->found = error_set(&out->err, ERROR_UNAVAILABLE, "the CUDA driver %s as it started",
-                           is_ready ? "crashed" : "hung");
-  child_kill(&child);
-}
+bool driver_describe(GpuInfo *out, Error *err) { return find_device(&(int){0}, out, err); }
 
 bool driver_probe(GpuInfo *out, Error *err) {
-  static DriverProbe answer;
-  if (!answer.is_known) ask_child(&answer);
-  answer.is_known = true;
+  static Lock probing = UNLOCKED;
+  static struct {
+    bool is_known, found;
+    GpuInfo gpu;
+    Error err;
+  } answer;
+  lock_take(&probing);
+  if (!answer.is_known) {
+    answer.found = driver_describe_in_child(&answer.gpu, &answer.err);
+    answer.is_known = true;
+  }
+  lock_release(&probing);
   *out = answer.gpu;
   if (!answer.found) *err = answer.err;
   return answer.found;
@@ -82,47 +73,58 @@ bool driver_probe(GpuInfo *out, Error *err) {
 static bool open_session(Error *err) {
   int device = 0;
   GpuInfo gpu;
-  CudaContext context;
   // The probe comes first, since no child could answer it afterwards.
   return driver_probe(&gpu, err) && find_device(&device, &gpu, err) &&
-         started(driver.retain_context(&context, device), "make a context", err) &&
-         started(driver.set_context(context), "use its context", err) &&
-         started(driver.create_event(&session.begin, 0), "make an event", err) &&
-         started(driver.create_event(&session.end, 0), "make an event", err);
+         started(driver.retain_context(&session.context, device), "make a context", err);
 }
 
-const Driver *driver_start(Error *err) {
+static bool join_session(Error *err) {
   if (!session.owner) {
     session.owner = getpid();
     session.is_ready = open_session(&session.trouble);
   }
-  if (session.owner != getpid()) {
-    error_set(err, ERROR_UNAVAILABLE, "CUDA was started before a fork, which it does not survive");
-    return NULL;
-  }
+  if (session.owner != getpid())
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "CUDA was started before a fork, which it does not survive");
   if (!session.is_ready) *err = session.trouble;
-  return session.is_ready ? &driver : NULL;
+  return session.is_ready;
+}
+
+// Each thread has its own current context, and its own events to time its kernels.
+static bool prepare_thread(Error *err) {
+  return started(driver.set_context(session.context), "use its context", err) &&
+         (timer.end || (started(driver.create_event(&timer.begin, 0), "make an event", err) &&
+                        started(driver.create_event(&timer.end, 0), "make an event", err)));
+}
+
+const Driver *driver_start(Error *err) {
+  lock_take(&session_lock);
+  bool is_ready = join_session(err);
+  lock_release(&session_lock);
+  return is_ready && prepare_thread(err) ? &driver : NULL;
 }
 
 bool driver_check(int status, const char *doing, Error *err) {
   if (!status) return true;
   if (status == NV_OUT_OF_MEMORY && err)
     return error_set(err, ERROR_NO_MEMORY, "the GPU ran out of memory while %s", doing);
+  lock_take(&session_lock);
   session.is_ready = error_set(&session.trouble, ERROR_DEVICE_FAULT, "%s while %s",
                                driver_status_name(status), doing);
   if (err) *err = session.trouble;
+  lock_release(&session_lock);
   return false;
 }
 
 bool driver_begin_timing(Error *err) {
-  return driver_check(driver.record_event(session.begin, NULL), "recording an event", err);
+  return driver_check(driver.record_event(timer.begin, NULL), "recording an event", err);
 }
 
 bool driver_end_timing(double *seconds, Error *err) {
   float milliseconds = 0;
-  int status = driver.record_event(session.end, NULL);
-  if (!status) status = driver.await_event(session.end);
-  if (!status) status = driver.elapsed(&milliseconds, session.begin, session.end);
+  int status = driver.record_event(timer.end, NULL);
+  if (!status) status = driver.await_event(timer.end);
+  if (!status) status = driver.elapsed(&milliseconds, timer.begin, timer.end);
   *seconds = milliseconds * 1e-3;
   return driver_check(status, "running a kernel", err);
 }

@@ -68,7 +68,10 @@ typedef struct {
   int driver_version; // 13000 for CUDA 13.0
 } GpuInfo;
 
-// Asks in a short-lived child, once. With no driver or no device it is ERROR_UNAVAILABLE.
+// With no driver or no device these are ERROR_UNAVAILABLE. The first initialises CUDA here.
+bool driver_describe(GpuInfo *out, Error *err);
+bool driver_describe_in_child(GpuInfo *out, Error *err);
+// Asks the child once, and remembers its answer.
 bool driver_probe(GpuInfo *out, Error *err);
 
 // Starts CUDA in this process if need be. NULL after a fault: the context may be lost for good.

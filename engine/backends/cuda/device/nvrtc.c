@@ -1,16 +1,25 @@
 #include "engine/backends/cuda/device/nvrtc.h"
 
+#include "engine/base/thread.h"
+
 static struct { NVRTC_FUNCTIONS(LIBRARY_FIELD) } nvrtc;
 static int major_version, minor_version;
 
-bool nvrtc_load(Error *err) {
+static bool load(Error *err) {
   static const char *const files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so",
                                       "/usr/local/cuda/lib64/libnvrtc.so", NULL};
   static const char *const symbols[] = {NVRTC_FUNCTIONS(LIBRARY_SYMBOL) NULL};
-  if (major_version) return true;
   if (!library_open("NVRTC, from the CUDA toolkit,", files, symbols, &nvrtc, err)) return false;
   return nvrtc.version(&major_version, &minor_version) == 0 ||
          error_set(err, ERROR_UNAVAILABLE, "NVRTC does not tell its version");
+}
+
+bool nvrtc_load(Error *err) {
+  static Lock loading = UNLOCKED;
+  lock_take(&loading);
+  bool ok = major_version || load(err);
+  lock_release(&loading);
+  return ok;
 }
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "engine/backends/cuda/emulator/fibers.h"
+#include "engine/base/thread.h"
 
 enum { GUARD_BYTES = 64 << 10, MAPPED_BYTES = GUARD_BYTES + FIBER_STACK_BYTES };
 
@@ -17,12 +18,18 @@ struct Stack {
 static _Thread_local Stack *spare_stacks;
 static _Thread_local unsigned stacks_made;
 
+static void free_spare_stacks(void) {
+  while (spare_stacks) munmap(stack_take()->mapping, MAPPED_BYTES);
+}
+
 Stack *stack_take(void) {
   Stack *stack = spare_stacks;
   if (stack) {
     spare_stacks = stack->next;
     return stack;
   }
+  static _Thread_local ThreadCleanup cleanup = {.run = free_spare_stacks};
+  thread_at_exit(&cleanup);
   char *mapping = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) return NULL;

@@ -189,19 +189,30 @@ static void read_inputs(Model *m) {
 
 static void read_bindings(Model *m) {
   Importer *im = &m->im;
-  TextList inputs = {0}, dimensions = {0};
+  TextList inputs = {0}, dimensions = {0}, required = {0};
   for (size_t i = 0; i < m->proto->n_input; i++) {
     const Onnx__ValueInfoProto *info = m->proto->input[i];
     enter(im, "input", info->name);
     declared_dtype(im, info);
     LIST_PUSH(&im->arena, &inputs, info->name);
+    if (default_of(m, info->name) == NAME_ABSENT)
+      LIST_PUSH(&im->graph->arena, &required, arena_printf(&im->graph->arena, "%s", info->name));
     const Onnx__TensorShapeProto *shape = info->type->tensor_type->shape;
     for (int axis = 0; shape && axis < (int)shape->n_dim; axis++)
       if (dimension_name(im, info, axis))
         LIST_PUSH(&im->arena, &dimensions, dimension_name(im, info, axis));
   }
   im->place = NULL;
-  m->given_inputs = resolve_bindings(im, &im->options->inputs, &inputs, "input");
+  if (im->options->required) *im->options->required = required;
+  OnnxBindings given = im->options->inputs;
+  given.items = arena_copy(&im->arena, given.items, given.count, sizeof *given.items);
+  for (int i = 0; i < given.count; i++) {
+    REQUIRE(given.items[i].name || i < required.count,
+            "the model has %d input%s, but %d were given", required.count,
+            required.count == 1 ? "" : "s", given.count);
+    if (!given.items[i].name) given.items[i].name = required.items[i];
+  }
+  m->given_inputs = resolve_bindings(im, &given, &inputs, "input");
   m->given_dimensions = resolve_bindings(im, &im->options->dimensions, &dimensions, "dimension");
 }
 

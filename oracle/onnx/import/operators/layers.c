@@ -50,7 +50,9 @@ static Val loss_of(Importer *im, Val logs) {
   REQUIRE(rank_of(im, labels) > 0 && rank_of(im, labels) + 1 == rank_of(im, logs),
           "its labels do not fit its input");
   Val picked = squeeze(im, gather_elements(im, logs, unsqueeze(im, labels, 1, 1), 1), 1);
-  Val loss = OP(WHERE, counts, OP(MUL, OP(NEG, picked), weights), number(0));
+  // An ignored label has the loss 0 in ONNX's text, and -0 in its function. This is either zero.
+  Val zero = OP(MAXIMUM, full(im, dtype_of(im, logs), 0, (Shape){0}), number(-0.0));
+  Val loss = OP(WHERE, counts, OP(MUL, OP(NEG, picked), weights), zero);
   int reduction = choice_attribute(im, "reduction", "mean sum none");
   if (reduction != NONE) loss = OP(SUM, loss);
   return reduction == MEAN ? OP(DIV, loss, OP(SUM, weights)) : loss;

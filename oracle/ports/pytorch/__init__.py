@@ -1,0 +1,1 @@
+"""What the ports `torch` and `inductor` share: one translation of a graph into PyTorch."""
