@@ -34,6 +34,8 @@ jobs:
           git merge-base --is-ancestor "$good" HEAD 2>/dev/null || good=
           make nightly FLAGS="--time 4h ${good:+--good $good}"
           git rev-parse HEAD >assay-nightly/last-good
+      - run: cat assay-nightly/report-summary.md >>"$GITHUB_STEP_SUMMARY"
+        if: always()
       - uses: actions/cache/save@v4
         if: always()
         with:
