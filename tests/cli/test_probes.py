@@ -250,6 +250,10 @@ def test_a_pack_goes_to_a_kernel_elsewhere():
     assay(3, "probe", "--returned", "pack")
 
 
+def to_bf16(x):
+    return x.astype("f4").astype(ml_dtypes.bfloat16).astype("f4")
+
+
 def test_narrow_formats_with_their_own_range_are_measured():
     graph("g.graph", *models.matmul("f32", 16, 256, 16))
     assay(0, "probe", "g.graph", "--pack", "pack")
@@ -259,9 +263,12 @@ def test_narrow_formats_with_their_own_range_are_measured():
     assert widths(sum_) == ([11, 11], 22, 24, "nearest") and "11 bits: f16" in sum_["words"][0], (
         sum_
     )
-    run_pack(lambda a, b: (a @ b).astype(ml_dtypes.bfloat16).astype("f4"))
-    (sum_,) = assay(1, "probe", "--returned", "pack")["arithmetic"]
-    assert sum_["operand_bits"] == [24, 24] and sum_["words"][-1] == "the result keeps 8 bits: bf16"
+    # The first kernel's products are exact and the second's are rounded. BLAS differs by machine.
+    for wide in ("f8", "f4"):
+        run_pack(lambda a, b, w=wide: to_bf16((a.astype(w)[:, :, None] * b).sum(axis=1)))
+        (sum_,) = assay(1, "probe", "--returned", "pack")["arithmetic"]
+        assert sum_["operand_bits"] == [24, 24], sum_
+        assert sum_["words"][-1] == "the result keeps 8 bits: bf16", sum_
 
 
 def test_a_wrong_pack_is_refused():

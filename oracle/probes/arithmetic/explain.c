@@ -134,15 +134,16 @@ static void improve(const Fit *fit, Model *best, int part) {
     }
 }
 
-// One part at a time, starting with `first`, from a model that loses nothing.
-static Model descend(const Fit *fit, int first) {
+// One part at a time, starting with `first` and going on by `step`, from a model that loses
+// nothing.
+static Model descend(const Fit *fit, int first, int step) {
   enum { PASSES = 2 };
   Model model;
   for (int part = 0; part < PARTS; part++)
     model.parts[part] = (Width){fit->most_bits[part], SEEN_NEAREST};
   count_misses(fit, &model, INT_MAX);
   for (int i = 0; model.misses && i < PASSES * PARTS; i++)
-    improve(fit, &model, (first + i) % PARTS);
+    improve(fit, &model, (first + i * step) % PARTS);
   return model;
 }
 
@@ -153,9 +154,12 @@ static void explain_factors(Fit *fit, Arithmetic *out) {
   fit->most_bits[SECOND] = limits->role == ROLE_TERMS ? 1 : limits->grids[1].precision;
   fit->most_bits[PRODUCT] = fit->most_bits[FIRST] + fit->most_bits[SECOND];
   fit->most_bits[RESULT] = limits->result.precision;
-  Model best = descend(fit, FIRST);
-  for (int first = PRODUCT; best.misses && shows_products && first <= RESULT; first++) {
-    Model other = descend(fit, first);
+  Model best = descend(fit, FIRST, 1);
+  // A rounded product looks in part like a narrow operand, so it gets its turn first in two of
+  // these.
+  static const int starts[][2] = {{PRODUCT, 1}, {RESULT, 1}, {RESULT, PARTS - 1}};
+  for (int i = 0; best.misses && shows_products && i < COUNT_OF(starts); i++) {
+    Model other = descend(fit, starts[i][0], starts[i][1]);
     if (is_better(&other, &best)) best = other;
   }
   for (int side = 0; side < out->operand_count; side++) out->operands[side] = best.parts[side];
