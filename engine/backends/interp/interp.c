@@ -1,179 +1,45 @@
-// Executes linear kernels one instruction at a time. It checks every access against its buffer's
-// bounds and against what was written, and counts what it executes. The threads of a work group
-// run one after another, from barrier to barrier.
-#include <inttypes.h>
+// Executes linear kernels, checks what they do and counts it. The threads of a work group run one
+// after another, from barrier to barrier.
 #include <string.h>
 
 #include "engine/backends/common/host.h"
 #include "engine/backends/cuda/source/source.h"
-#include "engine/codegen/linear/images.h"
+#include "engine/backends/interp/machine.h"
 #include "engine/uop/print.h"
-
-typedef struct {
-  unsigned char *data;
-  int64_t elements;
-  bool *written;    // for each byte
-  uint8_t *touched; // for each element of a global buffer: bit 0 once loaded, bit 1 once stored
-} Storage;
-
-typedef struct {
-  Op op;
-  DType from, to;
-  int lanes, flops;
-  int result, src[3]; // registers
-  const Instr *instr;
-} Decoded;
-
-typedef struct {
-  Scalar *registers;
-  Storage *storage; // by instruction
-  int next;
-  int64_t local_id; // what is left of it for the local ranges to come; -1 outside a work group
-} Thread;
-
-typedef struct {
-  const Launch *launch;
-  Decoded *code;
-  int register_count;
-  Counts counts;
-  Thread *group; // kept from one work group to the next
-  int64_t group_size;
-  Error *err;
-} Interpreter;
-
-static void decode(Interpreter *m) {
-  const LinearKernel *kernel = m->launch->kernel;
-  m->code = ARENA_NEW(m->launch->scratch, Decoded, kernel->count);
-  for (int i = 0; i < kernel->count; i++) {
-    const Instr *instr = &kernel->instrs[i];
-    const UOp *node = instr->node;
-    Decoded *d = &m->code[i];
-    *d = (Decoded){instr->op,    .to = node->dtype, node->lanes,
-                   instr->flops, m->register_count, .instr = instr};
-    if (op_is(instr->op, IS_ALU)) d->from = uop_operand_dtype(node);
-    for (int s = 0; s < instr->count && s < COUNT_OF(d->src); s++)
-      d->src[s] = m->code[instr->src[s]].result;
-    m->register_count += node->lanes;
-  }
-}
-
-static Storage own_storage(Interpreter *m, const UOp *buffer) {
-  Arena *arena = m->launch->scratch;
-  size_t bytes = buffer->src[0]->arg.u * dtype_bytes(buffer->dtype);
-  return (Storage){arena_alloc(arena, bytes, 1), buffer->src[0]->arg.i,
-                   ARENA_NEW(arena, bool, bytes), NULL};
-}
-
-static Storage global_storage(Interpreter *m, const UOp *buffer) {
-  const HostBuffer *host = host_buffer(m->launch->buffers[buffer_slot(buffer)]);
-  int64_t elements = (int64_t)host->bytes / dtype_bytes(buffer->dtype);
-  return (Storage){host->data, elements, host->written,
-                   ARENA_NEW(m->launch->scratch, uint8_t, elements)};
-}
 
 // A thread of a work group shares all but its registers with `parent`.
 static Thread new_thread(Interpreter *m, const Thread *parent) {
-  const LinearKernel *kernel = m->launch->kernel;
+  int count = m->launch->kernel->count;
   Arena *arena = m->launch->scratch;
-  Thread t = {ARENA_NEW(arena, Scalar, m->register_count), ARENA_NEW(arena, Storage, kernel->count),
-              0, -1};
-  for (int i = 0; i < kernel->count; i++) {
-    const UOp *node = kernel->instrs[i].node;
-    if (kernel->instrs[i].op != OP_BUFFER) continue;
-    if (parent && buffer_space(node) != SPACE_REGISTER)
-      t.storage[i] = parent->storage[i];
-    else
-      t.storage[i] =
-          buffer_space(node) == SPACE_GLOBAL ? global_storage(m, node) : own_storage(m, node);
+  Thread t = {ARENA_NEW(arena, Scalar, m->code.register_count), ARENA_NEW(arena, Storage, count), 0,
+              -1};
+  for (int i = 0; i < count; i++) {
+    const Decoded *d = &m->code.instrs[i];
+    if (d->op != OP_BUFFER) continue;
+    bool is_shared = parent && buffer_space(d->instr->node) != SPACE_REGISTER;
+    t.storage[i] = is_shared ? parent->storage[i] : storage_new(m, d);
   }
   return t;
 }
 
-static void forget_contents(const Storage *storage, const UOp *buffer) {
-  memset(storage->written, false, storage->elements * dtype_bytes(buffer->dtype));
-}
-
-static bool stray(Interpreter *m, const Decoded *d, const Storage *storage, int64_t index,
-                  const char *what) {
-  return error_set(m->err, ERROR_STRAY_ACCESS,
-                   "%s: a %s at index %" PRId64 " of %s, which has %" PRId64 " elements", what,
-                   op_info[d->op].name, index,
-                   uop_arg_text(m->launch->scratch, buffer_of(d->instr->node)), storage->elements);
-}
-
-static int64_t coordinate_value(const Interpreter *m, const Thread *t, const IndexForm *form) {
-  int64_t sum = form->constant;
-  for (int i = 0; i < form->count; i++)
-    sum += form->terms[i].factor * t->registers[m->code[form->terms[i].position].result].i;
-  return sum;
-}
-
-// Whether the access takes place, and at which index. An image's edges stand in for gates.
-static bool locate(const Interpreter *m, const Thread *t, const Decoded *d, uint64_t *index) {
-  const LinearKernel *kernel = m->launch->kernel;
-  const ImageLoad *load = kernel->images ? kernel->images->loads[d - m->code] : NULL;
-  *index = t->registers[d->src[ACCESS_INDEX]].u;
-  if (!load) return t->registers[m->code[d->instr->src[ACCESS_GATE]].result].u;
-  for (int i = 0; i < load->clause_count; i++)
-    if (!t->registers[m->code[load->clauses[i]].result].u) return false;
-  ImageShape shape = image_shape(kernel, d->instr->node);
-  int64_t length = shape.width * IMAGE_CHANNELS;
-  int64_t row = coordinate_value(m, t, &load->row), column = coordinate_value(m, t, &load->column);
-  *index = (uint64_t)row * length + column;
-  return row >= 0 && row < shape.height && column >= 0 && column < length;
-}
-
-static bool access_memory(Interpreter *m, Thread *t, const Decoded *d) {
-  const int *src = d->instr->src;
-  Scalar *r = t->registers, *value = r + d->src[ACCESS_VALUE];
-  const Decoded *buffer = &m->code[src[ACCESS_BUFFER]];
-  const Storage *storage = &t->storage[src[ACCESS_BUFFER]];
-  int64_t first = 0, end = m->code[src[ACCESS_VALUE]].lanes;
-  bool stores = d->op == OP_STORE;
-  for (int lane = 0; !stores && lane < end; lane++) r[d->result + lane] = value[lane];
-  uint64_t start;
-  if (!locate(m, t, d, &start)) return true;
-  if (d->instr->count > ACCESS_END_LANE) {
-    first = (int64_t)wide_max(first, r[m->code[src[ACCESS_FIRST_LANE]].result].i);
-    end = (int64_t)wide_min(end, r[m->code[src[ACCESS_END_LANE]].result].i);
-  }
-  int bytes = dtype_bytes(buffer->to);
-  for (int64_t lane = first; lane < end; lane++) {
-    int64_t index = (int64_t)(start + lane);
-    if (index < 0 || index >= storage->elements)
-      return stray(m, d, storage, index, "out of bounds");
-    if (stores) {
-      scalar_store(buffer->to, storage->data, index, value[lane]);
-      memset(storage->written + index * bytes, true, bytes);
-    } else {
-      if (!storage->written[index * bytes]) return stray(m, d, storage, index, "unwritten memory");
-      r[d->result + lane] = scalar_load(buffer->to, storage->data, index);
-    }
-    if (buffer_space(buffer->instr->node) != SPACE_REGISTER) m->counts.traffic += bytes;
-    if (!storage->touched || storage->touched[index] >> stores & 1) continue;
-    storage->touched[index] |= 1 << stores;
-    m->counts.footprint += bytes;
-  }
-  return true;
-}
-
 // What the function touches cannot be seen, so all of each buffer counts as written afterwards.
-static void call_host(const Interpreter *m, Thread *t, const Instr *call) {
+static void call_host(const Interpreter *m, Thread *t, const Decoded *call) {
   void *addresses[MAX_HOST_ARGUMENTS];
-  for (int i = 0; i < call->count; i++) {
-    const Storage *storage = &t->storage[call->src[i]];
+  for (int i = 0; i < call->instr->count; i++) {
+    const Storage *storage = &t->storage[call->instr->src[i]];
     addresses[i] = storage->data;
-    memset(storage->written, true, storage->elements * dtype_bytes(m->code[call->src[i]].to));
+    storage_set_written(storage, code_source(&m->code, call, i), true);
   }
-  const HostFunction *host = &m->launch->host_functions[call->node->arg.i];
+  const HostFunction *host = &m->launch->host_functions[call->instr->node->arg.i];
   host->function(host->context, addresses);
 }
 
 static bool check_range(Interpreter *m, const Thread *t, const Decoded *d) {
   const UOp *node = d->instr->node;
   if (d->op == OP_END || d->op == OP_BUFFER || !dtype_in(d->to, WHOLES | BOOLS)) return true;
-  for (int lane = 0; lane < d->lanes; lane++) {
-    Interval value = interval_point(scalar_wide(d->to, t->registers[d->result + lane]));
+  for (int n = 0; n < d->lanes * iterations_of(m, d); n++) {
+    Interval value =
+        interval_point(scalar_wide(d->to, *register_at(t, d->result, n % d->lanes, n / d->lanes)));
     if (interval_within(value, node->range)) continue;
     Arena *arena = m->launch->scratch;
     return error_set(m->err, ERROR_MALFORMED,
@@ -184,52 +50,50 @@ static bool check_range(Interpreter *m, const Thread *t, const Decoded *d) {
   return true;
 }
 
-static bool is_local(const Decoded *d) {
-  return d->instr->node->op == OP_RANGE && range_kind(d->instr->node) == RANGE_LOCAL;
-}
-
 static bool run_thread(Interpreter *m, Thread *t, int end);
 
 static void shuffle(Interpreter *m, int64_t size, const Decoded *d) {
   for (int64_t id = 0; id < size; id++)
-    m->group[id].registers[d->result] = m->group[id ^ d->instr->node->arg.i].registers[d->src[0]];
+    *register_at(&m->group[id], d->result, 0, 0) =
+        *operand_at(m, &m->group[id ^ d->instr->node->arg.i], d, 0, 0, 0);
 }
 
-static void multiply_tiles(const TensorCore *core, Thread *warp, const Decoded *d) {
+static void multiply_tiles(const Interpreter *m, const Thread *warp, const Decoded *d) {
   WarpOperands operands;
   for (int lane = 0; lane < WARP_LANES; lane++) {
-    operands.a[lane] = warp[lane].registers + d->src[0];
-    operands.b[lane] = warp[lane].registers + d->src[1];
+    operands.a[lane] = operand_at(m, &warp[lane], d, 0, 0, 0);
+    operands.b[lane] = operand_at(m, &warp[lane], d, 1, 0, 0);
   }
-  for (int lane = 0; lane < WARP_LANES; lane++) {
-    Scalar *r = warp[lane].registers;
+  for (int lane = 0; lane < WARP_LANES; lane++)
     for (int i = 0; i < d->lanes; i++)
-      r[d->result + i] = tensor_core_add_products(core, &operands, lane, i, r[d->src[2] + i]);
-  }
+      *register_at(&warp[lane], d->result, i, 0) =
+          tensor_core_add_products(m->launch->target->tensor_core, &operands, lane, i,
+                                   *operand_at(m, &warp[lane], d, 2, i, 0));
 }
 
 // Carries out the instruction at which all the threads have stopped.
 static void meet(Interpreter *m, int64_t size, const Decoded *d) {
   if (d->op == OP_SHUFFLE) shuffle(m, size, d);
   for (int64_t first = 0; d->op == OP_WMMA && first < size; first += WARP_LANES)
-    multiply_tiles(m->launch->target->tensor_core, m->group + first, d);
+    multiply_tiles(m, m->group + first, d);
 }
 
 static bool run_work_group(Interpreter *m, const Thread *parent, int begin) {
-  int end = m->code[begin].instr->partner;
+  const Decoded *code = m->code.instrs;
+  int end = code[begin].instr->partner;
   int64_t size = 1;
-  for (const Decoded *d = m->code + begin; d < m->code + end; d++) {
+  for (const Decoded *d = code + begin; d < code + end; d++) {
     const UOp *node = d->instr->node;
-    if (d->op == OP_RANGE && is_local(d)) size *= range_size(node)->arg.i;
+    if (instr_opens(d->instr, RANGE_LOCAL)) size *= range_size(node)->arg.i;
     if (d->op == OP_BUFFER && buffer_space(node) == SPACE_SHARED)
-      forget_contents(&parent->storage[d - m->code], node);
+      storage_set_written(&parent->storage[d - code], d, false);
   }
   if (!m->group || m->group_size < size) {
     m->group = ARENA_NEW(m->launch->scratch, Thread, m->group_size = size);
     for (int64_t id = 0; id < size; id++) m->group[id] = new_thread(m, parent);
   }
   for (int64_t id = 0; id < size; id++) {
-    memcpy(m->group[id].registers, parent->registers, m->register_count * sizeof(Scalar));
+    memcpy(m->group[id].registers, parent->registers, m->code.register_count * sizeof(Scalar));
     m->group[id].next = begin, m->group[id].local_id = id;
   }
   while (m->group[0].next < end) {
@@ -239,57 +103,81 @@ static bool run_work_group(Interpreter *m, const Thread *parent, int begin) {
         return error_set(m->err, ERROR_MALFORMED,
                          "the threads of a work group stop at different barriers");
     }
-    meet(m, size, &m->code[m->group[0].next - 1]);
+    meet(m, size, &code[m->group[0].next - 1]);
   }
   return true;
 }
 
-static bool enter_range(Interpreter *m, Thread *t, const Decoded *d) {
-  Scalar *counter = &t->registers[d->result];
-  int64_t size = t->registers[d->src[0]].i;
-  counter->i = 0;
-  if (is_local(d) && t->local_id >= 0) {
+// An iteration that read what an earlier one left in a private buffer now finds it unwritten.
+static void start_block(Interpreter *m, Thread *t, const Decoded *range, int64_t first,
+                        int64_t size) {
+  m->iterations = (int)wide_min(size - first, m->code.width);
+  for (int i = 0; i < m->iterations; i++) register_at(t, range->result, 0, i)->i = first + i;
+  for (int i = 0; i < range->instr->partner; i++)
+    if (t->storage[i].copies > 1) storage_set_written(&t->storage[i], &m->code.instrs[i], false);
+}
+
+// Goes to the loop's iteration `first`, or past its end.
+static void iterate(Interpreter *m, Thread *t, const Decoded *range, int64_t first) {
+  int64_t size = operand_at(m, t, range, 0, 0, 0)->i;
+  t->next = (first < size ? (int)(range - m->code.instrs) : range->instr->partner) + 1;
+  if (range->result.step && first < size)
+    start_block(m, t, range, first, size);
+  else if (range->result.step)
+    m->iterations = 1;
+  else
+    register_at(t, range->result, 0, 0)->i = first;
+}
+
+static bool enter_local_range(Interpreter *m, Thread *t, const Decoded *d) {
+  Scalar *counter = register_at(t, d->result, 0, 0);
+  int64_t size = operand_at(m, t, d, 0, 0, 0)->i;
+  if (t->local_id >= 0) {
     counter->i = t->local_id % size;
     t->local_id /= size;
     return true;
   }
-  if (is_local(d) || size <= 0) t->next = d->instr->partner + 1;
-  return !is_local(d) || run_work_group(m, t, (int)(d - m->code));
+  counter->i = 0;
+  t->next = d->instr->partner + 1;
+  return run_work_group(m, t, (int)(d - m->code.instrs));
 }
 
-static void compute(Scalar *r, const Decoded *d) {
-  for (int lane = 0; lane < d->lanes; lane++) {
-    Scalar operands[3] = {r[d->src[0] + lane], r[d->src[1] + lane], r[d->src[2] + lane]};
-    r[d->result + lane] = scalar_apply(d->op, d->from, d->to, operands);
-  }
+// For the instructions that make vectors and take them apart.
+static void move_lanes(const Interpreter *m, const Thread *t, const Decoded *d) {
+  int64_t source_lane = d->op == OP_LANE ? d->instr->node->arg.i : 0;
+  for (int lane = 0; lane < d->lanes; lane++)
+    for (int i = 0; i < iterations_of(m, d); i++)
+      *register_at(t, d->result, lane, i) =
+          *operand_at(m, t, d, d->op == OP_LANES ? lane : 0, source_lane, i);
 }
 
 // Until `end`, or in a work group until just past a barrier, a shuffle or a wmma.
 static bool run_thread(Interpreter *m, Thread *t, int end) {
-  Scalar *r = t->registers;
   while (t->next < end) {
-    const Decoded *d = &m->code[t->next++];
+    const Decoded *d = &m->code.instrs[t->next++];
     const UOp *node = d->instr->node;
-    m->counts.flops += d->flops;
+    m->counts.flops += (int64_t)d->flops * m->iterations;
     switch (d->op) {
-    case OP_CONST: r[d->result] = node->arg; break;
-    case OP_VAR: r[d->result].i = m->launch->vars[node->arg.i]; break;
+    case OP_CONST: t->registers[d->result.first] = node->arg; break;
+    case OP_VAR: t->registers[d->result.first].i = m->launch->vars[node->arg.i]; break;
     case OP_BUFFER:
       if (buffer_space(node) == SPACE_REGISTER ||
           (buffer_space(node) == SPACE_SHARED && t->local_id < 0))
-        forget_contents(&t->storage[d - m->code], node);
+        storage_set_written(&t->storage[d - m->code.instrs], d, false);
       break;
     case OP_RANGE:
-      if (!enter_range(m, t, d)) return false;
+      if (range_kind(node) != RANGE_LOCAL)
+        iterate(m, t, d, 0);
+      else if (!enter_local_range(m, t, d))
+        return false;
       break;
     case OP_IF:
-      if (!r[d->src[0]].u) t->next = d->instr->partner + 1;
+      if (!operand_at(m, t, d, 0, 0, 0)->u) t->next = d->instr->partner + 1;
       break;
     case OP_END: {
-      const Decoded *opener = &m->code[d->instr->partner];
-      if (opener->op == OP_RANGE && !is_local(opener) &&
-          ++r[opener->result].i < r[opener->src[0]].i)
-        t->next = d->instr->partner + 1;
+      const Decoded *opener = &m->code.instrs[d->instr->partner];
+      if (opener->op == OP_RANGE && range_kind(node) != RANGE_LOCAL)
+        iterate(m, t, opener, t->registers[opener->result.first].i + iterations_of(m, opener));
       break;
     }
     case OP_SHUFFLE:
@@ -299,29 +187,32 @@ static bool run_thread(Interpreter *m, Thread *t, int end) {
       break;
     case OP_LOAD:
     case OP_STORE:
-      if (!access_memory(m, t, d)) return false;
+      if (!storage_access(m, t, d)) return false;
       break;
-    case OP_HOST_CALL: call_host(m, t, d->instr); break;
-    case OP_LANE: r[d->result] = r[d->src[0] + node->arg.i]; break;
+    case OP_HOST_CALL: call_host(m, t, d); break;
+    case OP_LANE:
     case OP_LANES:
-    case OP_SPLAT:
-      for (int lane = 0; lane < d->lanes; lane++)
-        r[d->result + lane] = r[m->code[d->instr->src[d->op == OP_LANES ? lane : 0]].result];
-      break;
-    default: compute(r, d);
+    case OP_SPLAT: move_lanes(m, t, d); break;
+    default: code_compute(&m->code, d, t->registers, iterations_of(m, d));
     }
     if (m->launch->checks_ranges && !check_range(m, t, d)) return false;
   }
   return true;
 }
 
-static bool launch_kernel(const Launch *launch, Error *err) {
-  Interpreter m = {.launch = launch, .counts = *launch->counts, .err = err};
-  decode(&m);
+// Blocks change the order of events. So a blocked run that meets any trouble is repeated in the
+// kernel's own order, and that run decides.
+static bool run_kernel(const Launch *launch, bool may_block, Error *err) {
+  Interpreter m = {launch, code_decode(launch, may_block), 1, *launch->counts, .err = err};
   Thread main = new_thread(&m, NULL);
   bool ok = run_thread(&m, &main, launch->kernel->count);
+  if (!ok && m.code.blocked >= 0) return run_kernel(launch, false, err);
   *launch->counts = m.counts;
   return ok;
+}
+
+static bool launch_kernel(const Launch *launch, Error *err) {
+  return run_kernel(launch, true, err);
 }
 
 // It can do all that any target can, so that every optimisation is fuzzed on it.
