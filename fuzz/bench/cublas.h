@@ -1,4 +1,5 @@
-// cuBLAS, as the yardstick for our matmul. It is opened at run time, like the driver.
+// cuBLAS, as the yardstick for our matmul and a subject for probes. It is opened at run time, like
+// the driver.
 #pragma once
 
 #include "engine/backends/cuda/device/library.h"
@@ -18,6 +19,7 @@ typedef struct cublasContext *CublasHandle;
   X(NV_BLAS_F32, CUDA_R_32F, 0)                                 \
   X(NV_BLAS_F16, CUDA_R_16F, 2)                                 \
   X(NV_BLAS_SUM_IN_F32, CUBLAS_COMPUTE_32F, 68)                 \
+  X(NV_BLAS_ALLOW_TF32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)       \
   X(NV_BLAS_ANY_ALGORITHM, CUBLAS_GEMM_DEFAULT, -1)
 
 enum {
@@ -26,6 +28,12 @@ enum {
 #undef X
 };
 
-// Multiplies two square f32 or f16 matrices `repeats` times, summing in f32. Gives the least time.
-bool cublas_time_matmul(const Tensor *a, const Tensor *b, int repeats, Tensor *product,
-                        double *seconds, Error *err);
+// A product of f32 or f16 matrices in the host's memory, summed in f32.
+typedef struct {
+  const Tensor *a, *b;
+  Tensor *product;
+  bool allows_tf32;
+} CublasMatmul;
+
+// Multiplies `repeats` times, and gives the least time. This starts CUDA in the calling process.
+bool cublas_time_matmul(const CublasMatmul *matmul, int repeats, double *seconds, Error *err);

@@ -144,13 +144,15 @@ static bool time_copy(const Tensor *from, double *least, Error *err) {
 static bool time_theirs(Contest *c, Arena *arena, GpuMeasurement *out, Error *err) {
   if (!c->job->is_matmul) return time_copy(&c->inputs[0], &out->theirs.seconds, err);
   Tensor product = tensor_new(&c->arena, &c->inputs[0].type);
-  if (cublas_time_matmul(&c->inputs[0], &c->inputs[1], REPEATS, &product, &out->theirs.seconds,
-                         err))
+  if (cublas_time_matmul(&(CublasMatmul){&c->inputs[0], &c->inputs[1], &product, false}, REPEATS,
+                         &out->theirs.seconds, err))
     c->theirs = product;
   else if (err->kind == ERROR_UNAVAILABLE)
     out->no_baseline = arena_printf(arena, "%s", err->message);
   return c->theirs.data || out->no_baseline;
 }
+
+const char *gpu_benchmark_name(int job) { return jobs[job].name; }
 
 bool gpu_benchmark(int job, int64_t size, Arena *arena, GpuMeasurement *out, Error *err) {
   bool is_matmul = jobs[job].is_matmul;

@@ -24,6 +24,8 @@ typedef struct {
 
 enum { GPU_BENCHMARK_JOBS = 5 };
 
+const char *gpu_benchmark_name(int job);
+
 // Matrices are `size` square, and elementwise jobs have four times as many elements. This starts
 // CUDA in the calling process.
 bool gpu_benchmark(int job, int64_t size, Arena *arena, GpuMeasurement *out, Error *err);

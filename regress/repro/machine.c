@@ -45,19 +45,19 @@ static void add_clang(Text *text) {
 }
 
 // The identity is the compiler's version, and then its flags.
-static void add_nvrtc(Text *text) {
-  if (!nvrtc_load(&(Error){0})) return;
-  const char *identity = nvrtc_identity((ImageKind){0}, text->arena),
-             *flags = strstr(identity, " -");
+static void add_nvrtc(Text *text, ImageKind kind) {
+  if (!nvrtc_load(kind, &(Error){0})) return;
+  const char *identity = nvrtc_identity(kind, text->arena), *flags = strstr(identity, " -");
   text_printf(text, "compiler %.*s\n", flags ? (int)(flags - identity) : (int)strlen(identity),
               identity);
 }
 
 static void add_gpu(Text *text) {
   GpuInfo gpu;
-  if (driver_probe(&gpu, &(Error){0}))
-    text_printf(text, "driver CUDA %d.%d on %s, sm_%d\n", gpu.driver_version / 1000,
-                gpu.driver_version % 1000 / 10, gpu.name, gpu.architecture);
+  if (!driver_probe(&gpu, &(Error){0})) return;
+  add_nvrtc(text, (ImageKind){.driver_major = gpu_driver_major(&gpu)});
+  text_printf(text, "driver CUDA %d.%d on %s, sm_%d\n", gpu.driver_version / 1000,
+              gpu.driver_version % 1000 / 10, gpu.name, gpu.architecture);
 }
 
 const char *machine_lines(const Subject *subject, Arena *arena) {
@@ -69,7 +69,7 @@ const char *machine_lines(const Subject *subject, Arena *arena) {
   if (backend == &cpu_backend) add_clang(&text);
   if (backend == &cpu_quick_backend || backend == &cuda_emu_backend)
     text_puts(&text, "compiler libtcc\n");
-  if (backend == &cuda_backend || backend == &cuda_ptx_backend) add_nvrtc(&text);
+  if (backend == &cuda_ptx_backend) add_nvrtc(&text, (ImageKind){0});
   if (backend == &cuda_backend) add_gpu(&text);
   return text.chars;
 }

@@ -131,7 +131,7 @@ test_cuda_ptx_leaves_the_driver_alone() {
 
 test_loads_that_nvrtc_widens_are_no_finding() {
   needs_nvrtc
-  assay 0 check "$ROOT/regress/cases/found/"*-widened-to-*.graph --backend cuda-ptx
+  assay 0 check "$ROOT/regress/cases/found/"{*-widened-to-*,*-marked-unused}.graph --backend cuda-ptx
 }
 
 test_stored_cases_compile_to_cubins() {
@@ -145,17 +145,71 @@ test_gpu_check_of_nothing_is_not_clean() {
   needs_nvrtc
   use_double
   graph bad.graph 'x = add(1)'
-  assay 3 gpu --cases bad.graph --time 0.001s --jobs 1 --size 4 --json
+  assay 3 gpu --only cases,campaign --cases bad.graph --time 0.001s --jobs 1 --json
   json '.cases.exit_code == 2 and .campaign.verdict == "inconclusive"'
 }
 
 test_gpu_check_judges_its_results() {
   needs_nvrtc
   use_double idle
-  assay 1 gpu --cases g.graph --runs 1 --jobs 1 --size 4
+  assay 1 gpu --only cases,benchmark,probes --cases g.graph --size 4
   has out 'says nothing of any GPU'
   cp assay-out/gpu-report.json out
   json '.cases.failed == 1 and (.rehearsal.jobs | all(.outside == .elements))'
+  json '.probes.cuda_f32.verdict == "fail" and .probes.cuda_f16.verdict == "fail"'
+}
+
+test_gpu_check_validates_and_describes_cublas() {
+  needs_nvrtc
+  use_double
+  assay 0 gpu --only probes,validate --rungs copies --size 16 --json
+  json '.validate.verdict == "pass" and (.probes | all(.verdict == "pass"))'
+  json '[.probes[].arithmetic[0].operand_bits[0].bits] == [24, 11, 24, 11]'
+  [[ -s assay-out/validate/validate.html ]]
+}
+
+test_a_step_that_times_out_costs_the_others_nothing() {
+  needs_nvrtc
+  use_double
+  assay 0 gpu --only benchmark --size 4 # fills the cache, so that only the hang takes long
+  CUDA_DOUBLE_FAULT=hang-in-cublas assay 3 gpu --only benchmark --size 4 --timeout 3s
+  cp assay-out/gpu-report.json out
+  json '.rehearsal.jobs[:3] | all(.ratio > 0)'
+  json '.rehearsal.jobs[3:] | map(.name + ": " + .error) ==
+    ["matmul f32: it did not end in time", "matmul f16: it did not end in time"]'
+}
+
+test_code_that_is_too_new_for_the_driver_is_exit_3() {
+  needs_nvrtc
+  use_double
+  CUDA_DOUBLE_FAULT=newer-module assay 3 check g.graph --backend cuda --json
+  has out CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+  CUDA_DOUBLE_FAULT=newer-kernel assay 3 check g.graph --backend cuda --json
+  has out 'it may be older than the toolkit'
+}
+
+# An empty library stands for NVRTC 12, and the error shows that it was the one opened.
+test_nvrtc_is_no_newer_than_the_driver() {
+  needs_nvrtc
+  use_double
+  "${CC:-cc}" -shared -xc /dev/null -o libnvrtc.so.12
+  LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH CUDA_DOUBLE_FAULT=old-driver assay 3 run g.graph --backend cuda
+  has err 'NVRTC, from the CUDA toolkit, is too old or broken'
+}
+
+test_an_exclusive_gpu_gets_one_worker() {
+  needs_nvrtc
+  use_double exclusive
+  campaign 0 --jobs 4
+  has err 'exclusive-process mode'
+  json '.passed == 8'
+}
+
+test_threads_each_make_the_context_current() {
+  needs_nvrtc
+  use_double
+  LD_LIBRARY_PATH=$BUILT:$LD_LIBRARY_PATH timeout 300 "$BUILT/tests/library/host" threads cuda >out 2>err
+  has out 'pass: '
 }
 
 run_tests

@@ -75,8 +75,9 @@ static bool run_as_c(const char *text, LaunchShape shape, const HostBuffer buffe
 static bool run_as_ptx(const char *text, LaunchShape shape, HostBuffer buffers[2], Arena *arena,
                        Error *err) {
   Image ptx;
-  if (!nvrtc_load(err) || !nvrtc_compile(arena_printf(arena, "%s%s", device_prelude, text),
-                                         (ImageKind){.architecture = 90}, arena, &ptx, err))
+  if (!nvrtc_load((ImageKind){0}, err) ||
+      !nvrtc_compile(arena_printf(arena, "%s%s", device_prelude, text),
+                     (ImageKind){.architecture = 90}, arena, &ptx, err))
     return false;
   const PtxModule *module = ptx_parse(ptx.bytes, arena, err);
   void *arguments[] = {&buffers[0].data, &buffers[1].data};

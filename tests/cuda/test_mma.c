@@ -10,7 +10,7 @@
 
 static Emulator emulator_of(void **state) {
   Emulator emulator = strcmp(*state, "cuda-emu") == 0 ? ON_CUDA_EMU : ON_CUDA_PTX;
-  if (emulator == ON_CUDA_PTX && !nvrtc_load(&(Error){0})) skip();
+  if (emulator == ON_CUDA_PTX && !nvrtc_load((ImageKind){0}, &(Error){0})) skip();
   return emulator;
 }
 
@@ -207,7 +207,7 @@ static const char converting_kernel[] =
 static void test_a_kernel_that_converts_its_operands(void **state) {
   (void)state;
   Error err;
-  if (!nvrtc_load(&err)) skip();
+  if (!nvrtc_load((ImageKind){0}, &err)) skip();
   Arena arena = {0};
   float cells[6] = {1 + 0x1p-11f, 500, 19}, *x = cells;
   HostBuffer buffer = {(unsigned char *)cells, sizeof cells, NULL};

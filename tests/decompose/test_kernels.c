@@ -17,8 +17,7 @@ static void assert_leaves(Pool *pool, const UOp *root, const uint64_t *expected)
   Error err = {0};
   Rewriter rewriter = rewriter_new(pool);
   Kernel kernel = {.root = kernel_decompose(&rewriter, DECOMPOSE_INT64, root), .buffer_count = 1};
-  NodeMap checked = {.arena = &pool->scratch};
-  assert_true(spec_check(pool, kernel.root, FORM_EXPANDED, &checked, &err));
+  assert_true(spec_check(pool, kernel.root, FORM_EXPANDED, &err));
   assert_true(decompose_check(pool, DECOMPOSE_INT64, kernel.root, &err));
   LinearKernel linear = kernel_linearize(pool, &kernel);
 

@@ -26,8 +26,9 @@ test_its_gpu_check_needs_no_compiler() {
   unpack
   needs_nvrtc
   env -i PATH="$PWD/tools" HOME="$PWD" LD_LIBRARY_PATH="$DOUBLE${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
-    "$TOP/gpu-check" --cases g.graph --runs 2 --jobs 1 --size 32 --json >out 2>err || fail 'not clean'
+    "$TOP/gpu-check" --cases g.graph --rungs copies --runs 2 --jobs 1 --size 32 --json >out 2>err || fail 'not clean'
   json '.hardware == false and .benchmark == null and .cases.passed == 1 and .campaign.graphs == 2'
+  json '.validate.verdict == "pass" and (.probes | length == 4)'
   json '.rehearsal.jobs | length == 5 and all(.outside == 0 and .ratio > 0)'
   json '.rehearsal.jobs[3:] | all(.baseline.name == "cuBLAS" and .baseline.outside == 0)'
   json '.rehearsal.jobs[4].opt | contains("tensor")'

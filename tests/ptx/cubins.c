@@ -15,7 +15,8 @@ static bool compile_kernels(const Program *program, Arena *arena, Error *err) {
   for (int i = 0; i < count; i++) kernels[i] = &program->linear[i];
   Image cubin;
   const char *source = cuda_render(&program->target, kernels, count, arena);
-  return nvrtc_compile(source, (ImageKind){true, 90}, arena, &cubin, err) &&
+  return nvrtc_compile(source, (ImageKind){.is_cubin = true, .architecture = 90}, arena, &cubin,
+                       err) &&
          ((cubin.size > 4 && memcmp(cubin.bytes, "\177ELF", 4) == 0) ||
           error_set(err, ERROR_MALFORMED, "NVRTC gave no cubin"));
 }

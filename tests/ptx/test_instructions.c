@@ -182,8 +182,11 @@ static void test_memory_and_calls(void **state) {
       {"mov.u64 %r0, table; add.s64 %r0, %r0, 6; ld.v2.u8 {%r1, %d}, [%r0+-4]", 4},
       {"ld.const.u32 %d, [fixed]", 70000},
       {"st.shared.u16 [next], 6; ld.shared.v2.u16 {%d, %r3}, [next]", 6},
-      {"st.shared.u8 [next], 6; .pragma \"used_bytes_mask 1\"; ld.shared.u32 %d, [next]",
-       0xa5a5a506},
+      {"st.shared.u8 [next], 6; .pragma \"used_bytes_mask 1\"; ld.shared.u32 %d, [next];"
+       "and.b32 %d, %d, 255",
+       6},
+      {"st.shared.u32 [next], 0x04030201; .pragma \"used_bytes_mask 1\"; ld.shared.u32 %d, [next]",
+       0x04030201},
       {"st.local.v2.u32 [own+8], {1, 2}; .pragma \"used_bytes_mask 15\";"
        "ld.local.v2.u32 {%r3, %d}, [own+8]",
        2},

@@ -48,7 +48,7 @@ static void assert_close(int function, PtxType type, uint64_t in, uint64_t out) 
 
 static void check_functions(PtxType type) {
   Error err;
-  if (!nvrtc_load(&err)) skip();
+  if (!nvrtc_load((ImageKind){0}, &err)) skip();
   Arena arena = {0};
   Text source = {.arena = &arena};
   const char *name = type == PTX_F32 ? "float" : "double";
@@ -89,10 +89,11 @@ static void test_f64_is_within_its_documented_error(void **state) {
 static void test_a_bad_source_comes_with_the_log(void **state) {
   (void)state;
   Error err;
-  if (!nvrtc_load(&err)) skip();
+  if (!nvrtc_load((ImageKind){0}, &err)) skip();
   Arena arena = {0};
-  assert_false(
-      nvrtc_compile("int x = no_such_name;", (ImageKind){true, 90}, &arena, &(Image){0}, &err));
+  assert_false(nvrtc_compile("int x = no_such_name;",
+                             (ImageKind){.is_cubin = true, .architecture = 90}, &arena, &(Image){0},
+                             &err));
   assert_int_equal(err.kind, ERROR_MALFORMED);
   assert_non_null(strstr(err.message, "no_such_name"));
   arena_free(&arena);

@@ -1,7 +1,9 @@
 // The double's device, its context and its events, with the rules that the real driver enforces.
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,7 +18,8 @@ struct CUevent_st {
 };
 
 static pid_t started_in;
-static struct CUctx_st primary, *current;
+static struct CUctx_st primary;
+static _Thread_local struct CUctx_st *current;
 
 bool double_injects(const char *fault) {
   static long chances;
@@ -63,7 +66,7 @@ int cuGetErrorName(CudaStatus status, const char **name) {
 
 int cuDriverGetVersion(int *version) {
   ENTER(NEEDS_NOTHING);
-  *version = 0;
+  *version = double_injects("old-driver") ? 12040 : 13000;
   return 0;
 }
 
@@ -91,11 +94,16 @@ int cuDeviceGetAttribute(int *value, CudaAttribute attribute, int device) {
   *value = attribute == NV_MAJOR   ? architecture / 10
            : attribute == NV_MINOR ? architecture % 10
                                    : 0;
+  if (attribute == NV_COMPUTE_MODE && double_injects("exclusive")) *value = NV_EXCLUSIVE_PROCESS;
   return device ? DOUBLE_INVALID_VALUE : 0;
 }
 
 int cuDevicePrimaryCtxRetain(CudaContext *context, int device) {
   ENTER(NEEDS_INIT);
+  // The lock lasts as long as this process, as its context does.
+  if (double_injects("exclusive") &&
+      flock(open(getenv("CUDA_DOUBLE_LOG"), O_RDONLY | O_CLOEXEC), LOCK_EX | LOCK_NB) != 0)
+    return DOUBLE_DEVICE_UNAVAILABLE;
   *context = &primary;
   return device ? DOUBLE_INVALID_VALUE : 0;
 }

@@ -4,9 +4,13 @@
 // $CUDA_DOUBLE_FAULT makes it misbehave. It is NAME, or NAME@N for the Nth chance in each process.
 //   a driver function's symbol   that call fails
 //   no-device, old-device        there is none; it is sm_75
+//   old-driver                   the driver is for CUDA 12.4, and not 13.0
+//   newer-module, newer-kernel   loading one fails, as it does for the code of a newer toolkit
+//   exclusive                    one process at a time can have a context; it needs the log
 //   out-of-memory                an allocation fails
 //   sticky                       a kernel faults, and every later call says so
 //   hang                         a kernel never ends
+//   hang-in-cublas               a product by cuBLAS never ends
 //   idle                         a kernel stores nothing
 //   underrun, overrun            a kernel also stores just outside its first buffer
 // $CUDA_DOUBLE_LOG names a file that gets a line a call: the process id and the function.

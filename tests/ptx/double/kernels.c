@@ -45,6 +45,7 @@ static void free_module(CudaModule module) {
 
 int cuModuleLoadData(CudaModule *out, const void *image) {
   ENTER(NEEDS_CONTEXT);
+  if (double_injects("newer-module")) return DOUBLE_UNSUPPORTED_PTX_VERSION;
   CudaModule module = calloc(1, sizeof *module);
   if (!module) return DOUBLE_OUT_OF_MEMORY;
   Error err = {.message = "the image is not a cubin with line tables"};
@@ -67,6 +68,7 @@ int cuModuleUnload(CudaModule module) {
 
 int cuModuleGetFunction(CudaFunction *out, CudaModule module, const char *name) {
   ENTER(NEEDS_CONTEXT);
+  if (double_injects("newer-kernel")) return DOUBLE_INVALID_SOURCE;
   const PtxFunction *kernel = ptx_find_kernel(module->ptx, name);
   if (!kernel) return DOUBLE_NOT_FOUND;
   *out = ARENA_NEW(&module->arena, struct CUfunc_st, 1);

@@ -31,7 +31,7 @@ static bool started(int status, const char *doing, Error *err) {
 static bool find_device(int *device, GpuInfo *out, Error *err) {
   static const char *const files[] = {"libcuda.so.1", NULL};
   static const char *const symbols[] = {DRIVER_FUNCTIONS(LIBRARY_SYMBOL) NULL};
-  int count = 0, major = 0, minor = 0;
+  int count = 0, major = 0, minor = 0, mode = 0;
   if (!library_open("NVIDIA's driver", files, symbols, &driver, err) ||
       !started(driver.init(0), "start", err) ||
       !started(driver.device_count(&count), "count its devices", err))
@@ -42,8 +42,10 @@ static bool find_device(int *device, GpuInfo *out, Error *err) {
   if (!status) status = driver.attribute(&major, NV_MAJOR, *device);
   if (!status) status = driver.attribute(&minor, NV_MINOR, *device);
   if (!status) status = driver.attribute(&out->multiprocessors, NV_MULTIPROCESSORS, *device);
+  if (!status) status = driver.attribute(&mode, NV_COMPUTE_MODE, *device);
   if (!status) status = driver.version(&out->driver_version);
   out->architecture = 10 * major + minor;
+  out->is_exclusive = mode == NV_EXCLUSIVE_PROCESS;
   if (!started(status, "describe its device", err)) return false;
   return out->architecture >= OLDEST_ARCHITECTURE ||
          error_set(err, ERROR_UNAVAILABLE, "%s is sm_%d, and the cuda backend needs sm_%d or later",

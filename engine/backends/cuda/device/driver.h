@@ -43,11 +43,23 @@ typedef unsigned CudaStatus, CudaAttribute;
   X(await_event, cuEventSynchronize, CudaEvent)                                             \
   X(elapsed, cuEventElapsedTime, float *, CudaEvent, CudaEvent)
 
-#define DRIVER_CONSTANTS(X) /* our name, the header's, value */       \
-  X(NV_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                    \
-  X(NV_NO_BINARY_FOR_GPU, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)          \
+#define DRIVER_MISMATCHES(X) /* our name, the header's, value */      \
+  X(NV_NEEDS_NEWER_DRIVER, CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER, 36) \
   X(NV_INVALID_IMAGE, CUDA_ERROR_INVALID_IMAGE, 200)                  \
+  X(NV_NO_BINARY_FOR_GPU, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)          \
+  X(NV_NO_JIT_COMPILER, CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221)       \
+  X(NV_UNSUPPORTED_PTX, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)      \
+  X(NV_JIT_DISABLED, CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)        \
+  X(NV_INVALID_SOURCE, CUDA_ERROR_INVALID_SOURCE, 300)                \
+  X(NV_DRIVER_MISMATCH, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)       \
+  X(NV_NO_FORWARD_COMPATIBILITY, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)
+
+#define DRIVER_CONSTANTS(X)                                           \
+  DRIVER_MISMATCHES(X)                                                \
+  X(NV_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                    \
   X(NV_MULTIPROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
+  X(NV_COMPUTE_MODE, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, 20)            \
+  X(NV_EXCLUSIVE_PROCESS, CU_COMPUTEMODE_EXCLUSIVE_PROCESS, 3)        \
   X(NV_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)       \
   X(NV_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)
 
@@ -66,7 +78,10 @@ typedef struct {
   int architecture; // 90 for sm_90
   int multiprocessors;
   int driver_version; // 13000 for CUDA 13.0
+  bool is_exclusive;  // only one process at a time can have a context on it
 } GpuInfo;
+
+static inline int gpu_driver_major(const GpuInfo *gpu) { return gpu->driver_version / 1000; }
 
 // With no driver or no device these are ERROR_UNAVAILABLE. The first initialises CUDA here.
 bool driver_describe(GpuInfo *out, Error *err);

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "engine/base/text.h"
+
 bool library_open(const char *title, const char *const *files, const char *const *symbols,
                   void *table, Error *err) {
   void *library = NULL;
@@ -20,4 +22,19 @@ bool library_open(const char *title, const char *const *files, const char *const
     memcpy((char *)table + i * sizeof function, &function, sizeof function);
   }
   return true;
+}
+
+bool library_open_of_toolkit(const char *title, const char *stem, int newest,
+                             const char *const *symbols, void *table, Error *err) {
+  SCOPED(Arena) arena = {0};
+  TextList files = {0};
+  for (int major = newest; major >= OLDEST_TOOLKIT; major--) {
+    LIST_PUSH(&arena, &files, arena_printf(&arena, "%s.so.%d", stem, major));
+    LIST_PUSH(&arena, &files,
+              arena_printf(&arena, "/usr/local/cuda-%d/lib64/%s.so.%d", major, stem, major));
+  }
+  LIST_PUSH(&arena, &files, arena_printf(&arena, "%s.so", stem));
+  LIST_PUSH(&arena, &files, arena_printf(&arena, "/usr/local/cuda/lib64/%s.so", stem));
+  LIST_PUSH(&arena, &files, NULL);
+  return library_open(title, files.items, symbols, table, err);
 }

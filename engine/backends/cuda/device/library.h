@@ -13,3 +13,10 @@
 // `symbols`. Both lists end in NULL. Fails with ERROR_UNAVAILABLE. The library is never closed.
 bool library_open(const char *title, const char *const *files, const char *const *symbols,
                   void *table, Error *err);
+
+enum { OLDEST_TOOLKIT = 12, NEWEST_TOOLKIT = 13 };
+
+// The same for a library of the CUDA toolkit, such as "libnvrtc". It takes the newest up to the
+// major version `newest`, and failing those, the one that has no version in its name.
+bool library_open_of_toolkit(const char *title, const char *stem, int newest,
+                             const char *const *symbols, void *table, Error *err);

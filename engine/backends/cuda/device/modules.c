@@ -116,7 +116,7 @@ static bool store_file(const Request *r, const FileHeader *file, size_t size,
   for (uint64_t i = 0; ok && i < file->kernel_count; i++)
     ok = cache_enter(&r->cache, keys[i], path, err);
   unlink(path);
-  cache_trim(&r->cache);
+  cache_trim(&r->cache, keys[0]);
   return ok;
 }
 
@@ -152,7 +152,8 @@ bool modules_compile(const ModuleLoader *loader, ImageKind kind, const Target *t
                      const LinearKernel *const *kernels, int count, Arena *scratch, void **handles,
                      Error *err) {
   Request r = {loader, .keys = ARENA_NEW(scratch, const char *, count), handles, count};
-  if (!nvrtc_load(err) || !cache_open(scratch, &r.cache, err)) return false;
+  kind.skips_optimising = target->skips_compiler_opt;
+  if (!nvrtc_load(kind, err) || !cache_open(scratch, &r.cache, err)) return false;
   const char *toolchain = nvrtc_identity(kind, scratch);
   for (int i = 0; i < count; i++)
     r.keys[i] = cache_key(scratch, toolchain, cuda_render(target, kernels + i, 1, scratch));

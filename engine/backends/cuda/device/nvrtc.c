@@ -2,28 +2,43 @@
 
 #include "engine/base/thread.h"
 
-static struct { NVRTC_FUNCTIONS(LIBRARY_FIELD) } nvrtc;
-static int major_version, minor_version;
+typedef struct {
+  struct {
+    NVRTC_FUNCTIONS(LIBRARY_FIELD)
+  } call;
+  int major, minor; // 0 until it is loaded
+} Nvrtc;
 
-static bool load(Error *err) {
-  static const char *const files[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so",
-                                      "/usr/local/cuda/lib64/libnvrtc.so", NULL};
-  static const char *const symbols[] = {NVRTC_FUNCTIONS(LIBRARY_SYMBOL) NULL};
-  if (!library_open("NVRTC, from the CUDA toolkit,", files, symbols, &nvrtc, err)) return false;
-  return nvrtc.version(&major_version, &minor_version) == 0 ||
-         error_set(err, ERROR_UNAVAILABLE, "NVRTC does not tell its version");
+// A process has one driver, and the PTX emulator may use a newer NVRTC than that does.
+static Nvrtc *nvrtc_for(ImageKind kind) {
+  static Nvrtc loaded[2];
+  return &loaded[kind.driver_major != 0];
 }
 
-bool nvrtc_load(Error *err) {
+static bool load(Nvrtc *nvrtc, int newest, Error *err) {
+  static const char *const symbols[] = {NVRTC_FUNCTIONS(LIBRARY_SYMBOL) NULL};
+  return library_open_of_toolkit("NVRTC, from the CUDA toolkit,", "libnvrtc", newest, symbols,
+                                 &nvrtc->call, err) &&
+         (nvrtc->call.version(&nvrtc->major, &nvrtc->minor) == 0 ||
+          error_set(err, ERROR_UNAVAILABLE, "NVRTC does not tell its version"));
+}
+
+bool nvrtc_load(ImageKind kind, Error *err) {
   static Lock loading = UNLOCKED;
+  Nvrtc *nvrtc = nvrtc_for(kind);
   lock_take(&loading);
-  bool ok = major_version || load(err);
+  bool ok =
+      nvrtc->major || load(nvrtc, kind.driver_major ? kind.driver_major : NEWEST_TOOLKIT, err);
   lock_release(&loading);
-  return ok;
+  return ok && (!kind.driver_major || nvrtc->major <= kind.driver_major ||
+                error_set(err, ERROR_UNAVAILABLE,
+                          "the only NVRTC is %d.%d, and a driver for CUDA %d cannot load its code; "
+                          "put libnvrtc.so.%d on LD_LIBRARY_PATH, or update the driver",
+                          nvrtc->major, nvrtc->minor, kind.driver_major, kind.driver_major));
 }
 
 typedef struct {
-  const char *items[5];
+  const char *items[6];
   int count;
 } Options;
 
@@ -35,19 +50,24 @@ static Options options_for(ImageKind kind, Arena *arena) {
   // Line tables let NVIDIA's sanitizer and profiler name the instruction at fault.
   if (kind.is_cubin) options.items[options.count++] = "-lineinfo";
   // Its own cache goes through the driver, which would start CUDA in a process that may yet fork.
-  if (100 * major_version + minor_version >= 1209) options.items[options.count++] = "--no-cache";
+  int version = 100 * nvrtc_for(kind)->major + nvrtc_for(kind)->minor;
+  if (version >= 1209) options.items[options.count++] = "--no-cache";
+  if (version >= 1300 && kind.skips_optimising)
+    options.items[options.count++] = "--Ofast-compile=max";
   return options;
 }
 
 const char *nvrtc_identity(ImageKind kind, Arena *arena) {
   Options options = options_for(kind, arena);
-  const char *identity = arena_printf(arena, "NVRTC %d.%d", major_version, minor_version);
+  const char *identity =
+      arena_printf(arena, "NVRTC %d.%d", nvrtc_for(kind)->major, nvrtc_for(kind)->minor);
   for (int i = 0; i < options.count; i++)
     identity = arena_printf(arena, "%s %s", identity, options.items[i]);
   return identity;
 }
 
 typedef struct {
+  const Nvrtc *nvrtc;
   NvrtcHandle program;
   ImageKind kind;
   Arena *arena;
@@ -56,8 +76,9 @@ typedef struct {
 
 static bool explain(const Compilation *c, int status, Error *err) {
   size_t size = 0;
-  char *log = nvrtc.log_size(c->program, &size) == 0 ? arena_alloc(c->arena, size + 1, 1) : NULL;
-  const char *text = log && nvrtc.log(c->program, log) == 0 ? log : "";
+  char *log =
+      c->nvrtc->call.log_size(c->program, &size) == 0 ? arena_alloc(c->arena, size + 1, 1) : NULL;
+  const char *text = log && c->nvrtc->call.log(c->program, log) == 0 ? log : "";
   if (status == NV_RTC_COMPILATION)
     return error_set(err, ERROR_MALFORMED, "NVRTC refused the generated source\n%s", text);
   return error_set(err, status == NV_RTC_OUT_OF_MEMORY ? ERROR_NO_MEMORY : ERROR_UNAVAILABLE,
@@ -68,20 +89,22 @@ static bool compile_program(void *context, Error *err) {
   const Compilation *c = context;
   Options options = options_for(c->kind, c->arena);
   size_t size = 0;
-  int status = nvrtc.compile(c->program, options.count, options.items);
-  if (!status) status = (c->kind.is_cubin ? nvrtc.cubin_size : nvrtc.ptx_size)(c->program, &size);
+  int status = c->nvrtc->call.compile(c->program, options.count, options.items);
+  if (!status)
+    status =
+        (c->kind.is_cubin ? c->nvrtc->call.cubin_size : c->nvrtc->call.ptx_size)(c->program, &size);
   if (status) return explain(c, status, err);
   char *bytes = arena_alloc(c->arena, size, 1);
-  status = (c->kind.is_cubin ? nvrtc.cubin : nvrtc.ptx)(c->program, bytes);
+  status = (c->kind.is_cubin ? c->nvrtc->call.cubin : c->nvrtc->call.ptx)(c->program, bytes);
   *c->out = (Image){bytes, size};
   return !status || explain(c, status, err);
 }
 
 bool nvrtc_compile(const char *source, ImageKind kind, Arena *arena, Image *out, Error *err) {
-  Compilation c = {NULL, kind, arena, out};
-  int status = nvrtc.create(&c.program, source, "kernels.cu", 0, NULL, NULL);
+  Compilation c = {nvrtc_for(kind), NULL, kind, arena, out};
+  int status = c.nvrtc->call.create(&c.program, source, "kernels.cu", 0, NULL, NULL);
   if (status) return error_set(err, ERROR_UNAVAILABLE, "NVRTC failed with status %d", status);
   bool ok = arena_try(compile_program, &c, err);
-  status = nvrtc.destroy(&c.program);
+  status = c.nvrtc->call.destroy(&c.program);
   return ok && (!status || error_set(err, ERROR_UNAVAILABLE, "NVRTC cannot free a program"));
 }

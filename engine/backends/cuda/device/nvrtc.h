@@ -24,6 +24,9 @@ enum { NV_RTC_OUT_OF_MEMORY = 1, NV_RTC_COMPILATION = 6 };
 typedef struct {
   bool is_cubin;    // else PTX, which ends in a NUL
   int architecture; // 90 for sm_90
+  // That of the driver that will load it, which refuses the code of a later major version; or 0.
+  int driver_major;
+  bool skips_optimising;
 } ImageKind;
 
 typedef struct {
@@ -31,8 +34,8 @@ typedef struct {
   size_t size;
 } Image;
 
-// The functions after this one need it to have succeeded.
-bool nvrtc_load(Error *err);
+// Loads the newest that suits the kind. The functions after this one need it to have succeeded.
+bool nvrtc_load(ImageKind kind, Error *err);
 
 // All that decides the code besides the source: the compiler's version and its options.
 const char *nvrtc_identity(ImageKind kind, Arena *arena);

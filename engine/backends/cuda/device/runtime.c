@@ -95,25 +95,33 @@ static bool check_guards(const DeviceBuffer *buffer, Error *err) {
          check_guard(gpu->address + gpu->bytes, "past the end of", gpu->bytes, err);
 }
 
-static void *open_module(Image image, Error *err) {
-  const Driver *driver = driver_start(err);
-  if (!driver) return NULL;
-  CudaModule module = NULL;
-  int status = driver->load_module(&module, image.bytes);
-  if (status == NV_INVALID_IMAGE || status == NV_NO_BINARY_FOR_GPU)
-    error_set(err, ERROR_UNAVAILABLE,
-              "the CUDA driver refuses NVRTC's code (%s); it may be older than the toolkit",
-              driver_status_name(status));
-  else
-    driver_check(status, "loading a module", err);
-  return status ? NULL : module;
+// The driver refuses with these when it cannot use the code, which is no fault of the code's.
+static bool check_loading(int status, const char *doing, Error *err) {
+  switch (status) {
+#define X(name, ...) case name:
+    DRIVER_MISMATCHES(X)
+#undef X
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "the CUDA driver refuses NVRTC's code (%s); it may be older than the toolkit",
+                     driver_status_name(status));
+  default: return driver_check(status, doing, err);
+  }
 }
 
+static void *open_module(Image image, Error *err) {
+  const Driver *driver = driver_start(err);
+  CudaModule module = NULL;
+  bool ok =
+      driver && check_loading(driver->load_module(&module, image.bytes), "loading a module", err);
+  return ok ? module : NULL;
+}
+
+// With lazy loading, which is the default, the driver first reads a kernel's code here.
 static void *find_kernel(void *module, const char *name, Error *err) {
   const Driver *driver = driver_start(err);
   CudaFunction function = NULL;
   bool ok =
-      driver && driver_check(driver->function(&function, module, name), "loading a kernel", err);
+      driver && check_loading(driver->function(&function, module, name), "loading a kernel", err);
   return ok ? function : NULL;
 }
 
@@ -122,8 +130,14 @@ static void close_module(void *module) {
   if (driver) driver_check(driver->unload_module(module), "unloading a module", NULL);
 }
 
+static ImageKind cubin_for(const GpuInfo *gpu) {
+  return (ImageKind){true, gpu->architecture, .driver_major = gpu_driver_major(gpu)};
+}
+
 static bool describe(Target *target, Error *err) {
-  return (driver_probe(&(GpuInfo){0}, err) && nvrtc_load(err) && cuda_describe(target, err)) ||
+  GpuInfo gpu;
+  return (driver_probe(&gpu, err) && nvrtc_load(cubin_for(&gpu), err) &&
+          cuda_describe(target, err)) ||
          error_prefix(err, "backend 'cuda' cannot run here");
 }
 
@@ -131,8 +145,8 @@ static bool compile(const Target *target, const LinearKernel *const *kernels, in
                     Arena *scratch, void **handles, Error *err) {
   static const ModuleLoader loader = {open_module, find_kernel, close_module};
   GpuInfo gpu;
-  return driver_probe(&gpu, err) && modules_compile(&loader, (ImageKind){true, gpu.architecture},
-                                                    target, kernels, count, scratch, handles, err);
+  return driver_probe(&gpu, err) &&
+         modules_compile(&loader, cubin_for(&gpu), target, kernels, count, scratch, handles, err);
 }
 
 // It waits for the kernel, so that a fault is laid to the launch that caused it.

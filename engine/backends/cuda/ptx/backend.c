@@ -39,16 +39,17 @@ static void *find_kernel(void *module, const char *name, Error *err) {
   return (void *)kernel;
 }
 
+static const ImageKind image_kind = {.architecture = 90};
+
 static bool describe(Target *target, Error *err) {
-  return (nvrtc_load(err) && cuda_describe(target, err)) ||
+  return (nvrtc_load(image_kind, err) && cuda_describe(target, err)) ||
          error_prefix(err, "backend 'cuda-ptx' cannot run here");
 }
 
 static bool compile(const Target *target, const LinearKernel *const *kernels, int count,
                     Arena *scratch, void **handles, Error *err) {
   static const ModuleLoader loader = {open_module, find_kernel, close_module};
-  return modules_compile(&loader, (ImageKind){.architecture = 90}, target, kernels, count, scratch,
-                         handles, err);
+  return modules_compile(&loader, image_kind, target, kernels, count, scratch, handles, err);
 }
 
 static bool launch_kernel(const Launch *launch, Error *err) {

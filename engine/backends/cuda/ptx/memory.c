@@ -13,7 +13,7 @@ static _Noreturn void fail_access(const PtxThread *thread, PtxSpace space, const
 static void *access_variable(const PtxThread *thread, const PtxFrame *frame, PtxSpace space,
                              uint64_t address, int bytes, bool stores) {
   const PtxVariables *variables = &thread->module->variables[space];
-  uint64_t index = (address >> WINDOW_BITS) - 1, offset = address % (1 << WINDOW_BITS);
+  uint64_t index = variable_at(space, address), offset = offset_at(space, address);
   if (index >= (uint64_t)variables->count || offset + bytes > variables->items[index].bytes)
     fail_access(thread, space, "an out-of-bounds access to");
   const PtxVariable *variable = &variables->items[index];
@@ -35,27 +35,45 @@ static void *access_variable(const PtxThread *thread, const PtxFrame *frame, Ptx
   return frame->bytes + variable->offset + offset;
 }
 
-void *ptx_access(const PtxThread *thread, const PtxFrame *frame, PtxSpace space, uint64_t address,
-                 int bytes, bool stores) {
+// The space of the variable at an address, which is left without its tag. IN_GENERIC is a buffer.
+static PtxSpace resolve(PtxSpace space, uint64_t *address) {
   // Only global addresses need 64 bits; the others may be worked out in narrower registers.
-  if (space > IN_GLOBAL)
-    return access_variable(thread, frame, space, (uint32_t)address, bytes, stores);
-  uint64_t tag = address >> SPACE_SHIFT;
-  if (tag == IN_GLOBAL || (space == IN_GENERIC && tag && tag < SPACE_COUNT))
-    return access_variable(thread, frame, (PtxSpace)tag, address ^ tag << SPACE_SHIFT, bytes,
-                           stores);
-  return fiber_global_at(thread->fiber, address, bytes, stores);
+  if (space > IN_GLOBAL) return *address = (uint32_t)*address, space;
+  uint64_t tag = *address >> SPACE_SHIFT;
+  if (tag != IN_GLOBAL && (space != IN_GENERIC || tag >= SPACE_COUNT)) return IN_GENERIC;
+  *address ^= tag << SPACE_SHIFT;
+  return (PtxSpace)tag;
 }
 
-// NVRTC widens some loads past what the source reads. The extra bytes may lie beyond an array,
-// or be unwritten, and are poison here. Being aligned, such a load cannot fault on a GPU.
+void *ptx_access(const PtxThread *thread, const PtxFrame *frame, PtxSpace space, uint64_t address,
+                 int bytes, bool stores) {
+  space = resolve(space, &address);
+  return space == IN_GENERIC ? fiber_global_at(thread->fiber, address, bytes, stores)
+                             : access_variable(thread, frame, space, address, bytes, stores);
+}
+
+// Of the bytes from an address that is known to be in a variable. A buffer has a guard after it.
+static int readable_bytes(const PtxThread *thread, PtxSpace space, uint64_t address, int bytes) {
+  space = resolve(space, &address);
+  if (space == IN_GENERIC) return bytes;
+  const PtxVariable *variable =
+      &thread->module->variables[space].items[variable_at(space, address)];
+  return (int)wide_min(bytes, variable->bytes - offset_at(space, address));
+}
+
+// NVRTC widens some loads past what the source reads. The extra bytes may lie beyond an array, or
+// be unwritten, and being aligned they cannot fault on a GPU. So they are not checked. They are
+// still loaded, since NVRTC's account of which bytes it uses can be wrong.
 static void load_used_bytes(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr,
                             uint64_t address, int bytes, unsigned char *to) {
   if (address % bytes) fail_access(thread, instr->space, "a misaligned access to");
-  for (int i = 0; i < bytes; i++)
-    to[i] = instr->used_bytes >> i & 1
-                ? *(unsigned char *)ptx_access(thread, frame, instr->space, address + i, 1, false)
-                : PTX_POISON_BYTE;
+  const unsigned char *first = NULL;
+  for (int i = 0; i < bytes; i++) {
+    to[i] = PTX_POISON_BYTE;
+    if (instr->used_bytes >> i & 1)
+      first = (unsigned char *)ptx_access(thread, frame, instr->space, address + i, 1, false) - i;
+  }
+  if (first) memcpy(to, first, readable_bytes(thread, instr->space, address, bytes));
 }
 
 void ptx_load(const PtxThread *thread, const PtxFrame *frame, const PtxInstr *instr) {

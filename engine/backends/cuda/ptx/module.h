@@ -16,10 +16,19 @@ enum {
   REG_FIRST_DECLARED
 };
 
-// Variable i of a space lies at (i + 1) << WINDOW_BITS, so an address says which variable it is
+// Variable i of a space lies at (i + 1) << window_bits, so an address says which variable it is
 // meant for, and a stray one lands in no other. A generic address, and any address of a global
 // variable, also has its space above SPACE_SHIFT. With none there, it points into a buffer.
-enum { WINDOW_BITS = 20, MAX_VARIABLE_BYTES = 1 << (WINDOW_BITS - 1), SPACE_SHIFT = 56 };
+enum { SPACE_SHIFT = 56 };
+
+// An address has 32 bits. Parameters are small, and every call in a module declares some.
+static inline int window_bits(PtxSpace space) { return space == IN_PARAM ? 13 : 20; }
+static inline uint64_t variable_at(PtxSpace space, uint64_t address) {
+  return (address >> window_bits(space)) - 1;
+}
+static inline uint64_t offset_at(PtxSpace space, uint64_t address) {
+  return address % (1 << window_bits(space));
+}
 
 typedef struct {
   const char *name;

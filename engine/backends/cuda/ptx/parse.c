@@ -86,7 +86,7 @@ static int parse_variable(PtxParser *p) {
                           .owner = p->function};
   while (ptx_accept(p, "[")) {
     if (__builtin_mul_overflow(variable.bytes, ptx_take_number(p), &variable.bytes) ||
-        variable.bytes > MAX_VARIABLE_BYTES)
+        variable.bytes > (size_t)1 << (window_bits(space) - 1))
       ptx_fail(p, "a smaller array");
     ptx_expect(p, "]");
   }
@@ -98,7 +98,8 @@ static int parse_variable(PtxParser *p) {
     take_contents(p, &variable, element);
   }
   LIST_PUSH(p->arena, variables, variable);
-  uint64_t address = (uint64_t)variables->count << WINDOW_BITS;
+  uint64_t address = (uint64_t)variables->count << window_bits(space);
+  if (address > UINT32_MAX) ptx_fail(p, "fewer variables");
   if (space == IN_GLOBAL) address |= (uint64_t)space << SPACE_SHIFT;
   LIST_PUSH(p->arena, &p->symbols, (PtxSymbol){variable.name, 0, {REG_ZERO, address}, space});
   return variables->count - 1;

@@ -29,7 +29,7 @@ static PtxOperand take_name(PtxParser *p) {
     int member = member_of(symbol, p->token);
     if (member < 0) continue;
     if (symbol->space == IN_SHARED)
-      note_shared(p, (int)(symbol->value.constant >> WINDOW_BITS) - 1);
+      note_shared(p, (int)variable_at(IN_SHARED, symbol->value.constant));
     ptx_advance(p);
     return (PtxOperand){symbol->value.reg + member, symbol->value.constant};
   }
