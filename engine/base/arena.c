@@ -34,10 +34,10 @@ static char *add_chunk(Arena *arena, size_t bytes, bool zeroed) {
   return chunk->bytes;
 }
 
-void *arena_alloc(Arena *arena, size_t count, size_t size) {
+static inline void *allocate(Arena *arena, size_t count, size_t size, bool zeroed) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) arena_unwind();
-  if (bytes >= LARGEST_SHARED_CHUNK / 4) return add_chunk(arena, bytes, true);
+  if (bytes >= LARGEST_SHARED_CHUNK / 4) return add_chunk(arena, bytes, zeroed);
 
   // At least one spare byte stays poisoned, so that ASan sees an overrun into the next item.
   size_t padded = (bytes + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
@@ -52,29 +52,38 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
   arena->next += padded;
   arena->left -= padded;
   ASAN_UNPOISON_MEMORY_REGION(item, bytes);
-  return memset(item, 0, bytes);
+  return zeroed ? memset(item, 0, bytes) : item;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+  return allocate(arena, count, size, true);
+}
+
+void *arena_alloc_unset(Arena *arena, size_t count, size_t size) {
+  return allocate(arena, count, size, false);
 }
 
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t size) {
-  void *copy = arena_alloc(arena, count, size);
+  void *copy = arena_alloc_unset(arena, count, size);
   return count ? memcpy(copy, items, count * size) : copy;
 }
 
-void *arena_reserve(Arena *arena, void *items, int count, int *capacity, size_t size) {
-  if (count < *capacity) return items;
+void *arena_grow(Arena *arena, void *items, int count, int *capacity, size_t size) {
   if (count > INT32_MAX / 2) arena_unwind();
   int grown = count < 4 ? 8 : 2 * count;
-  void *moved = arena_alloc(arena, grown, size);
+  void *moved = arena_alloc_unset(arena, grown, size);
   *capacity = grown;
   return count ? memcpy(moved, items, count * size) : moved;
 }
 
 char *arena_printf(Arena *arena, const char *format, ...) {
+  char usual[256]; // most texts fit, and are then formatted only once
   va_list args;
   va_start(args, format);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+  size_t size = (size_t)vsnprintf(usual, sizeof usual, format, args) + 1;
   va_end(args);
-  char *text = arena_alloc(arena, size, 1);
+  if (size <= sizeof usual) return arena_copy(arena, usual, size, 1);
+  char *text = arena_alloc_unset(arena, size, 1);
   va_start(args, format);
   vsnprintf(text, size, format, args);
   va_end(args);

@@ -17,6 +17,8 @@ typedef struct {
 // Zeroed, aligned to 16 bytes and never NULL: failure unwinds to the innermost arena_try, and
 // aborts when there is none.
 void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+// The same, for a caller that sets every byte that it reads.
+void *arena_alloc_unset(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t size)
     __attribute__((returns_nonnull));
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
@@ -52,6 +54,11 @@ _Noreturn void arena_unwind(void);
   /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */ \
   for (type *item = (list).items; (item) && (item) < (list).items + (list).count; (item)++)
 
-// Makes room for one more item.
-void *arena_reserve(Arena *arena, void *items, int count, int *capacity, size_t size)
+void *arena_grow(Arena *arena, void *items, int count, int *capacity, size_t size)
     __attribute__((returns_nonnull));
+
+// Makes room for one more item.
+__attribute__((returns_nonnull)) static inline void *
+arena_reserve(Arena *arena, void *items, int count, int *capacity, size_t size) {
+  return items && count < *capacity ? items : arena_grow(arena, items, count, capacity, size);
+}

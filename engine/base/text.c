@@ -4,15 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
-static void reserve(Text *text, size_t more) {
+void text_reserve(Text *text, size_t more) {
   if (text->length + more < text->capacity) return;
   text->capacity = 2 * (text->length + more) + 256;
-  char *grown = arena_alloc(text->arena, text->capacity, 1);
+  char *grown = arena_alloc_unset(text->arena, text->capacity, 1);
   text->chars = text->length ? memcpy(grown, text->chars, text->length) : grown;
 }
 
 void text_append(Text *text, const char *chars, size_t length) {
-  reserve(text, length);
+  text_reserve(text, length);
   if (length) memcpy(text->chars + text->length, chars, length);
   text->length += length;
   text->chars[text->length] = '\0';
@@ -22,7 +22,7 @@ void text_puts(Text *text, const char *chars) { text_append(text, chars, strlen(
 
 void text_printf(Text *text, const char *format, ...) {
   for (size_t length = 0;;) {
-    reserve(text, length);
+    text_reserve(text, length);
     va_list args;
     va_start(args, format);
     length =

@@ -1,5 +1,6 @@
 // The optimise stage: chooses each kernel's actions as the options say, and applies them.
 #include "engine/codegen/optimise/nest.h"
+#include "engine/codegen/optimise/spread.h"
 #include "engine/compiler/stages.h"
 #include "engine/lower/trace/threefry.h"
 
@@ -21,7 +22,11 @@ static void choose_actions(const Program *p, Nest *nest, int kernel) {
   if (p->options.opt == OPT_DEFAULT) nest_tune(nest, p->options.threads);
   if (p->options.opt != OPT_RANDOM) return;
   uint64_t seed = threefry_draw(p->options.opt_seed, kernel);
-  nest_apply_random(nest, seed, 1 + (int)(seed % MOST_RANDOM_ACTIONS));
+  int count = 1 + (int)(seed % MOST_RANDOM_ACTIONS);
+  if (target_has_simd(&p->target))
+    nest_apply_random_for_cpu(nest, seed, count, p->options.threads);
+  else
+    nest_apply_random(nest, seed, count);
 }
 
 bool program_optimise(Program *p, Error *err) {
@@ -41,6 +46,7 @@ bool program_optimise(Program *p, Error *err) {
     if (!apply_list(&nest, is_open, &lists[i], i, err)) return false;
     if (is_open) choose_actions(p, &nest, i);
     lists[i] = nest.applied;
+    if (!is_open) kernel->root = kernel_spread(pool, &p->target, p->options.threads, kernel->root);
     // Simplified again, so that the expansion sees which accesses are contiguous.
     if (nest.applied.count || (is_open && p->target.has_grid))
       kernel->root = rewrite(&p->rewriter, PHASE_ALGEBRA, nest_close(&nest));

@@ -99,6 +99,10 @@ bool compile_option_set(CompileOptions *options, const char *name, const char *t
   case OPTION_DECOMPOSE: return parse_decompositions(text, &options->decompose, err);
   case OPTION_TENSOR_CORES: return switch_parse(text, &options->tensor_cores, err);
   case OPTION_IMAGES: return switch_parse(text, &options->images, err);
+  case OPTION_COMPILER_OPT:
+    if (!switch_parse(text, &options->skips_compiler_opt, err)) return false;
+    options->skips_compiler_opt = !options->skips_compiler_opt;
+    return true;
   case OPTION_THREADS:
     if (!number_parse(text, 1, MAX_THREADS, &number, err)) return false;
     options->threads = (int)number;
@@ -122,6 +126,7 @@ const char *compile_option_text(const CompileOptions *options, const char *name,
   case OPTION_DECOMPOSE: return decompositions_text(options->decompose, arena);
   case OPTION_TENSOR_CORES: return options->tensor_cores ? "on" : "off";
   case OPTION_IMAGES: return options->images ? "on" : "off";
+  case OPTION_COMPILER_OPT: return options->skips_compiler_opt ? "off" : "on";
   case OPTION_THREADS: return arena_printf(arena, "%d", options->threads);
   case OPTION_UNKNOWN: break;
   }

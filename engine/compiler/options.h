@@ -35,6 +35,7 @@ typedef struct {
   int threads;                // the most that one kernel may use
   bool tensor_cores;          // may be used, although they truncate as they accumulate
   bool images;                // hold buffers as images, on a backend that has them
+  bool skips_compiler_opt;    // clang or NVRTC compiles the source as quickly as it can
   const struct RuleObserver *observer; // told of each rule that fires; or NULL
   // For OPT_SEARCH, since the engine cannot see the oracle: whether the winner's results are right.
   bool (*accepts)(const void *judge, struct Program *winner, Error *err); // or NULL
@@ -58,6 +59,8 @@ static inline CompileOptions compile_options_default(void) {
     "Build these from simpler ops: exp2, log2, sin, pow, f16, bf16, int64; or all, or none") \
   X(TENSOR_CORES, "tensor-cores", "on|off", "Let f16 and bf16 products use tensor cores")    \
   X(IMAGES, "images", "on|off", "Read f32 and f16 buffers as images, on interp and opencl")  \
+  X(COMPILER_OPT, "compiler-opt", "on|off",                                                  \
+    "Let clang or NVRTC optimise the generated source (on)")                                 \
   X(THREADS, "threads", "N", "The most threads that one kernel may use")
 
 extern const char *const math_names[MATH_FAST + 1], *const decomposition_names[DECOMPOSITION_COUNT];

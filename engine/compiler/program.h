@@ -22,6 +22,8 @@ void program_free(Program *program);
 // Has the backend compile programs in one batch, which is much cheaper on `cpu`. Optional:
 // program_run loads a program that is not loaded yet. All must have the same backend.
 bool programs_load(Program *const *programs, int count, Error *err);
+// Sets that compile option after all, on a program that is not loaded yet.
+void program_skip_compiler_opt(Program *program);
 
 // Both arrays are indexed by the main program's ValueId; only the entries of vars and of inputs
 // are read. Inputs are never written.
@@ -80,6 +82,8 @@ typedef struct {
 CostFormulas program_cost_formulas(Program *program);
 
 const Graph *program_graph(const Program *program);
+// Whether the inputs have a say in any address, gate or branch.
+bool program_accesses_follow_data(const Program *program);
 int program_kernel_count(const Program *program); // launches in one run
 // The optimisations that were applied, in the form that CompileOptions.opt_list takes.
 const char *program_opt_list(const Program *program);

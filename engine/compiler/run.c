@@ -5,9 +5,11 @@
 #include "engine/lower/trace/inputs.h"
 #include "engine/os/clock.h"
 
+// The programs that share one value of `skips_compiler_opt`, and so one run of the compiler.
 typedef struct {
   Program *const *programs;
   int count;
+  bool skips_compiler_opt;
   Arena scratch;
   void **handles;
   int kernel_count;
@@ -15,41 +17,49 @@ typedef struct {
 
 static bool compile_kernels(void *context, Error *err) {
   Load *load = context;
+  LIST(Program *) due = {0};
+  LIST(void **) own = {0}; // room for each program's handles
   LIST(const LinearKernel *) kernels = {0};
   for (int i = 0; i < load->count; i++) {
-    const Program *p = load->programs[i];
-    for (int k = 0; !p->handles && k < p->plan.kernels.count; k++)
+    Program *p = load->programs[i];
+    if (p->handles || p->target.skips_compiler_opt != load->skips_compiler_opt) continue;
+    LIST_PUSH(&load->scratch, &due, p);
+    LIST_PUSH(&load->scratch, &own, ARENA_NEW(&p->pool.arena, void *, p->plan.kernels.count));
+    for (int k = 0; k < p->plan.kernels.count; k++)
       LIST_PUSH(&load->scratch, &kernels, &p->linear[k]);
   }
-  if (!kernels.count) return true;
-  void ***own = ARENA_NEW(&load->scratch, void **, load->count);
-  for (int i = 0; i < load->count; i++)
-    own[i] =
-        ARENA_NEW(&load->programs[i]->pool.arena, void *, load->programs[i]->plan.kernels.count);
+  if (!due.count) return true;
   load->handles = ARENA_NEW(&load->scratch, void *, kernels.count);
   load->kernel_count = kernels.count;
-  const Program *first = load->programs[0];
-  if (!first->backend->compile(&first->target, kernels.items, kernels.count, &load->scratch,
-                               load->handles, err))
+  const Program *first = due.items[0];
+  if (kernels.count && !first->backend->compile(&first->target, kernels.items, kernels.count,
+                                                &load->scratch, load->handles, err))
     return false;
 
-  for (int i = 0, next = 0; i < load->count; i++) {
-    Program *p = load->programs[i];
-    if (p->handles) continue;
-    p->handles = memcpy(own[i], load->handles + next, p->plan.kernels.count * sizeof(void *));
+  for (int i = 0, next = 0; i < due.count; i++) {
+    Program *p = due.items[i];
+    p->handles = memcpy(own.items[i], load->handles + next, p->plan.kernels.count * sizeof(void *));
     next += p->plan.kernels.count;
   }
   return true;
 }
 
-bool programs_load(Program *const *programs, int count, Error *err) {
-  if (!count || !programs[0]->backend->compile) return true;
-  Load load = {.programs = programs, .count = count};
+static bool load_alike(Program *const *programs, int count, bool skips_compiler_opt, Error *err) {
+  Load load = {programs, count, .skips_compiler_opt = skips_compiler_opt};
   bool ok = arena_try(compile_kernels, &load, err);
   for (int i = 0; !ok && i < load.kernel_count; i++)
     if (load.handles[i]) programs[0]->backend->unload(load.handles[i]);
   arena_free(&load.scratch);
   return ok;
+}
+
+bool programs_load(Program *const *programs, int count, Error *err) {
+  return !count || !programs[0]->backend->compile ||
+         (load_alike(programs, count, false, err) && load_alike(programs, count, true, err));
+}
+
+void program_skip_compiler_opt(Program *program) {
+  program->options.skips_compiler_opt = program->target.skips_compiler_opt = true;
 }
 
 typedef struct {

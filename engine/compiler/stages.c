@@ -50,7 +50,10 @@ static bool shard(Program *p, Error *err) {
 
 static bool schedule(Program *p, Error *err) {
   if (p->written) return program_plan_written(p, err);
-  plan_schedule(&p->pool, &p->tensors, &p->plan);
+  const Target *target = &p->target;
+  bool uses_vectors = target_has_simd(target) && p->options.opt != OPT_NONE;
+  VectorUnit vectors = {uses_vectors ? target->vector_bytes : 0, target->vector_registers};
+  plan_schedule(&p->pool, &p->tensors, vectors, &p->plan);
   if (p->pool.size_too_complex)
     return error_set(err, ERROR_INVALID,
                      "a size is past the limit: it overflows i64 or has too many terms");
@@ -155,7 +158,7 @@ static bool check_stage(Program *p, Level level, Error *err) {
   unsigned form = p->written && level == LEVEL_RANGED ? FORM_KERNEL : forms[level];
   UOpList roots = program_roots(p);
   for (int i = 0; i < roots.count; i++) {
-    if (!spec_check(pool, roots.items[i], form, &p->checked, err) ||
+    if (!spec_check(pool, roots.items[i], form, err) ||
         (p->options.spec >= SPEC_INFERENCE && !spec_check_inference(pool, roots.items[i], err)) ||
         (p->options.spec >= SPEC_ROUND_TRIP && !check_round_trip(pool, roots.items[i], err)))
       return false;
@@ -173,7 +176,6 @@ static bool run_stages(void *context, Error *err) {
   Program *p = compilation->program;
   pool_init(&p->pool);
   p->pool.checks_nodes = p->options.spec >= SPEC_NODES;
-  p->checked.arena = &p->pool.arena;
   p->opt_list = "";
   p->rewriter = rewriter_new(&p->pool);
   p->rewriter.fast_math = p->options.math == MATH_FAST;
@@ -181,6 +183,7 @@ static bool run_stages(void *context, Error *err) {
   p->rewriter.observer = p->options.observer;
   if (!p->backend->describe(&p->target, err)) return false;
   p->target.lacks |= p->options.decompose;
+  p->target.skips_compiler_opt = p->options.skips_compiler_opt;
   // Decomposing takes vectors apart, and a fragment cannot be.
   if (!p->options.tensor_cores || p->target.lacks) p->target.tensor_core = NULL;
   if (p->options.disabled_rules && !rewriter_disable(&p->rewriter, p->options.disabled_rules, err))
@@ -246,3 +249,19 @@ int program_kernel_count(const Program *program) {
 const Graph *program_graph(const Program *program) { return program->graph; }
 
 const char *program_opt_list(const Program *program) { return program->opt_list; }
+
+static bool follows_data(const Instr *instr) {
+  const UOp *node = instr->node;
+  if (instr->op == OP_IF) return uop_contains(node->src[1], OP_LOAD);
+  for (int s = ACCESS_INDEX; (instr->op == OP_LOAD || instr->op == OP_STORE) && s < node->count;
+       s++)
+    if (s != ACCESS_VALUE && uop_contains(node->src[s], OP_LOAD)) return true;
+  return false;
+}
+
+bool program_accesses_follow_data(const Program *program) {
+  for (int k = 0; k < program->plan.kernels.count; k++)
+    for (int i = 0; i < program->linear[k].count; i++)
+      if (follows_data(&program->linear[k].instrs[i])) return true;
+  return false;
+}

@@ -20,7 +20,6 @@ struct Program {
   Target target;
   CompileOptions options;
   Rewriter rewriter;
-  NodeMap checked; // by the spec
 
   const WrittenKernel *written; // or NULL; read only while compiling
   const HostFunction *host_functions;

@@ -35,3 +35,13 @@ typedef struct {
 Bytes bytes_new(Arena *arena, int64_t size);
 void evaluate_kernel(Evaluation *e, const UOp *root, Bytes *const *buffers, const int64_t *vars);
 void evaluate_plan(Evaluation *e);
+
+// A whole tensor, in row-major order.
+typedef struct {
+  const int64_t *sizes;
+  int64_t count;
+  Scalar *values;
+} Elements;
+
+// Fills `out` for a SCATTER, a SCAN, a MERGE or an ATTENTION.
+void evaluate_in_order(const UOp *node, const Elements *sources, Elements out, Arena *arena);

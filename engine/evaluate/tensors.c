@@ -30,6 +30,12 @@ typedef struct {
 
 static int64_t size_in(const CallFrame *f, const UOp *size) { return size_value(size, f->vars); }
 
+// The first element that is asked for settles all the others.
+static bool is_made_whole(const UOp *node) {
+  return node->op == OP_ASSIGN || node->op == OP_SCATTER || node->op == OP_SCAN ||
+         node->op == OP_MERGE || node->op == OP_ATTENTION;
+}
+
 static KnownElement *known_of(CallFrame *f, const UOp *node) {
   KnownElement *known = (KnownElement *)node_map_get(&f->known, node);
   if (known) return known;
@@ -39,7 +45,7 @@ static KnownElement *known_of(CallFrame *f, const UOp *node) {
     known->sizes.at[axis] = size_in(f, uop_size(node, axis));
     known->elements = (int64_t)wide_min((Wide)known->elements * known->sizes.at[axis], INT64_MAX);
   }
-  if (node->op == OP_ASSIGN || (!op_is(node->op, IS_VIEW) && known->elements <= MOST_REMEMBERED)) {
+  if (is_made_whole(node) || (!op_is(node->op, IS_VIEW) && known->elements <= MOST_REMEMBERED)) {
     known->values = ARENA_NEW(&f->e->own, Scalar, known->elements);
     known->has = ARENA_NEW(&f->e->own, bool, known->elements);
   }
@@ -129,14 +135,35 @@ static Scalar reduced(CallFrame *f, const UOp *node, Position p) {
   return pair[0];
 }
 
-// The first element that is asked for settles all that the assign writes.
-static Scalar assigned(CallFrame *f, const UOp *node, int64_t flat) {
-  KnownElement *known = known_of(f, node);
+static void assign(CallFrame *f, const UOp *node, KnownElement *known) {
   for (int64_t i = 0; i < known->elements; i++) known->values[i] = element(f, node->src[0], i);
   for (int64_t i = 0; i < known_of(f, node->src[1])->elements && !f->e->failed; i++) {
     int64_t target = element(f, node->src[1], i).i;
-    if (target < 0 || target >= known->elements) return element(f, node, -1);
-    known->values[target] = element(f, node->src[2], i);
+    if (target < 0 || target >= known->elements)
+      element(f, node, -1);
+    else
+      known->values[target] = element(f, node->src[2], i);
+  }
+}
+
+static Elements all_elements(CallFrame *f, const UOp *node) {
+  const KnownElement *known = known_of(f, node);
+  Scalar *values = ARENA_NEW(&f->e->own, Scalar, known->elements);
+  for (int64_t i = 0; i < known->elements && !f->e->failed; i++) values[i] = element(f, node, i);
+  return (Elements){known->sizes.at, known->elements, values};
+}
+
+static Scalar made_whole(CallFrame *f, const UOp *node, int64_t flat) {
+  KnownElement *known = known_of(f, node);
+  if (node->op == OP_ASSIGN) {
+    assign(f, node, known);
+  } else {
+    Elements *sources = ARENA_NEW(&f->e->own, Elements, node->count);
+    for (int i = 0; i < node->count; i++)
+      if (node->src[i]->op != OP_SHAPE) sources[i] = all_elements(f, node->src[i]);
+    if (!f->e->failed)
+      evaluate_in_order(node, sources, (Elements){known->sizes.at, known->elements, known->values},
+                        &f->e->own);
   }
   memset(known->has, true, known->elements);
   return known->values[flat];
@@ -162,6 +189,7 @@ static Scalar elementwise(CallFrame *f, const UOp *node, int64_t flat) {
 
 static Scalar computed(CallFrame *f, const UOp *node, const KnownElement *known, int64_t flat) {
   if (op_is(node->op, IS_ALU)) return elementwise(f, node, flat);
+  if (is_made_whole(node)) return made_whole(f, node, flat);
   switch (node->op) {
   case OP_VAR: return (Scalar){.i = f->vars[node->arg.i]};
   case OP_IOTA: return (Scalar){.i = flat};
@@ -187,7 +215,6 @@ static Scalar computed(CallFrame *f, const UOp *node, const KnownElement *known,
   case OP_CONCAT: return joined(f, node, position_of(known, flat));
   case OP_GATHER: return gathered(f, node, position_of(known, flat));
   case OP_REDUCE_AXES: return reduced(f, node, position_of(known, flat));
-  case OP_ASSIGN: return assigned(f, node, flat);
   default:
     f->e->failed = !error_set(f->e->err, ERROR_UNSUPPORTED,
                               "a tensor made by %s cannot be evaluated", op_info[node->op].name);

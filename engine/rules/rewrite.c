@@ -239,7 +239,8 @@ static const UOp *with_done_sources(Pool *pool, const NodeMap *done, const UOp *
 const UOp *rewrite(Rewriter *rewriter, RulePhase phase, const UOp *root) {
   Pool *pool = rewriter->pool;
   NodeMap *done = &rewriter->done[phase];
-  LIST(Pending) stack = {0};
+  Pending usual[64];
+  LIST(Pending) stack = {usual, 0, COUNT_OF(usual)};
   rewriter->depth++;
   int awaiting = 0; // entries that wait for what they became
   if (!node_map_get(done, root)) LIST_PUSH(&pool->scratch, &stack, (Pending){.node = root});

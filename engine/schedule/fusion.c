@@ -1,12 +1,13 @@
 #include "engine/schedule/fusion.h"
 
-#include "engine/graph/graph.h"
+#include "engine/uop/size.h"
 
 enum {
   MOST_DEPTH = 160,       // of the ops in one kernel, which bounds recursion and compile time
   MOST_REDUCED_AXES = 16, // in one kernel
   MOST_COPIES = 4,        // of one op in all kernels together
   CHEAP_WORK = 8,         // ops that are worth recomputing rather than storing
+  MOST_TESTED_PARTS = 4,  // of a join that is fused, where each element tests every part
   SATURATED = 1024,
 };
 
@@ -61,11 +62,20 @@ static bool always_has_buffer(const UOp *node) {
 
 static bool is_tensor(const UOp *node) { return node->op != OP_SHAPE && !uop_is_uniform(node); }
 
-static bool is_too_large(const UOp *node) {
-  Wide elements = 1;
-  for (int axis = 0; axis < uop_rank(node); axis++)
-    elements = wide_min(elements * wide_max(uop_size(node, axis)->range.lo, 1), INT64_MAX);
-  return elements > MAX_STORED_ELEMENTS;
+static bool is_too_large(const UOp *node) { return shape_is_too_large(node->shape); }
+
+static bool runs_in_order(const UOp *node) {
+  Op op = node->op;
+  return op == OP_SCATTER || op == OP_SCAN || op == OP_MERGE || op == OP_ATTENTION;
+}
+
+bool fusion_stores_by_part(const UOp *node) {
+  return (node->op == OP_CONCAT || node->op == OP_STACK) && node->count > MOST_TESTED_PARTS &&
+         dtype_in(node->dtype, STORABLE) && !is_too_large(node);
+}
+
+static bool has_own_kernels(const UOp *node) {
+  return runs_in_order(node) || fusion_stores_by_part(node);
 }
 
 static void describe_from_sources(Fusion *fusion, const UOp *node, Use *use) {
@@ -76,7 +86,7 @@ static void describe_from_sources(Fusion *fusion, const UOp *node, Use *use) {
   }
   use->work += !op_is(node->op, IS_VIEW) && node->op != OP_IOTA;
   if (!is_tensor(node) || always_has_buffer(node) || node->op == OP_REDUCE_AXES ||
-      node->op == OP_CONTIGUOUS)
+      node->op == OP_CONTIGUOUS || has_own_kernels(node))
     use->work = 0;
   use->storage = is_reshape(node) ? fusion_storage(fusion, node->src[0]) : node;
   if (node->op == OP_COPY) use->device = (int)node->arg.i;
@@ -116,6 +126,7 @@ static bool deserves_buffer(Fusion *fusion, const UOp *node, const Use *use) {
 static int repeats_of(const UOp *node, int source) {
   if (node->op == OP_WINDOW) return saturate(uop_size(node, uop_rank(node) - 1)->range.hi);
   if (node->op == OP_GATHER && source == 0) return 2; // it depends on the data
+  if (node->op == OP_ATTENTION && (source == ATTEND_K || source == ATTEND_V)) return SATURATED;
   int repeats = 1;
   for (int axis = 0; node->op == OP_EXPAND && axis < uop_rank(node); axis++)
     if (uop_size(node, axis) != uop_size(node->src[0], axis))
@@ -145,8 +156,10 @@ static void pass_down(const UOp *node, const Use *above, int source, Use *below)
   below->users++;
   below->depth = (int)wide_max(below->depth, above->depth + 1);
   below->repeats = saturate(wide_max(below->repeats, above->repeats * repeats_of(node, source)));
-  below->in_reduction |= above->in_reduction || op == OP_REDUCE_AXES;
-  below->gated |= above->gated || op == OP_PAD || op == OP_STACK || op == OP_CONCAT;
+  below->in_reduction |=
+      above->in_reduction || op == OP_REDUCE_AXES || (op == OP_ATTENTION && source != ATTEND_MASK);
+  bool tests_parts = (op == OP_STACK || op == OP_CONCAT) && !fusion_stores_by_part(node);
+  below->gated |= above->gated || op == OP_PAD || tests_parts || runs_in_order(node);
 }
 
 static void visit(Fusion *fusion, const UOp *node, Use *use) {
@@ -157,7 +170,7 @@ static void visit(Fusion *fusion, const UOp *node, Use *use) {
       use_of(fusion, fusion_storage(fusion, node->src[i]))->stored = true;
   if (node->op == OP_SINK || !is_tensor(node)) return;
 
-  use->stored |= always_has_buffer(node) ||
+  use->stored |= always_has_buffer(node) || has_own_kernels(node) ||
                  (!use->stored && !is_reshape(node) && deserves_buffer(fusion, node, use));
   if (use->stored)
     *use = (Use){.device = use->device,

@@ -11,6 +11,8 @@ typedef struct {
 Fusion fusion_decide(Pool *pool, const UOp *sink);
 
 bool fusion_stores(const Fusion *fusion, const UOp *node);
+// A join of many parts has a buffer, into which a kernel for each part writes.
+bool fusion_stores_by_part(const UOp *node);
 bool fusion_has_one_user(const Fusion *fusion, const UOp *node);
 int fusion_device(const Fusion *fusion, const UOp *node);
 

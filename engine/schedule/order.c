@@ -2,7 +2,7 @@
 // buffer go ahead of an assign to it; one that cannot gets a copy of the old version.
 #include <stdlib.h>
 
-#include "engine/schedule/ranges.h"
+#include "engine/schedule/kernels.h"
 #include "engine/uop/size.h"
 
 typedef struct Task Task;
@@ -10,7 +10,8 @@ typedef struct Task Task;
 // What it takes to produce one stored tensor, or all the results of a call.
 struct Task {
   const UOp *node;
-  RangedKernel ranged; // for anything but a kernel, only `reads`
+  KernelList kernels;
+  UOpList reads; // stored tensors
   LIST(Task *) readers;
   bool is_output, done;
   int buffer;   // where its value is now
@@ -22,6 +23,7 @@ typedef struct {
   Pool *pool;
   Plan *whole;     // owns the kernels
   Plan *functions; // each is scheduled once, however often it is called
+  VectorUnit vectors;
   NodeMap kernel_of_root;
 } Scheduler;
 
@@ -77,7 +79,6 @@ static int kernel_number(Scheduler *scheduler, Kernel kernel) {
 }
 
 static void add_launch(OrderBlock *block, const RangedKernel *ranged, int output) {
-  if (!ranged->kernel.root) return;
   Arena *arena = &block->pool->arena;
   Step step = {STEP_LAUNCH, kernel_number(block->scheduler, ranged->kernel),
                ARENA_NEW(arena, int, ranged->kernel.buffer_count), ranged->kernel.buffer_count,
@@ -95,7 +96,7 @@ static void add_call(OrderBlock *block, Task *task) {
   const UOp *call = task->node;
   const Plan *function = &block->scheduler->functions[call->arg.i];
   NodeMap vars = {.arena = &pool->scratch};
-  for (int first = task->ranged.reads.count, i = first; i < call->count; i++)
+  for (int first = task->reads.count, i = first; i < call->count; i++)
     node_map_put(&vars, uop_make(pool, OP_VAR, DT_VOID, i - first, call->src[i]->src, 2),
                  call->src[i]);
 
@@ -128,8 +129,8 @@ static void add_call(OrderBlock *block, Task *task) {
 static void run_task(OrderBlock *block, Task *task);
 
 static bool is_ready(const OrderBlock *block, const Task *task) {
-  for (int i = 0; i < task->ranged.reads.count; i++)
-    if (!task_of(block, task->ranged.reads.items[i])->done) return false;
+  for (int i = 0; i < task->reads.count; i++)
+    if (!task_of(block, task->reads.items[i])->done) return false;
   return task->node->op != OP_ASSIGN;
 }
 
@@ -143,7 +144,7 @@ static int add_assign(OrderBlock *block, const Task *task) {
     outlives |= !reader->done;
   }
   if (outlives) old->buffer = add_copy(block, buffer, 0);
-  add_launch(block, &task->ranged, buffer);
+  LIST_EACH (const RangedKernel, kernel, task->kernels) add_launch(block, kernel, buffer);
   return buffer;
 }
 
@@ -161,7 +162,7 @@ static void run_task(OrderBlock *block, Task *task) {
     task->buffer = add_buffer(block, node->dtype, shape_elements(block->pool, node->shape),
                               fusion_device(&block->fusion, node));
     if (node->op == OP_INPUT) block->plan->buffers.items[task->buffer].input = (int)node->arg.i;
-    add_launch(block, &task->ranged, task->buffer);
+    LIST_EACH (const RangedKernel, kernel, task->kernels) add_launch(block, kernel, task->buffer);
   }
   task->done = true;
   task->first_buffer = task->buffer;
@@ -175,12 +176,15 @@ static void prepare_task(OrderBlock *block, Task *task) {
   if (node->op == OP_CALL || node->op == OP_COPY || node->op == OP_RESULT) {
     for (int i = 0; i < node->count; i++)
       if (task_of(block, node->src[i]) && node->src[i]->dtype != DT_INDEX)
-        LIST_PUSH(arena, &task->ranged.reads, node->src[i]);
+        LIST_PUSH(arena, &task->reads, node->src[i]);
   } else if (node->op != OP_INPUT) {
-    task->ranged = kernel_for(block->pool, &block->fusion, node);
+    task->kernels = kernels_for(block->pool, &block->fusion, block->scheduler->vectors, node);
+    LIST_EACH (const RangedKernel, kernel, task->kernels)
+      for (int i = 0; i < kernel->reads.count; i++)
+        LIST_PUSH(arena, &task->reads, kernel->reads.items[i]);
   }
-  for (int i = 0; i < task->ranged.reads.count; i++)
-    LIST_PUSH(arena, &task_of(block, task->ranged.reads.items[i])->readers, task);
+  for (int i = 0; i < task->reads.count; i++)
+    LIST_PUSH(arena, &task_of(block, task->reads.items[i])->readers, task);
 }
 
 static int by_id(const void *a, const void *b) {
@@ -230,11 +234,12 @@ static int by_steps_done(const void *a, const void *b) {
   return ((const Checkpoint *)a)->steps_done - ((const Checkpoint *)b)->steps_done;
 }
 
-void plan_schedule(Pool *pool, const TensorProgram *program, Plan *out) {
+void plan_schedule(Pool *pool, const TensorProgram *program, VectorUnit vectors, Plan *out) {
   *out = (Plan){0};
   Scheduler scheduler = {pool,
                          out,
                          ARENA_NEW(&pool->scratch, Plan, program->functions.count),
+                         vectors,
                          {.arena = &pool->scratch}};
   for (int i = 0; i < program->functions.count; i++)
     schedule_block(&scheduler, with_own_results(pool, program->functions.items[i]),

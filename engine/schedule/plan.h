@@ -26,7 +26,7 @@ typedef struct {
   int kernel;
   int *buffers; // the first is written, and the others are read
   int buffer_count;
-  const UOp **vars; // the program's var for each of the kernel's
+  const UOp **vars; // the program's size for each of the kernel's vars
 } Step;
 
 // Memory that one buffer after another lives in, from the start of one step to the end of another.
@@ -50,7 +50,12 @@ typedef struct {
   LIST(Allocation) allocations; // in order of first_step
 } Plan;
 
-void plan_schedule(Pool *pool, const TensorProgram *program, Plan *out);
+// The vector registers that attention is tiled for. With 0 bytes it takes one query at a time.
+typedef struct {
+  int bytes, registers;
+} VectorUnit;
+
+void plan_schedule(Pool *pool, const TensorProgram *program, VectorUnit vectors, Plan *out);
 
 // Inputs live from step -1, and they and the outputs until one past the last step.
 void plan_memory(Pool *pool, Plan *plan);

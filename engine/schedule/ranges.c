@@ -7,13 +7,6 @@
 #include "engine/uop/kernel.h"
 #include "engine/uop/size.h"
 
-// One element of a tensor. Where the gate is shut the indices may be anything, and nothing is
-// loaded.
-typedef struct {
-  const UOp *gate;
-  const UOp *at[MAX_UOP_RANK];
-} Position;
-
 typedef struct {
   Position position;
   int rank;
@@ -26,15 +19,6 @@ typedef struct {
   // settled here, since after simplification `x * 1` or a sum of one term would look the same.
   bool is_open_product;
 } Element;
-
-typedef struct {
-  Pool *pool;
-  const Fusion *fusion;
-  const UOp *root, *zero;
-  RangedKernel out;
-  int range_count;
-  NodeMap positions, elements, buffers, sizes;
-} Builder;
 
 static const UOp *number_var(void *context, const UOp *node, const UOp *const *src) {
   Builder *b = context;
@@ -304,28 +288,60 @@ static const UOp *read_in_place(Builder *b, const UOp *store) {
   return uop_substitute(b->pool, store, &moves);
 }
 
-RangedKernel kernel_for(Pool *pool, const Fusion *fusion, const UOp *root) {
+Builder builder_new(Pool *pool, const Fusion *fusion, const UOp *root) {
   NodeMap empty = {.arena = &pool->scratch};
-  Builder b = {pool,
-               fusion,
-               root,
-               uop_index(pool, 0),
-               .positions = empty,
-               .elements = empty,
-               .buffers = empty,
-               .sizes = empty};
-  bool assigns = root->op == OP_ASSIGN;
-  const UOp *values = assigns ? root->src[2] : root, *ranges[MAX_UOP_RANK];
-  if (shape_is_empty(values->shape)) return b.out;
+  return (Builder){pool,
+                   fusion,
+                   root,
+                   uop_index(pool, 0),
+                   .positions = empty,
+                   .elements = empty,
+                   .buffers = empty,
+                   .sizes = empty};
+}
 
-  Position p = {.gate = uop_bool(pool, true)};
-  int count = open_ranges(&b, values, ~0U, &p, ranges);
-  const UOp *index =
-      assigns ? element_at(&b, root->src[1], &p).value : flatten(&b, root, &p, 0, uop_rank(root));
-  const UOp *value = element_at(&b, values, &p).value;
-  const UOp *store = uop_store(pool, buffer_for(&b, root, 0), index, value, NULL);
-  if (assigns) store = read_in_place(&b, store);
-  b.out.kernel =
-      (Kernel){uop_loops(pool, store, ranges, count), 1 + b.out.reads.count, b.out.vars.count};
-  return b.out;
+const UOp *builder_size(Builder *b, const UOp *tensor, int axis) {
+  return size_at(b, tensor, axis);
+}
+
+const UOp *builder_range(Builder *b, RangeKind kind, const UOp *size) {
+  return uop_is_int(size, 1) ? b->zero : uop_range(b->pool, b->range_count++, kind, size);
+}
+
+Position builder_open(Builder *b, const UOp *tensor, unsigned axes, UOpList *ranges) {
+  Position p = {.gate = uop_bool(b->pool, true)};
+  const UOp *opened[MAX_UOP_RANK];
+  int count = open_ranges(b, tensor, axes, &p, opened);
+  for (int i = 0; i < count; i++) LIST_PUSH(&b->pool->scratch, ranges, opened[i]);
+  return p;
+}
+
+const UOp *builder_element(Builder *b, const UOp *tensor, const Position *p) {
+  return element_at(b, tensor, p).value;
+}
+
+const UOp *builder_output(Builder *b) { return buffer_for(b, b->root, 0); }
+
+const UOp *builder_output_index(Builder *b, const Position *p) {
+  return flatten(b, b->root, p, 0, uop_rank(b->root));
+}
+
+RangedKernel builder_to_kernel(Builder *b, const UOp *body, const UOpList *ranges) {
+  b->out.kernel = (Kernel){uop_loops(b->pool, body, ranges->items, ranges->count),
+                           1 + b->out.reads.count, b->out.vars.count};
+  return b->out;
+}
+
+RangedKernel kernel_of_elements(Builder *b) {
+  const UOp *root = b->root;
+  bool assigns = root->op == OP_ASSIGN;
+  const UOp *values = assigns ? root->src[2] : root;
+  if (shape_is_empty(values->shape)) return b->out;
+
+  UOpList ranges = {0};
+  Position p = builder_open(b, values, ~0U, &ranges);
+  const UOp *index = assigns ? builder_element(b, root->src[1], &p) : builder_output_index(b, &p);
+  const UOp *value = builder_element(b, values, &p);
+  const UOp *store = uop_store(b->pool, builder_output(b), index, value, NULL);
+  return builder_to_kernel(b, assigns ? read_in_place(b, store) : store, &ranges);
 }

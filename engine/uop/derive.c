@@ -40,6 +40,13 @@ static const UOp *rearranged_shape(Pool *pool, const UOp *node) {
   return dims_shape(pool, &dims);
 }
 
+static const UOp *attended_shape(Pool *pool, const UOp *node) {
+  const UOp *q = node->src[ATTEND_Q], *v = node->src[ATTEND_V];
+  int last = uop_rank(q) - 1;
+  if (last < 0 || uop_rank(v) != uop_rank(q)) return q->shape;
+  return uop_with_source(pool, q->shape, last, uop_size(v, last));
+}
+
 static const UOp *derive_shape(Pool *pool, const UOp *node) {
   for (int i = 0; op_is(node->op, IS_ALU) && i < node->count; i++)
     if (uop_rank(node->src[i])) return node->src[i]->shape;
@@ -51,14 +58,18 @@ static const UOp *derive_shape(Pool *pool, const UOp *node) {
   case OP_SHRINK:
   case OP_WINDOW:
   case OP_PAD:
+  case OP_SCATTER:
   case OP_RESULT: return node->src[1];
   case OP_FLIP:
   case OP_CONTIGUOUS:
   case OP_ROUNDED:
   case OP_ASSIGN:
   case OP_COPY:
+  case OP_SCAN:
+  case OP_MERGE:
   case OP_SHARD: return node->src[0]->shape;
   case OP_GATHER: return node->src[1]->shape;
+  case OP_ATTENTION: return attended_shape(pool, node);
   case OP_STACK:
   case OP_CONCAT: return joined_shape(pool, node);
   case OP_PERMUTE:

@@ -47,6 +47,11 @@ const UOp *index_mul(Pool *pool, const UOp *a, const UOp *b) {
   return uop_binary(pool, OP_MUL, a, b);
 }
 
+const UOp *index_ceil_div(Pool *pool, const UOp *size, int64_t amount) {
+  if (uop_is_const(size)) return uop_index(pool, (size->arg.i + amount - 1) / amount);
+  return uop_binary_int(pool, OP_DIV, uop_binary_int(pool, OP_ADD, size, amount - 1), amount);
+}
+
 const UOp *gate_and(Pool *pool, const UOp *a, const UOp *b) {
   return uop_is_int(a, 1) ? b : uop_is_int(b, 1) ? a : uop_binary(pool, OP_AND, a, b);
 }

@@ -40,6 +40,7 @@ const UOp *uop_reduce(Pool *pool, Op op, const UOp *term, const UOp *const *rang
 const UOp *index_add(Pool *pool, const UOp *a, const UOp *b);
 const UOp *index_mul(Pool *pool, const UOp *a, const UOp *b);
 const UOp *gate_and(Pool *pool, const UOp *a, const UOp *b);
+const UOp *index_ceil_div(Pool *pool, const UOp *size, int64_t amount);
 // Appends the operands of a chain of `and`s; nothing for an open gate.
 void gate_clauses(Arena *arena, const UOp *gate, UOpList *clauses);
 

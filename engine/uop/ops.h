@@ -104,9 +104,15 @@ enum { MANY = INT32_MAX };
   X(CONCAT, "concat", 1, MANY, VALUES, FORM_TENSOR) /* parts; axis */                              \
   X(GATHER, "gather", 2, 2, VALUES, FORM_TENSOR)    /* x, positions along the axis; axis */        \
   X(REDUCE_AXES, "reduce_axes", 1, 1, NUMBERS & ~INDICES, FORM_TENSOR) /* x; op and axis mask */   \
-  X(ASSIGN, "assign", 3, 3, STORABLE, FORM_TENSOR) /* old version, flat positions, values */       \
-  X(COPY, "copy", 1, 1, STORABLE, FORM_TENSOR)     /* x; device */                                 \
-  X(SHARD, "shard", 2, 2, STORABLE, FORM_TENSOR)   /* x, devices; axis */                          \
+  /* These four go through an axis in order, so each has a kernel of its own. */                   \
+  X(SCATTER, "scatter", 3, 3, NUMBERS & ~INDICES,                                                  \
+    FORM_TENSOR)                                         /* x, shape, positions; op, axis mask */  \
+  X(SCAN, "scan", 1, 1, NUMBERS & ~INDICES, FORM_TENSOR) /* x; op and axis mask */                 \
+  X(MERGE, "merge", 4, 4, INTEGERS, FORM_TENSOR) /* order, keys, run, how many to keep; axis */    \
+  X(ATTENTION, "attention", 6, 6, FLOATS, FORM_TENSOR) /* see ATTEND_Q; whether it is causal */    \
+  X(ASSIGN, "assign", 3, 3, STORABLE, FORM_TENSOR)     /* old version, flat positions, values */   \
+  X(COPY, "copy", 1, 1, STORABLE, FORM_TENSOR)         /* x; device */                             \
+  X(SHARD, "shard", 2, 2, STORABLE, FORM_TENSOR)       /* x, devices; axis */                      \
   X(CALL, "call", 0, MANY, VALUES, FORM_TENSOR | IS_STATEMENT)   /* tensors, sizes; function */    \
   X(RESULT, "result", 2, 2, STORABLE, FORM_TENSOR | OWN_DTYPE)   /* call, shape; position */       \
   X(SINK, "sink", 0, MANY, STORABLE, FORM_TENSOR | IS_STATEMENT) /* outputs, assigns; outputs */   \
@@ -132,6 +138,10 @@ enum { MANY = INT32_MAX };
   /* One element of this lane's fragment of A B. A sum of these becomes a chain of wmmas. */       \
   X(TILE_PRODUCT, "tile_product", 3, 3, FLOATS, FORM_RANGED | OWN_DTYPE) /* A, B, range; K */      \
   X(END, "end", 0, 0, 0, IS_STATEMENT) /* closes a range or an if, in linear programs only */
+
+// All have the same batch axes. The mask is a bool or a bias for each score, or else the constant
+// true. The last two are constants, and a softcap of 0 is none.
+enum { ATTEND_Q, ATTEND_K, ATTEND_V, ATTEND_MASK, ATTEND_SCALE, ATTEND_SOFTCAP };
 
 enum { MAX_UOP_RANK = 16, MAX_LANES = 64, MAX_HOST_ARGUMENTS = 16 };
 // A warp is this many threads of a work group in a row; the outermost local range runs fastest.

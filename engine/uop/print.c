@@ -45,6 +45,8 @@ const char *uop_arg_text(Arena *arena, const UOp *node) {
   case OP_PERMUTE: return axes_text(arena, node, ~0U);
   case OP_FLIP: return axes_text(arena, node, (unsigned)node->arg.u);
   case OP_REDUCE: return op_info[reduce_op(node) % OP_COUNT].name;
+  case OP_SCATTER:
+  case OP_SCAN:
   case OP_REDUCE_AXES:
     return arena_printf(arena, "%s over %s", op_info[reduce_op(node) % OP_COUNT].name,
                         axes_text(arena, node, reduce_axes(node)));

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/graph/graph.h"
+
 enum { MOST_TERMS = 1024 };
 
 typedef struct {
@@ -199,4 +201,20 @@ bool shape_is_empty(const UOp *shape) {
   for (int axis = 0; axis < shape->count; axis++)
     if (uop_is_int(shape->src[axis], 0)) return true;
   return false;
+}
+
+bool shape_is_too_large(const UOp *shape) {
+  Wide elements = 1;
+  for (int axis = 0; axis < shape->count; axis++)
+    elements = wide_min(elements * wide_max(shape->src[axis]->range.lo, 1), INT64_MAX);
+  return elements > MAX_STORED_ELEMENTS;
+}
+
+const UOp **join_begins(Pool *pool, const UOp *join) {
+  const UOp **begins = ARENA_NEW(&pool->scratch, const UOp *, join->count);
+  for (int i = 0; i < join->count; i++)
+    begins[i] = !i || join->op == OP_STACK
+                    ? uop_index(pool, i)
+                    : size_add(pool, begins[i - 1], uop_size(join->src[i - 1], (int)join->arg.i));
+  return begins;
 }

@@ -41,3 +41,8 @@ static inline const UOp *shape_elements(Pool *pool, const UOp *shape) {
 }
 // Whether some axis is the literal 0.
 bool shape_is_empty(const UOp *shape);
+// Whether it is past the limit for a buffer at every binding. Only a view can be so large.
+bool shape_is_too_large(const UOp *shape);
+
+// Where each part of a STACK or a CONCAT begins along its axis, in the pool's scratch memory.
+const UOp **join_begins(Pool *pool, const UOp *join);

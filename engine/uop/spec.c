@@ -117,6 +117,34 @@ static bool reduction_is_known(const UOp *u) {
          (accumulates ? !dtype_in(u->dtype, NARROW_FLOATS) : op == OP_MAX || op == OP_MIN);
 }
 
+static bool has_one_axis(const UOp *u) { return __builtin_popcount(reduce_axes(u)) == 1; }
+
+static bool scatter_matches(const UOp *u) {
+  return u->src[2]->dtype == DT_INDEX && u->src[2]->shape == u->src[0]->shape &&
+         same_but_for_axis(u->src[0], u, reduce_axis(u));
+}
+
+static bool is_count(const UOp *u) { return is_size(u) && uop_is_const(u) && u->arg.i > 0; }
+
+static bool merge_matches(const UOp *u) {
+  return has_axis(u, u->arg.u) && u->src[1]->shape == u->shape &&
+         dtype_in(u->src[1]->dtype, INTEGERS) && all_from(u, 2, is_count);
+}
+
+static bool attention_matches(const UOp *u) {
+  const UOp *q = u->src[ATTEND_Q], *k = u->src[ATTEND_K], *v = u->src[ATTEND_V],
+            *mask = u->src[ATTEND_MASK];
+  int last = uop_rank(q) - 1;
+  if (last < 1 || !same_but_for_axis(q, k, last - 1) || !same_but_for_axis(k, v, last))
+    return false;
+  for (int i = 0; i < u->count; i++)
+    if (u->src[i]->dtype != u->dtype && (i != ATTEND_MASK || mask->dtype != DT_BOOL)) return false;
+  return uop_is_const(uop_size(q, last)) && uop_is_const(uop_size(v, last)) &&
+         all_from(u, ATTEND_SCALE, uop_is_const) &&
+         (uop_is_const(mask) ||
+          (same_but_for_axis(mask, q, last) && uop_size(mask, last) == uop_size(k, last - 1)));
+}
+
 static bool assign_matches(const UOp *u) {
   return (u->src[0]->op == OP_INPUT || u->src[0]->op == OP_ASSIGN) &&
          u->src[1]->dtype == DT_INDEX && u->src[2]->dtype == u->dtype &&
@@ -232,6 +260,8 @@ static const Condition alu_conditions[MOST_CONDITIONS] = {
   { parts_match, "the parts have one dtype and matching shapes" }
 #define REDUCTION \
   { reduction_is_known, "a reduction is add, mul, max or min, and halves accumulate in f32" }
+#define ONE_AXIS \
+  { has_one_axis, "there is one axis" }
 #define FIXED_SIZE \
   { size_is_fixed, "a size is an index that depends on vars alone" }
 #define AWAITS \
@@ -272,6 +302,14 @@ static const Condition conditions[OP_COUNT][MOST_CONDITIONS] = {
     [OP_GATHER] = {{gather_matches,
                     "positions are indices, shaped as the source but for the axis"}},
     [OP_REDUCE_AXES] = {REDUCTION},
+    [OP_SCATTER] = {HAS_SHAPE,
+                    REDUCTION,
+                    ONE_AXIS,
+                    {scatter_matches, "each value has a position, and only the axis changes size"}},
+    [OP_SCAN] = {REDUCTION, ONE_AXIS},
+    [OP_MERGE] = {{merge_matches,
+                   "each position has an integer key, and the counts are constants"}},
+    [OP_ATTENTION] = {{attention_matches, "q, k, v and the mask have one batch and fixed widths"}},
     [OP_ASSIGN] = {{assign_matches, "an input gets one value of its dtype at each position"}},
     [OP_COPY] = {{device_exists, "the device exists"}},
     [OP_SHARD] = {{shard_is_possible, "the axis and the devices exist"}},
@@ -316,16 +354,19 @@ bool spec_error(Pool *pool, const UOp *node, const char *condition, Error *err) 
                    uop_text(&pool->scratch, node, 2));
 }
 
-bool spec_check(Pool *pool, const UOp *root, unsigned form, NodeMap *checked, Error *err) {
-  UOpList nodes = uop_sorted_unseen(pool, root, checked);
+bool spec_check(Pool *pool, const UOp *root, unsigned form, Error *err) {
+  UOpList nodes = uop_sorted_unverified(pool, root);
   for (int i = 0; i < nodes.count; i++) {
     const char *broken = spec_violation(nodes.items[i]);
     if (broken) return spec_error(pool, nodes.items[i], broken, err);
+    uop_notes(nodes.items[i])->is_verified = true;
   }
-  for (int op = 0; op < OP_COUNT; op++)
-    if (!op_is(op, form) && uop_contains(root, op))
+  for (OpSet ops = root->ops_below; ops; ops &= ops - 1) {
+    Op op = (uint64_t)ops ? __builtin_ctzll(ops) : 64 + __builtin_ctzll(ops >> 64);
+    if (!op_is(op, form))
       return spec_error(pool, uop_find_all(pool, root, op).items[0],
                         "each op belongs to this stage", err);
+  }
   if (!is_statement(root)) return spec_error(pool, root, "a program is a statement", err);
   return !root->ranges ||
          spec_error(pool, root, "every range is closed by a loop or a reduction", err);

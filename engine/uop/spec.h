@@ -6,9 +6,9 @@
 // The first condition that the node breaks, or NULL.
 const char *spec_violation(const UOp *node);
 
-// Checks that `root` is a whole program of the given FORM_*. Nodes in `checked` have passed before,
-// and those that pass now are added.
-bool spec_check(Pool *pool, const UOp *root, unsigned form, NodeMap *checked, Error *err);
+// Checks that `root` is a whole program of the given FORM_*. A node that has passed before is
+// not checked again.
+bool spec_check(Pool *pool, const UOp *root, unsigned form, Error *err);
 
 // Checks what only arithmetic can tell: that each node's sizes add up with those of its sources,
 // and that its value range is not empty and fits its dtype.

@@ -20,11 +20,14 @@ void pool_free(Pool *pool) {
   arena_free(&pool->scratch);
 }
 
+// Most nodes take one call, with a key of fixed size.
 static uint32_t hash_node(Op op, DType dtype, int64_t arg, const UOp *const *src, int count) {
-  uint64_t key[2] = {(uint64_t)arg, op | dtype << 8}, hash = XXH3_64bits(key, sizeof key);
-  for (int i = 0; i < count; i += 2) {
-    uint32_t ids[2] = {src[i]->id, i + 1 < count ? src[i + 1]->id : 0};
-    hash = XXH3_64bits_withSeed(ids, sizeof ids, hash);
+  enum { AT_ONCE = 5 };
+  uint64_t hash = (uint64_t)arg;
+  for (int first = 0; !first || first < count; first += AT_ONCE) {
+    uint32_t key[3 + AT_ONCE] = {(uint32_t)hash, (uint32_t)(hash >> 32), op | dtype << 8};
+    for (int i = 0; i < AT_ONCE && first + i < count; i++) key[3 + i] = src[first + i]->id;
+    hash = XXH3_64bits(key, sizeof key);
   }
   return (uint32_t)hash;
 }
@@ -49,8 +52,8 @@ static bool has_sources(const UOp *node, const UOp *const *src) {
 }
 
 // Where the node is, or the empty slot where it belongs.
-static const UOp **find_slot(Pool *pool, uint32_t hash, Op op, DType dtype, int64_t arg,
-                             const UOp *const *src, int count) {
+static inline const UOp **find_slot(Pool *pool, uint32_t hash, Op op, DType dtype, int64_t arg,
+                                    const UOp *const *src, int count) {
   for (uint32_t slot = hash;; slot++) {
     const UOp **entry = &pool->table[slot & (pool->table_size - 1)], *node = *entry;
     if (!node || (node->hash == hash && node->op == op && node->dtype == dtype &&
@@ -67,7 +70,7 @@ const UOp *uop_make(Pool *pool, Op op, DType dtype, int64_t arg, const UOp *cons
   const UOp *known = *find_slot(pool, hash, op, dtype, arg, src, count);
   if (known) return known;
 
-  UOp *node = arena_alloc(&pool->arena, 1, sizeof(UOp) + count * sizeof *src);
+  UOp *node = arena_alloc_unset(&pool->arena, 1, sizeof(UOp) + count * sizeof *src);
   *node = (UOp){.op = op, .dtype = dtype, .count = count, .arg.i = arg, .hash = hash};
   for (int i = 0; i < count; i++) node->src[i] = src[i];
   derive_properties(pool, node); // may intern a shape, so the slot is looked up again
@@ -106,7 +109,11 @@ const UOp *uop_float(Pool *pool, DType dtype, double value) {
 }
 
 const UOp *uop_index(Pool *pool, int64_t value) {
-  return uop_const(pool, DT_INDEX, (Scalar){.i = value});
+  const UOp **known = value >= 0 && value < SMALL_INDICES ? &pool->small_indices[value] : NULL;
+  if (known && *known) return *known;
+  const UOp *index = uop_const(pool, DT_INDEX, (Scalar){.i = value});
+  if (known) *known = index;
+  return index;
 }
 
 const UOp *uop_bool(Pool *pool, bool value) {

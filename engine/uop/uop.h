@@ -10,6 +10,12 @@ typedef struct UOp UOp;
 typedef uint64_t RangeSet;
 enum { MAX_RANGES = 64 };
 
+// What passes remember of a node. It is no part of the node's identity, and may change.
+typedef struct {
+  uint64_t walk;    // the last one that reached it
+  bool is_verified; // it and all below it meet their own conditions in the spec
+} NodeNotes;
+
 struct UOp {
   Op op;
   DType dtype;
@@ -25,17 +31,24 @@ struct UOp {
   OpSet ops_below;  // its own op and those of all its sources, transitively
   bool addresses;   // an index, or a gate made of indices alone
 
+  NodeNotes notes;
+
   const UOp *src[];
 };
 
+static inline NodeNotes *uop_notes(const UOp *node) { return (NodeNotes *)&node->notes; }
+
 typedef LIST(const UOp *) UOpList;
+
+enum { SMALL_INDICES = 64 };
 
 typedef struct {
   Arena arena;   // the nodes, and all that lives as long
   Arena scratch; // one pass's working memory; whoever drives the passes empties it
   const UOp **table;
   uint32_t table_size, node_count;
-  const UOp *scalar_shape;
+  uint64_t walks;
+  const UOp *scalar_shape, *small_indices[SMALL_INDICES]; // the second are NULL until they are made
   bool checks_nodes;     // run the spec on every node as it is made
   const UOp *malformed;  // the first that failed it
   bool size_too_complex; // a size's polynomial overflowed, and 0 stands in for it
@@ -91,3 +104,5 @@ static inline int permute_source_axis(const UOp *node, int axis) {
 static inline int64_t reduce_arg(Op op, unsigned axes) { return op | (int64_t)axes << 8; }
 static inline Op reduce_op(const UOp *node) { return (Op)(node->arg.u & 255); }
 static inline unsigned reduce_axes(const UOp *node) { return (unsigned)(node->arg.u >> 8); }
+// Of a SCATTER or a SCAN, whose mask has one axis.
+static inline int reduce_axis(const UOp *node) { return __builtin_ctz(reduce_axes(node)); }

@@ -1,28 +1,11 @@
 #include "engine/uop/walk.h"
 
-// Ids are dense, so folding the halves of a key spreads them well enough.
-static MapEntry *find_entry(const NodeMap *map, uint64_t key) {
-  for (uint32_t slot = (uint32_t)key * 5 + (uint32_t)(key >> 32) * 40503;; slot++) {
-    MapEntry *entry = &map->entries[slot & (map->size - 1)];
-    if (!entry->value || entry->key == key) return entry;
-  }
-}
-
-const void *map_find(const NodeMap *map, uint64_t key) {
-  return map->count ? find_entry(map, key)->value : NULL;
-}
-
-void map_put(NodeMap *map, uint64_t key, const void *value) {
-  if (2 * map->count >= map->size) {
-    NodeMap old = *map;
-    map->size = old.size ? 4 * old.size : 64;
-    map->entries = ARENA_NEW(map->arena, MapEntry, map->size);
-    for (uint32_t i = 0; i < old.size; i++)
-      if (old.entries[i].value) *find_entry(map, old.entries[i].key) = old.entries[i];
-  }
-  MapEntry *entry = find_entry(map, key);
-  map->count += !entry->value;
-  *entry = (MapEntry){key, value};
+void map_grow(NodeMap *map) {
+  NodeMap old = *map;
+  map->size = old.size ? 4 * old.size : 64;
+  map->entries = ARENA_NEW(map->arena, MapEntry, map->size);
+  for (uint32_t i = 0; i < old.size; i++)
+    if (old.entries[i].value) *map_entry(map, old.entries[i].key) = old.entries[i];
 }
 
 typedef struct {
@@ -30,31 +13,39 @@ typedef struct {
   int next_source;
 } Visit;
 
-UOpList uop_sorted_unseen(Pool *pool, const UOp *root, NodeMap *seen) {
+// Most walks are shallow enough for this much of a stack, which costs no allocation.
+enum { USUAL_DEPTH = 64 };
+
+// Enters only nodes that have one of `ops` at or below them.
+static inline UOpList sorted(Pool *pool, const UOp *root, OpSet ops, bool skips_verified) {
   UOpList order = {0};
-  LIST(Visit) stack = {0};
-  if (!node_map_get(seen, root)) LIST_PUSH(&pool->scratch, &stack, (Visit){root, 0});
-  while (stack.count) {
-    Visit *top = &stack.items[stack.count - 1];
-    if (top->next_source < top->node->count) {
-      const UOp *source = top->node->src[top->next_source++];
-      if (!node_map_get(seen, source)) LIST_PUSH(&pool->scratch, &stack, (Visit){source, 0});
-    } else {
-      node_map_put(seen, top->node, top->node);
-      LIST_PUSH(&pool->scratch, &order, top->node);
-      stack.count--;
+  Visit usual[USUAL_DEPTH];
+  LIST(Visit) stack = {usual, 0, USUAL_DEPTH};
+  uint64_t walk = ++pool->walks;
+  for (const UOp *next = root;;) {
+    NodeNotes *notes = next ? uop_notes(next) : NULL;
+    if (notes && notes->walk != walk && next->ops_below & ops &&
+        !(skips_verified && notes->is_verified)) {
+      notes->walk = walk;
+      LIST_PUSH(&pool->scratch, &stack, (Visit){next, 0});
     }
+    if (!stack.count) return order;
+    Visit *top = &stack.items[stack.count - 1];
+    next = top->next_source < top->node->count ? top->node->src[top->next_source++] : NULL;
+    if (next) continue;
+    LIST_PUSH(&pool->scratch, &order, top->node);
+    stack.count--;
   }
-  return order;
 }
 
-UOpList uop_sorted(Pool *pool, const UOp *root) {
-  return uop_sorted_unseen(pool, root, &(NodeMap){.arena = &pool->scratch});
+UOpList uop_sorted(Pool *pool, const UOp *root) { return sorted(pool, root, ~(OpSet)0, false); }
+
+UOpList uop_sorted_unverified(Pool *pool, const UOp *root) {
+  return sorted(pool, root, ~(OpSet)0, true);
 }
 
 UOpList uop_find_all(Pool *pool, const UOp *root, Op op) {
-  if (!uop_contains(root, op)) return (UOpList){0};
-  UOpList nodes = uop_sorted(pool, root);
+  UOpList nodes = sorted(pool, root, OP_BIT(op), false);
   int kept = 0;
   for (int i = 0; i < nodes.count; i++)
     if (nodes.items[i]->op == op) nodes.items[kept++] = nodes.items[i];
@@ -62,16 +53,45 @@ UOpList uop_find_all(Pool *pool, const UOp *root, Op op) {
   return nodes;
 }
 
+// What the finished sources of the nodes on the stack became lies on a second stack, in order.
 const UOp *uop_map(Pool *pool, const UOp *root, NodeMap *done, NodeMapper *mapper, void *context) {
-  UOpList order = uop_sorted_unseen(pool, root, done), src = {0};
-  for (int i = 0; i < order.count; i++) {
-    const UOp *node = order.items[i];
-    src.count = 0;
-    for (int s = 0; s < node->count; s++)
-      LIST_PUSH(&pool->scratch, &src, node_map_get(done, node->src[s]));
-    node_map_put(done, node, mapper(context, node, src.items));
+  Visit usual[USUAL_DEPTH];
+  const UOp *usual_results[USUAL_DEPTH];
+  LIST(Visit) stack = {usual, 0, USUAL_DEPTH};
+  UOpList results = {usual_results, 0, USUAL_DEPTH};
+  for (const UOp *next = root;;) {
+    const UOp *known = next ? node_map_get(done, next) : NULL;
+    if (known) LIST_PUSH(&pool->scratch, &results, known);
+    if (next && !known) LIST_PUSH(&pool->scratch, &stack, (Visit){next, 0});
+    if (!stack.count) return node_map_get(done, root);
+    Visit *top = &stack.items[stack.count - 1];
+    const UOp *node = top->node;
+    next = top->next_source < node->count ? node->src[top->next_source++] : NULL;
+    if (next) continue;
+    results.count -= node->count;
+    const UOp *mapped = mapper(context, node, results.items + results.count);
+    node_map_put(done, node, mapped);
+    LIST_PUSH(&pool->scratch, &results, mapped);
+    stack.count--;
   }
-  return node_map_get(done, root);
+}
+
+typedef struct {
+  Arena *arena;
+  UOpList nodes;
+} Listing;
+
+static const UOp *add_to_listing(void *context, const UOp *node, const UOp *const *src) {
+  (void)src;
+  Listing *listing = context;
+  LIST_PUSH(listing->arena, &listing->nodes, node);
+  return node;
+}
+
+UOpList uop_sorted_unseen(Pool *pool, const UOp *root, NodeMap *seen) {
+  Listing listing = {.arena = &pool->scratch};
+  uop_map(pool, root, seen, add_to_listing, &listing);
+  return listing.nodes;
 }
 
 static const UOp *rebuild(void *pool, const UOp *node, const UOp *const *src) {

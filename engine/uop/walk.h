@@ -15,8 +15,28 @@ typedef struct {
   uint32_t size, count;
 } NodeMap;
 
-const void *map_find(const NodeMap *map, uint64_t key); // NULL when absent
-void map_put(NodeMap *map, uint64_t key, const void *value);
+// Where the key is, or the empty entry where it belongs. Ids are dense, so folding the halves of a
+// key spreads them well enough.
+static inline MapEntry *map_entry(const NodeMap *map, uint64_t key) {
+  for (uint32_t slot = (uint32_t)key * 5 + (uint32_t)(key >> 32) * 40503;; slot++) {
+    MapEntry *entry = &map->entries[slot & (map->size - 1)];
+    if (!entry->value || entry->key == key) return entry;
+  }
+}
+
+// NULL when absent.
+static inline const void *map_find(const NodeMap *map, uint64_t key) {
+  return map->count ? map_entry(map, key)->value : NULL;
+}
+
+void map_grow(NodeMap *map);
+
+static inline void map_put(NodeMap *map, uint64_t key, const void *value) {
+  if (2 * map->count >= map->size) map_grow(map);
+  MapEntry *entry = map_entry(map, key);
+  map->count += !entry->value;
+  *entry = (MapEntry){key, value};
+}
 
 static inline const void *node_map_get(const NodeMap *map, const UOp *node) {
   return map_find(map, node->id);
@@ -27,6 +47,8 @@ static inline void node_map_put(NodeMap *map, const UOp *node, const void *value
 
 // Every node under `root`, each after its sources, in the pool's scratch memory.
 UOpList uop_sorted(Pool *pool, const UOp *root);
+// The same, less the nodes that are marked as verified, and all that is under those.
+UOpList uop_sorted_unverified(Pool *pool, const UOp *root);
 // The same, less what `seen` holds already; adds the rest to it.
 UOpList uop_sorted_unseen(Pool *pool, const UOp *root, NodeMap *seen);
 // The nodes of one op under `root`, in the same order.

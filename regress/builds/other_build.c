@@ -78,7 +78,7 @@ static void free_options(Prepared *prepared) { free(prepared->state); }
 Subject subject_of_build(const OtherBuild *build) {
   return (Subject){.name = build->settings.backends,
                    .context = build,
-                   .batch = MAX_BATCH, // each run starts a process, so few should be spent
+                   .batch = MAX_PORT_BATCH, // each run starts a process, so few should be spent
                    .seconds_an_operation = build->counterpart.seconds_an_operation,
                    .seconds_a_meeting = build->counterpart.seconds_a_meeting,
                    .profile = counterpart_profile,

@@ -87,7 +87,7 @@ static void remember(const Worktree *worktree, const DiskCache *cache, const cha
   if (!workfile) return;
   if (copy_program(worktree, program, workfile)) cache_enter(cache, key, workfile, &ignored);
   unlink(workfile);
-  cache_trim(cache);
+  cache_trim(cache, key);
 }
 
 static bool run_build(Worktree *worktree, BuildResult *out, Error *err) {

@@ -146,7 +146,7 @@ bool simplify_settings(Reducer *reducer) {
   } defaults[] = {{SETTING_MATH, "strict"},      {SETTING_FUEL, "unlimited"},
                   {SETTING_DISABLE_RULE, ""},    {SETTING_DECOMPOSE, "none"},
                   {SETTING_TENSOR_CORES, "off"}, {SETTING_THREADS, "1"},
-                  {SETTING_IMAGES, "off"}};
+                  {SETTING_COMPILER_OPT, "on"},  {SETTING_IMAGES, "off"}};
   if (reducer->reduction->test) return false;
   bool changed = simplify_tweaks(reducer);
   for (int i = 0; i < COUNT_OF(defaults); i++)

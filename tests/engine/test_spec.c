@@ -126,8 +126,7 @@ static void assert_malformed(bool passed, const Error *err, const char *conditio
 
 static void breaks_program(Pool *pool, const UOp *root, unsigned form, const char *condition) {
   Error err;
-  assert_malformed(spec_check(pool, root, form, &(NodeMap){.arena = &pool->scratch}, &err), &err,
-                   condition);
+  assert_malformed(spec_check(pool, root, form, &err), &err, condition);
 }
 
 static void whole_programs(void **state) {
@@ -135,8 +134,7 @@ static void whole_programs(void **state) {
   const UOp *r = uop_range(pool, 0, RANGE_SERIAL, I(4)),
             *b = uop_buffer(pool, SPACE_GLOBAL, 0, DT_F32, I(4));
   const UOp *store = uop_store(pool, b, r, F(1), NULL), *loop = NODE(LOOP, 0, store, r);
-  assert_true(
-      spec_check(pool, loop, FORM_RANGED, &(NodeMap){.arena = &pool->scratch}, &(Error){0}));
+  assert_true(spec_check(pool, loop, FORM_RANGED, &(Error){0}));
   breaks_program(pool, loop, FORM_TENSOR, "each op belongs to this stage");
   breaks_program(pool, store, FORM_RANGED, "every range is closed");
   breaks_program(pool, F(1), FORM_RANGED, "a program is a statement");

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -84,9 +85,8 @@ static int by_use(const void *a, const void *b) {
          (((const Entry *)a)->used < ((const Entry *)b)->used);
 }
 
-void cache_trim(const DiskCache *cache) {
-  const char *megabytes = setting("ASSAY_CACHE_MB");
-  double limit = (megabytes ? strtod(megabytes, NULL) : DEFAULT_MEGABYTES) * (1 << 20), total = 0;
+static void trim(const DiskCache *cache, double limit) {
+  double total = 0;
   LIST(Entry) entries = {0};
   TextList paths = folder_list(cache->folder, "*", cache->arena);
   LIST_EACH (const char *const, path, paths) {
@@ -107,4 +107,17 @@ void cache_trim(const DiskCache *cache) {
     unlink(entries.items[i].path);
     total -= (double)entries.items[i].bytes;
   }
+}
+
+// Listing a full cache takes longer than a compile. So a process does it for its first file, and
+// then each time that it has added a small share of the limit.
+void cache_trim(const DiskCache *cache, const char *added) {
+  enum { SHARES = 32 };
+  static _Atomic int64_t bytes_until_trim;
+  const char *megabytes = setting("ASSAY_CACHE_MB");
+  double limit = (megabytes ? strtod(megabytes, NULL) : DEFAULT_MEGABYTES) * (1 << 20);
+  struct stat file;
+  if (stat(cache_path(cache, added), &file) == 0 && (bytes_until_trim -= file.st_size) > 0) return;
+  bytes_until_trim = (int64_t)fmin(limit / SHARES, INT32_MAX);
+  trim(cache, limit);
 }

@@ -26,4 +26,5 @@ const char *cache_workfile(const DiskCache *cache, const char *suffix, const voi
                            size_t size, Error *err);
 // One finished file may be entered under several keys.
 bool cache_enter(const DiskCache *cache, const char *key, const char *workfile, Error *err);
-void cache_trim(const DiskCache *cache);
+// Keeps the cache near its limit. `added` is the key of a file that has just been entered.
+void cache_trim(const DiskCache *cache, const char *added);

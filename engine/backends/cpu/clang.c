@@ -20,7 +20,7 @@ static const VectorLevel levels[] = {
     {"portable", 16, 16, {0}},
 };
 
-static const char *const common_flags[] = {"-O2", "-ffp-contract=off", "-fno-math-errno",
+static const char *const common_flags[] = {"-ffp-contract=off", "-fno-math-errno",
                                            "-fno-strict-aliasing"};
 
 static int best_level(void) {
@@ -37,6 +37,19 @@ static const VectorLevel *level_of(const Target *target) {
   const VectorLevel *level = levels;
   while (level->vector_bytes > target->vector_bytes) level++;
   return level;
+}
+
+enum { MOST_ARGUMENTS = 32 };
+
+// Fills `flags` with those that decide the code, and returns how many they are.
+static int flags_for(const Target *target, const char **flags) {
+  const VectorLevel *level = level_of(target);
+  int count = 0;
+  flags[count++] = target->skips_compiler_opt ? "-O0" : "-O2";
+  for (int i = 0; i < COUNT_OF(common_flags); i++) flags[count++] = common_flags[i];
+  for (int i = 0; i < COUNT_OF(level->flags) && level->flags[i]; i++)
+    flags[count++] = level->flags[i];
+  return count;
 }
 
 static const char *compiler_name(void) {
@@ -79,9 +92,9 @@ const char *clang_identity(const Target *target, Arena *arena) {
   Text text = {.arena = arena};
   text_printf(&text, "%s %lld %lld", compiler_name(), (long long)file.st_size,
               (long long)file.st_mtime);
-  for (int i = 0; i < COUNT_OF(common_flags); i++) text_printf(&text, " %s", common_flags[i]);
-  for (int i = 0; i < 2 && level_of(target)->flags[i]; i++)
-    text_printf(&text, " %s", level_of(target)->flags[i]);
+  const char *flags[MOST_ARGUMENTS / 2];
+  for (int i = 0, count = flags_for(target, flags); i < count; i++)
+    text_printf(&text, " %s", flags[i]);
   return text.chars;
 }
 
@@ -96,8 +109,6 @@ static bool report_failure(const char *source_path, const char *log, Error *err)
                                                : "";
   return error_set(err, ERROR_UNAVAILABLE, "%s failed%s: %.700s", compiler_name(), package, log);
 }
-
-enum { MOST_ARGUMENTS = 32 };
 
 static bool run_compiler(const char *source_path, const char *library_path,
                          const char *const *flags, Arena *arena, Error *err) {
@@ -123,12 +134,8 @@ const char *clang_build_library(const DiskCache *cache, const char *text, const 
 }
 
 const char *clang_build_kernels(const DiskCache *cache, const Source *source, Error *err) {
-  const VectorLevel *level = level_of(source->dialect.target);
   const char *flags[MOST_ARGUMENTS / 2] = {0};
-  int count = 0;
-  for (int i = 0; i < COUNT_OF(common_flags); i++) flags[count++] = common_flags[i];
-  for (int i = 0; i < COUNT_OF(level->flags) && level->flags[i]; i++)
-    flags[count++] = level->flags[i];
+  int count = flags_for(source->dialect.target, flags);
   if (source->uses_sleef) flags[count++] = "-lsleef";
   if (source->uses_threads) flags[count] = "-fopenmp";
   return clang_build_library(cache, source_text(source), flags, err);

@@ -62,15 +62,17 @@ static bool build_missing(const DiskCache *cache, const Source *source, const ch
   const char *library = clang_build_kernels(cache, source, err);
   if (!library) return false;
   bool ok = true;
+  const char *added = NULL;
   for (int i = 0; ok && i < count; i++) {
     if (handles[i]) continue;
+    added = keys[i];
     handles[i] = load(cache->arena, library, keys[i]);
     ok = handles[i] ? cache_enter(cache, keys[i], library, err)
                     : error_set(err, ERROR_UNAVAILABLE, "cannot load a compiled kernel from %s",
                                 cache->folder);
   }
   unlink(library);
-  cache_trim(cache);
+  cache_trim(cache, added);
   return ok;
 }
 

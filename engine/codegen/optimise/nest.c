@@ -142,11 +142,6 @@ static const UOp *exact_quotient(Pool *pool, const UOp *size, int64_t amount) {
   return factor ? index_mul(pool, size->src[0], factor) : NULL;
 }
 
-static const UOp *tiles_over(Pool *pool, const UOp *size, int64_t amount) {
-  if (uop_is_const(size)) return uop_index(pool, (size->arg.i + amount - 1) / amount);
-  return uop_binary_int(pool, OP_DIV, uop_binary_int(pool, OP_ADD, size, amount - 1), amount);
-}
-
 static void change_kind(Nest *nest, const UOp *range, RangeKind kind) {
   const UOp *changed = uop_range(nest->pool, range_number(range), kind, range_size(range));
   replace_range(nest,
@@ -159,7 +154,8 @@ static const char *split(Nest *nest, const UOp *range, int64_t amount, RangeKind
   Pool *pool = nest->pool;
   const UOp *size = range_size(range);
   if (amount < 2) return "the amount must be at least 2";
-  const UOp *tiles = overlaps ? tiles_over(pool, size, amount) : exact_quotient(pool, size, amount);
+  const UOp *tiles =
+      overlaps ? index_ceil_div(pool, size, amount) : exact_quotient(pool, size, amount);
   if (!tiles) return "the amount does not divide the size of the axis; pad it first";
   if (uop_is_int(tiles, 1)) {
     if (inner_kind == RANGE_SERIAL) return "the amount is the whole axis";
@@ -209,7 +205,7 @@ const char *nest_pad(Nest *nest, const UOp *range, int64_t amount) {
   if (exact_quotient(pool, size, amount)) return "the size is a multiple already";
   const UOp *padded =
       uop_range(pool, range_number(range), RANGE_SERIAL,
-                index_mul(pool, tiles_over(pool, size, amount), uop_index(pool, amount)));
+                index_mul(pool, index_ceil_div(pool, size, amount), uop_index(pool, amount)));
   replace_range(nest, (Replacement){.old = range,
                                     .value = padded,
                                     .parts = {padded},

@@ -98,3 +98,5 @@ void nest_tune_for_cpu(Nest *nest, int threads);
 void nest_tune_for_gpu(Nest *nest);
 // Applies up to `count` random legal actions.
 void nest_apply_random(Nest *nest, uint64_t seed, int count);
+// The same, with vectors, threads and packing made likely.
+void nest_apply_random_for_cpu(Nest *nest, uint64_t seed, int count, int threads);

@@ -74,3 +74,20 @@ void nest_apply_random(Nest *nest, uint64_t seed, int count) {
   if (has_reduction && nest->target->most_local_threads && (bits >> 2) % 3 == 0)
     try_tile(nest, bits >> 16);
 }
+
+// Chance alone would seldom put the lanes along neighbouring elements, or end with a packed
+// operand.
+void nest_apply_random_for_cpu(Nest *nest, uint64_t seed, int count, int threads) {
+  uint64_t bits = threefry_draw(~seed, 1);
+  const UOp *reduce = nest_only_reduction(nest), *along = NULL;
+  if (nest->loop_count) along = nest->loops[nest->loop_count - 1];
+  if (reduce && (!along || bits & 1)) along = reduce->src[reduce->count - 1];
+  if (along && bits >> 1 & 7)
+    apply_somehow(nest, (Action){ACTION_VECTOR, range_number(along), 2 << (bits >> 4) % 4});
+  if (threads > 1 && nest->loop_count)
+    nest_apply(nest, (Action){ACTION_THREAD, range_number(nest->loops[0]), 0});
+  nest_apply_random(nest, seed, count - 1);
+  if (nest->loop_count && (bits >> 8) % 4 == 0)
+    nest_apply(nest, (Action){ACTION_STAGE, range_number(nest->loops[0]),
+                              draw_amount(nest, ACTION_STAGE, bits >> 16)});
+}

@@ -3,21 +3,32 @@
 
 #include "engine/codegen/render/writer.h"
 
+// Parts are a few characters long, so a call to the C library for each would take most of the time.
 void form_write(Text *out, const char *form, const char *const *parts) {
-  for (const char *hole; (hole = strchr(form, '$')); form = hole + 2) {
-    text_append(out, form, hole - form);
-    text_puts(out, parts[hole[1] - '0']);
+  enum { STRETCH = 64 };
+  const char *part = "";
+  for (;;) {
+    text_reserve(out, STRETCH);
+    char *to = out->chars + out->length, *end = out->chars + out->capacity - 1;
+    while (to < end && (*part || *form)) {
+      if (*part)
+        *to++ = *part++;
+      else if (*form == '$')
+        part = parts[form[1] - '0'], form += 2;
+      else
+        *to++ = *form++;
+    }
+    *to = '\0';
+    out->length = to - out->chars;
+    if (to < end) return;
   }
-  text_puts(out, form);
 }
 
 const char *form_text(Arena *arena, const char *form, const char *const *parts) {
-  size_t size = strlen(form) + 1;
-  for (const char *hole = form; (hole = strchr(hole, '$')); hole += 2)
-    size += strlen(parts[hole[1] - '0']);
-  Text text = {arena, arena_alloc(arena, size, 1), 0, size};
+  char usual[256];
+  Text text = {arena, usual, 0, sizeof usual};
   form_write(&text, form, parts);
-  return text.chars;
+  return text.chars == usual ? arena_copy(arena, usual, text.length + 1, 1) : text.chars;
 }
 
 void write_line(Writer *w, const char *form, const char *const *parts) {
@@ -29,9 +40,13 @@ void write_line(Writer *w, const char *form, const char *const *parts) {
 
 // Every instruction's name comes through here, and printf took a tenth of a campaign's time.
 const char *number_text(Arena *arena, const char *prefix, int64_t number) {
-  char digits[24] = "", *first = digits + sizeof digits - 1;
+  char digits[24] = "", *end = digits + sizeof digits, *first = end - 1;
   uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
   do *--first = (char)('0' + rest % 10);
   while (rest /= 10);
-  return form_text(arena, number < 0 ? "$0-$1" : "$0$1", (const char *[]){prefix, first});
+  if (number < 0) *--first = '-';
+  size_t length = strlen(prefix);
+  char *text = arena_alloc_unset(arena, length + (end - first), 1);
+  memcpy(mempcpy(text, prefix, length), first, end - first);
+  return text;
 }

@@ -56,7 +56,8 @@ static const char *write_instr(Writer *w, int position) {
   if (instr->op == OP_BUFFER && buffer_space(node) == SPACE_GLOBAL)
     return number_text(w->arena, "b", buffer_slot(node));
 
-  const char *x[MAX_LANES] = {0};
+  const char *x[MAX_LANES];
+  for (int s = instr->count; s <= ACCESS_END_LANE; s++) x[s] = NULL;
   for (int s = 0; s < instr->count; s++) x[s] = w->names[instr->src[s]];
   const char *name = number_text(w->arena, instr->op == OP_RANGE ? "r" : "t", position),
              *value = NULL;
@@ -119,7 +120,8 @@ void source_add_kernel(Source *source, const LinearKernel *kernel, const char *n
   }
   const char *entry =
       FORM(&w, "void $0(void *const *buffers, const i64 *vars, i32 threads) {\n", name);
-  bool restricts = source->dialect.is_optimised; // clang heeds restrict on parameters only
+  // clang heeds restrict on parameters only.
+  bool restricts = source->dialect.is_optimised && !source->dialect.target->skips_compiler_opt;
   form_write(w.out, restricts ? "static inline void $0_body(" : "$1",
              (const char *[]){name, entry});
   write_buffers(&w, restricts ? "$0 *restrict b$1, " : "  $0 *b$1 = buffers[$1];\n");

@@ -121,6 +121,8 @@ const char *source_helper(Source *source, const char *name) {
 }
 
 const char *source_text(const Source *source) {
-  return form_text(source->kernels.arena, "$0$1",
-                   (const char *[]){source->declarations.chars, source->kernels.chars});
+  const Text *first = &source->declarations, *second = &source->kernels;
+  char *text = arena_alloc_unset(second->arena, first->length + second->length + 1, 1);
+  memcpy(mempcpy(text, first->chars, first->length), second->chars, second->length + 1);
+  return text;
 }

@@ -26,7 +26,9 @@ static const char *helper(Writer *w, const UOp *vector, const char *stem, const 
   if (source_introduces(w->source, name)) {
     const char *parts[] = {type, scalar_type(vector->dtype),
                            number_text(w->arena, "", vector->lanes), extra};
-    text_puts(&w->source->declarations, "static inline __attribute__((always_inline)) ");
+    text_puts(&w->source->declarations, w->source->dialect.target->skips_compiler_opt
+                                            ? "static "
+                                            : "static inline __attribute__((always_inline)) ");
     form_write(&w->source->declarations, text, parts);
   }
   return name;

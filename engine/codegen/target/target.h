@@ -28,12 +28,18 @@ typedef struct {
   bool calls_host;        // whether a kernel can call a function of this process
   int most_local_threads; // of a work group; 0 when there are none
   int64_t most_shared_bytes;
-  bool rewards_tuning; // whether the default heuristic should optimise at all
-  unsigned lacks;      // DECOMPOSE_* bits
-  bool has_grid;       // the outer loops of a kernel become work groups
-  bool has_warps;      // and so shuffles
+  bool rewards_tuning;     // whether the default heuristic should optimise at all
+  bool skips_compiler_opt; // see CompileOptions
+  unsigned lacks;          // DECOMPOSE_* bits
+  bool has_grid;           // the outer loops of a kernel become work groups
+  bool has_warps;          // and so shuffles
   DTypeSet image_dtypes;
   int64_t most_image_side;       // in pixels
   const void *owner;             // for a backend that has several instances
   const TensorCore *tensor_core; // or NULL
 } Target;
+
+// Whether it is a CPU on which vectors are real ones, and pay.
+static inline bool target_has_simd(const Target *target) {
+  return target->vector_bytes && target->rewards_tuning && !target->has_grid;
+}

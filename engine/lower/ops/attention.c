@@ -1,4 +1,5 @@
-// Attention, as two products around a softmax. Halves are computed in f32, and rounded once.
+// Attention. Halves are computed in f32, and rounded once. Its value comes from one fused kernel
+// where that suits it, and its gradient from the formula: two products around a softmax.
 #include <math.h>
 
 #include "engine/lower/trace/statement.h"
@@ -55,6 +56,37 @@ static Term *masked(Statement *s, Term *scores, Term *mask) {
   return APPLY(t, WHERE, term_leaf(t, is_past), scores, hidden);
 }
 
+// The kernel keeps a row of q and a row of the result in each thread's own memory. A single query
+// has only a line of scores, and the formula's kernels run faster on it.
+static bool suits_one_kernel(Term *const *in, const Term *result) {
+  enum { WIDEST = 256 };
+  int last = term_rank(result) - 1;
+  const UOp *width = term_size(result, last);
+  return term_size(in[Q], last)->arg.i <= WIDEST && uop_is_const(width) && width->arg.i <= WIDEST &&
+         !uop_is_int(term_size(result, last - 1), 1) && !shape_is_too_large(term_shape(result));
+}
+
+static const UOp *fused(Statement *s, Term *const *in, const UOp *scores_shape, double scale,
+                        double cap) {
+  Pool *pool = s->pool;
+  DType dtype = term_dtype(in[Q]);
+  int last = term_rank(in[Q]) - 1;
+  const UOp *src[] = {[ATTEND_MASK] = uop_bool(pool, true),
+                      [ATTEND_SCALE] = uop_float(pool, dtype, scale),
+                      [ATTEND_SOFTCAP] = uop_float(pool, dtype, cap)};
+  for (int i = Q; i <= V; i++) {
+    const UOp *shape = shape_with_size(pool, scores_shape, last, term_size(in[i], last));
+    shape = shape_with_size(pool, shape, last - 1, term_size(in[i], last - 1));
+    src[ATTEND_Q + i] = view_broadcast(pool, term_use(s->t, in[i]), shape);
+  }
+  if (in[MASK]) {
+    const UOp *mask = term_use(s->t, in[MASK]);
+    src[ATTEND_MASK] = view_broadcast(
+        pool, mask->dtype == DT_BOOL ? mask : uop_cast(pool, mask, dtype), scores_shape);
+  }
+  return uop_make(pool, OP_ATTENTION, DT_VOID, s->node->causal, src, COUNT_OF(src));
+}
+
 Term *lower_attention(Statement *s) {
   Tracer *t = s->t;
   const GraphNode *node = s->node;
@@ -93,5 +125,8 @@ Term *lower_attention(Statement *s) {
   if (cap != 0) scores = WITH(t, MUL, APPLY(t, TANH, WITH(t, DIV, scores, cap)), cap);
   scores = masked(s, scores, in[MASK]);
   scores = term_alias(t, scores, view_stable(s->pool, scores->uop));
-  return term_cast(t, term_matmul(t, term_softmax(t, scores, 1U << last), in[V]), dtype);
+  Term *result = term_matmul(t, term_softmax(t, scores, 1U << last), in[V]);
+  if (suits_one_kernel(in, result))
+    result = term_alias(t, result, fused(s, in, term_shape(scores), scale, cap));
+  return term_cast(t, result, dtype);
 }

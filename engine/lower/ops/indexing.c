@@ -19,15 +19,29 @@ Term *term_take(Tracer *t, Term *x, Term *positions, int axis) {
   return term;
 }
 
-Term *term_scatter(Tracer *t, Term *values, Term *positions, int axis, const UOp *size) {
-  Pool *pool = t->pool;
-  const UOp *targets = view_repeat(pool, view_stable(pool, term_use(t, positions)), axis, size);
-  targets = uop_cast(pool, targets, DT_INDEX);
+// Gives each of `size` places along the axis the `op` of the values whose position names it. A few
+// values are cheaper to compare with every place, since that fuses with its users.
+static const UOp *scattered(Pool *pool, Op op, const UOp *values, const UOp *positions, int axis,
+                            const UOp *size) {
+  enum { MOST_COMPARED = 3 };
+  const UOp *shape = shape_with_size(pool, values->shape, axis, size);
+  DType wide = dtype_accumulator(values->dtype);
+  if (uop_size(values, axis)->range.hi > MOST_COMPARED && !shape_is_too_large(shape)) {
+    const UOp *terms = uop_cast(pool, values, wide), *targets = uop_cast(pool, positions, DT_INDEX);
+    return uop_cast(pool, UOP(pool, OP_SCATTER, reduce_arg(op, 1U << axis), terms, shape, targets),
+                    values->dtype);
+  }
+  const UOp *targets =
+      uop_cast(pool, view_repeat(pool, view_stable(pool, positions), axis, size), DT_INDEX);
   const UOp *hit = uop_binary(pool, OP_EQ, targets, view_positions(pool, targets->shape, axis));
-  const UOp *terms = view_repeat(pool, view_rounded(pool, term_use(t, values)), axis, size);
-  const UOp *sums = view_reduce(
-      pool, OP_ADD, uop_where(pool, hit, terms, uop_int(pool, terms->dtype, 0)), 2U << axis);
-  sums = view_reshape(pool, sums, shape_with_size(pool, term_shape(values), axis, size));
+  const UOp *none = uop_const(pool, values->dtype, scalar_identity(op, values->dtype));
+  const UOp *terms = uop_where(pool, hit, view_repeat(pool, values, axis, size), none);
+  return view_reshape(pool, view_reduce(pool, op, terms, 2U << axis), shape);
+}
+
+Term *term_scatter(Tracer *t, Term *values, Term *positions, int axis, const UOp *size) {
+  const UOp *terms = view_rounded(t->pool, term_use(t, values));
+  const UOp *sums = scattered(t->pool, OP_ADD, terms, term_use(t, positions), axis, size);
   Term *term = term_new(t, sums, adjoint_of_scatter, (Term *[]){values, positions}, 2);
   term->axis = axis;
   return term;
@@ -57,15 +71,9 @@ static const UOp *from_the_start(Tracer *t, Term *indices, const Term *x, int ax
 
 // For each position along the axis, the last of the line of indices that names it; or -1.
 static const UOp *last_writers(Pool *pool, const UOp *indices, const UOp *size) {
-  const UOp *line = view_reshape_dims(pool, view_stable(pool, indices),
-                                      &(Dims){1, {shape_elements(pool, indices->shape)}});
-  const UOp *targets = uop_cast(pool, view_repeat(pool, line, 0, size), DT_INDEX);
-  const UOp *hit = uop_binary(pool, OP_EQ, targets, view_positions(pool, targets->shape, 0));
-  const UOp *writers =
-      uop_where(pool, hit, uop_cast(pool, view_positions(pool, targets->shape, 1), DT_I64),
-                uop_int(pool, DT_I64, -1));
-  writers = uop_binary_int(pool, OP_MAX, view_reduce(pool, OP_MAX, writers, 1U << 1), -1);
-  return view_stable(pool, view_reshape_dims(pool, writers, &(Dims){1, {size}}));
+  const UOp *own = uop_cast(pool, view_positions(pool, indices->shape, 0), DT_I64);
+  return view_stable(
+      pool, uop_binary_int(pool, OP_MAX, scattered(pool, OP_MAX, own, indices, 0, size), -1));
 }
 
 // The operands are x, the updates, the line of indices and that of the last writers.

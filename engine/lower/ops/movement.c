@@ -123,9 +123,7 @@ static Term *unjoin(Tracer *t, Term *y, Term *g, int operand) {
   bool is_stack = y->uop->op == OP_STACK;
   int axis = (int)y->uop->arg.i;
   Dims begins = dims_filled(term_rank(y), uop_index(pool, 0));
-  for (int i = 0; i < operand; i++)
-    begins.sizes[axis] = size_add(pool, begins.sizes[axis],
-                                  is_stack ? uop_index(pool, 1) : term_size(y->in[i], axis));
+  begins.sizes[axis] = y->begins[operand];
   const UOp *shape = term_shape(y->in[operand]);
   const UOp *slice =
       is_stack ? shape_with_size(pool, term_shape(y), axis, uop_index(pool, 1)) : shape;
@@ -135,8 +133,10 @@ static Term *unjoin(Tracer *t, Term *y, Term *g, int operand) {
 static Term *term_join(Tracer *t, Op stack_or_concat, Term *const *parts, int count, int axis) {
   const UOp **src = ARENA_NEW(&t->pool->scratch, const UOp *, count);
   for (int i = 0; i < count; i++) src[i] = term_use(t, parts[i]);
-  return term_new(t, uop_make(t->pool, stack_or_concat, DT_VOID, axis, src, count), unjoin, parts,
-                  count);
+  Term *term = term_new(t, uop_make(t->pool, stack_or_concat, DT_VOID, axis, src, count), unjoin,
+                        parts, count);
+  term->begins = join_begins(t->pool, term->uop);
+  return term;
 }
 
 static Term *lower_reshape(Statement *s, Term *x) {

@@ -1,8 +1,10 @@
 // Ops that put an axis in order: argmax, argmin, sort and topk.
+#include <math.h>
+
 #include "engine/lower/trace/statement.h"
 
-// Counting takes two kernels but is quadratic, so a longer axis goes through a sorting network.
-enum { MOST_COUNTED = 128 };
+// Counting takes two kernels but is quadratic, so a longer axis goes through a merge sort.
+enum { MOST_COUNTED = 32 };
 
 static const UOp *first_extreme(Pool *pool, Op max_or_min, const UOp *x, int axis) {
   const UOp *hit = mark_extremes(pool, max_or_min, x, 1U << axis);
@@ -41,50 +43,44 @@ static const UOp *places_in_order(Pool *pool, const UOp *x, int axis, bool desce
   return view_reshape(pool, view_reduce(pool, OP_ADD, is_ahead, 2U << axis), x->shape);
 }
 
-static const UOp *keys_at(Pool *pool, const UOp *x, int axis, const UOp *positions) {
-  return UOP(pool, OP_GATHER, axis, x, uop_cast(pool, positions, DT_INDEX));
+// Integers that rise as the sort goes. A float's magnitude rises with its bits, and past those of
+// infinity come the NaNs, which are all equal.
+static const UOp *sort_keys(Pool *pool, const UOp *x, bool descending) {
+  if (dtype_in(x->dtype, FLOATS)) {
+    int bytes = dtype_bytes(x->dtype);
+    DType dtype = bytes == 8 ? DT_I64 : bytes == 4 ? DT_I32 : DT_I16;
+    const UOp *bits = uop_bitcast(pool, x, dtype),
+              *most = uop_const(pool, dtype, scalar_identity(OP_MIN, dtype));
+    const UOp *magnitude = uop_binary(pool, OP_AND, bits, most);
+    const UOp *is_number = uop_binary_int(
+        pool, OP_LE, magnitude, (int64_t)scalar_to_bits(x->dtype, (Scalar){.f = INFINITY}));
+    const UOp *value = uop_where(pool, uop_binary_int(pool, OP_LT, bits, 0),
+                                 uop_unary(pool, OP_NEG, magnitude), magnitude);
+    x = uop_where(pool, is_number, value, most);
+  }
+  return view_stable(pool, descending ? uop_unary(pool, OP_NOT, x) : x);
 }
 
-// One step of a bitonic network: each slot meets the one `distance` away, within runs of `run`
-// slots that rise and fall in turn. Positions past the end of `x` fill up the power of two, and go
-// last.
-static const UOp *compare_and_exchange(Pool *pool, const UOp *x, int axis, bool descending,
-                                       const UOp *own, int64_t run, int64_t distance) {
-  const UOp *slot = uop_cast(pool, view_positions(pool, own->shape, axis), DT_I64);
-  const UOp *partner = keys_at(pool, own, axis, uop_binary_int(pool, OP_XOR, slot, distance));
-  const UOp *is_earlier = uop_binary(pool, OP_LT, own, partner),
-            *own_key = keys_at(pool, x, axis, own);
-  const UOp *by_key =
-      goes_before(pool, own_key, keys_at(pool, x, axis, partner), is_earlier, descending);
-  const UOp *both_exist =
-      uop_binary_int(pool, OP_LT, uop_binary(pool, OP_MAX, own, partner), uop_size(x, axis)->arg.i);
-  const UOp *is_first = uop_where(pool, both_exist, by_key, is_earlier);
-  const UOp *is_lower =
-      uop_binary_int(pool, OP_EQ, uop_binary_int(pool, OP_AND, slot, distance), 0);
-  const UOp *wants_first =
-      uop_binary(pool, OP_EQ, is_lower,
-                 uop_binary_int(pool, OP_EQ, uop_binary_int(pool, OP_AND, slot, run), 0));
-  return view_stable(pool,
-                     uop_where(pool, uop_binary(pool, OP_EQ, is_first, wants_first), own, partner));
-}
-
-static const UOp *positions_by_network(Pool *pool, const UOp *x, int axis, bool descending,
+// Each pass merges neighbouring runs of positions. It keeps only the first `count` of each, so a
+// topk costs n log k. The rest are never written, so the last buffer must not leave its device.
+static const UOp *positions_by_merging(Pool *pool, const UOp *x, int axis, bool descending,
                                        const UOp *count) {
-  int64_t slots = 1;
-  while (slots < uop_size(x, axis)->arg.i) slots *= 2;
-  const UOp *shape = shape_with_size(pool, x->shape, axis, uop_index(pool, slots));
-  const UOp *order = uop_cast(pool, view_positions(pool, shape, axis), DT_I64);
-  for (int64_t run = 2; run <= slots; run *= 2)
-    for (int64_t distance = run / 2; distance; distance /= 2)
-      order = compare_and_exchange(pool, x, axis, descending, order, run, distance);
-  return view_slice(pool, order, axis, uop_index(pool, 0), count);
+  const UOp *keys = sort_keys(pool, x, descending), *n = uop_size(x, axis);
+  int64_t longest = (int64_t)wide_min(n->range.hi, MAX_ELEMENTS);
+  const UOp *kept = uop_index(pool, (int64_t)wide_max(wide_min(count->range.hi, longest), 1));
+  DType dtype = longest > INT32_MAX ? DT_I64 : DT_I32;
+  const UOp *order = uop_cast(pool, view_positions(pool, x->shape, axis), dtype);
+  for (int64_t run = 1; run < longest; run *= 2)
+    order = UOP(pool, OP_MERGE, axis, order, keys, uop_index(pool, run), kept);
+  order = view_slice(pool, order, axis, uop_index(pool, 0), count);
+  return view_stable(pool, uop_cast(pool, order, DT_I64));
 }
 
 // Where each of the first `count` elements in order comes from.
 static const UOp *sorting_positions(Pool *pool, const UOp *x, int axis, bool descending,
                                     const UOp *count) {
-  if (uop_is_const(uop_size(x, axis)) && uop_size(x, axis)->arg.i > MOST_COUNTED)
-    return positions_by_network(pool, x, axis, descending, count);
+  if (uop_size(x, axis)->range.hi > MOST_COUNTED && !shape_is_too_large(x->shape))
+    return positions_by_merging(pool, x, axis, descending, count);
   const UOp *places = view_repeat(pool, places_in_order(pool, x, axis, descending), axis, count);
   const UOp *wanted = uop_cast(pool, view_positions(pool, places->shape, axis), DT_I64);
   const UOp *source = uop_cast(pool, view_positions(pool, places->shape, axis + 1), DT_I64);

@@ -18,7 +18,18 @@ Term *term_sum(Tracer *t, Term *x, unsigned axes) {
                  axes);
 }
 
+// For each term along the last axis, the product of those before it times that of those after it.
+static const UOp *products_of_others(Pool *pool, const UOp *x) {
+  int last = uop_rank(x) - 1;
+  const UOp *wide = uop_cast(pool, x, dtype_accumulator(x->dtype));
+  const UOp *before = running_sums(pool, OP_MUL, wide, last, OP_LT);
+  const UOp *after = running_sums(pool, OP_MUL, view_flip(pool, wide, 1U << last), last, OP_LT);
+  const UOp *both = uop_binary(pool, OP_MUL, before, view_flip(pool, after, 1U << last));
+  return uop_cast(pool, view_rounded(pool, both), x->dtype);
+}
+
 // Dividing the whole product by each term would fail at a zero, so each gets a product of its own.
+// Those are quadratic, and are computed only by a gradient of this gradient.
 static Term *adjoint_of_prod(Tracer *t, Term *y, Term *g, int operand) {
   Pool *pool = t->pool;
   Term *x = y->in[operand];
@@ -32,9 +43,12 @@ static Term *adjoint_of_prod(Tracer *t, Term *y, Term *g, int operand) {
   const UOp *square = shape_with_size(pool, dims_shape(pool, &dims), 1, n),
             *row = view_positions(pool, square, 1);
   Term *is_own = term_leaf(t, uop_binary(pool, OP_EQ, row, view_positions(pool, square, 2)));
-  Term *others =
-      APPLY(t, WHERE, is_own, term_literal(t, term_dtype(x), 1), term_reshape_dims(t, rows, &dims));
+  Term *line = term_reshape_dims(t, rows, &dims);
+  Term *others = APPLY(t, WHERE, is_own, term_literal(t, term_dtype(x), 1), line);
   Term *products = term_reshape(t, term_prod(t, others, 1U << 2), term_shape(rows));
+  products =
+      term_alias(t, products,
+                 view_reshape(pool, products_of_others(pool, term_use(t, line)), term_shape(rows)));
   return APPLY(t, MUL, g, term_permute(t, products, inverse));
 }
 

@@ -4,7 +4,7 @@
 #include "engine/lower/trace/statement.h"
 
 // A masked sum is quadratic, so a longer axis is scanned in blocks of this many.
-enum { BLOCK = 64 };
+enum { BLOCK = 64, MOST_SYMBOLIC = 8 };
 
 static const UOp *masked_sums(Pool *pool, Op op, const UOp *x, int axis, Op lt_or_le) {
   const UOp *rows = view_repeat(pool, x, axis, uop_size(x, axis));
@@ -15,9 +15,24 @@ static const UOp *masked_sums(Pool *pool, Op op, const UOp *x, int axis, Op lt_o
   return view_reshape(pool, view_reduce(pool, op, terms, 2U << axis), x->shape);
 }
 
-// With OP_LT, each sum leaves out its own element.
-static const UOp *running_sums(Pool *pool, Op op, const UOp *x, int axis, Op lt_or_le) {
+// A symbolic axis cannot be cut into blocks, so one loop goes through it.
+static const UOp *sums_in_order(Pool *pool, Op op, const UOp *x, int axis, Op lt_or_le) {
+  if (lt_or_le == OP_LT) {
+    const UOp *zero = uop_index(pool, 0), *n = uop_size(x, axis);
+    Dims leading = dims_filled(uop_rank(x), zero);
+    leading.sizes[axis] = uop_index(pool, 1);
+    x = view_pad(pool, x, shape_with_size(pool, x->shape, axis, size_add_int(pool, n, 1)),
+                 dims_shape(pool, &leading),
+                 uop_const(pool, x->dtype, scalar_identity(op, x->dtype)));
+    x = view_slice(pool, x, axis, zero, n);
+  }
+  return UOP(pool, OP_SCAN, reduce_arg(op, 1U << axis), x);
+}
+
+const UOp *running_sums(Pool *pool, Op op, const UOp *x, int axis, Op lt_or_le) {
   const UOp *n = uop_size(x, axis);
+  if (!uop_is_const(n) && n->range.hi > MOST_SYMBOLIC && !shape_is_too_large(x->shape))
+    return sums_in_order(pool, op, x, axis, lt_or_le);
   if (!uop_is_const(n) || n->arg.i <= 2 * BLOCK) return masked_sums(pool, op, x, axis, lt_or_le);
 
   int64_t blocks = (n->arg.i + BLOCK - 1) / BLOCK;

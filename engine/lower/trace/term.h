@@ -43,6 +43,7 @@ struct Term {
   int axis;
   unsigned axes;
   const Windows *windows;
+  const UOp **begins; // of a join's parts
 };
 
 Term *term_new(Tracer *t, const UOp *uop, Adjoint *adjoint, Term *const *in, int count);
@@ -104,6 +105,8 @@ Term *term_mean(Tracer *t, Term *x, unsigned axes, const UOp *count);
 Term *term_contract(Tracer *t, Term *a, Term *b, unsigned axes);
 Term *term_matmul(Tracer *t, Term *a, Term *b);
 Term *term_scan(Tracer *t, GraphOp op, Term *x, int axis);
+// With OP_LT, each sum leaves out its own element.
+const UOp *running_sums(Pool *pool, Op op, const UOp *x, int axis, Op lt_or_le);
 // Marks the extremes of a stable `x`, or the NaNs when there are any.
 const UOp *mark_extremes(Pool *pool, Op max_or_min, const UOp *x, unsigned axes);
 
