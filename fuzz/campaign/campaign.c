@@ -74,42 +74,51 @@ static bool save(Campaign *campaign) {
   return record_save(campaign->options, campaign->result, campaign->err);
 }
 
-static bool keep_finding(Campaign *campaign, const Failure *failure, uint64_t seed,
-                         const char *text, size_t length) {
-  CampaignPlan plan = plan_draw(campaign->options->planner, seed);
-  Occurrence occurrence = {failure, &plan.settings, seed, text, .length = length};
+static bool keep_finding(Campaign *campaign, const FailureReport *report, const char *text) {
+  CampaignPlan plan = plan_draw(campaign->options->planner, report->seed);
+  if (report->skips_compiler_opt)
+    plan.settings.compile.skips_compiler_opt = plan.settings.given[SETTING_COMPILER_OPT] = true;
+  Occurrence occurrence = {&report->failure, &plan.settings, report->seed, text,
+                           .length = report->text_size - 1};
   return findings_add(&campaign->result->findings, &occurrence)->is_written || save(campaign);
 }
 
+static void explain_generating(const Campaign *campaign, const CampaignPlan *plan, int64_t index,
+                               Failure *failure) {
+  const Planner *planner = campaign->options->planner;
+  if (campaign->options->corpus && !plan->is_large)
+    failure_explain(failure, "while making or mutating a candidate for graph %" PRId64, index);
+  else
+    failure_explain(failure,
+                    "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64
+                    " --sizes %s --backend %s`",
+                    campaign->state->seed, index, sizes_names[planner->generate.sizes],
+                    planner->pinned.backends);
+}
+
 // The graph is made again from its seed, unless the worker left its text, or died in making it.
-static bool keep_fatal_graph(Campaign *campaign, WorkerSlot *slot, Failure *failure) {
+static bool keep_fatal_graph(Campaign *campaign, WorkerSlot *slot, const Failure *failure) {
   const Planner *planner = campaign->options->planner;
   const ChosenGraph *chosen = &slot->chosen[slot->next - slot->first];
   int64_t index = shard_graph_number(campaign->state, slot->next++);
   CampaignPlan plan = plan_of_graph(planner, campaign->state->seed, index);
   totals_add_outcome(&slot->totals, &(Outcome){.verdict = VERDICT_FAIL}, NULL, plan.seed);
   slot->totals.large.graphs += plan.is_large;
-  size_t length = slot->input_size;
-  slot->input_size = 0;
-  if (length) return keep_finding(campaign, failure, plan.seed, slot->input, length);
-  if (chosen->length)
-    return keep_finding(campaign, failure, plan.seed, chosen->chars, chosen->length);
-  if (slot->activity.phase == PHASE_GENERATING && campaign->options->corpus && !plan.is_large) {
-    failure_explain(failure, "while making or mutating a candidate for graph %" PRId64, index);
-    return keep_finding(campaign, failure, plan.seed, "", 0);
+  FailureReport report = {plan.seed, *failure, 1, slot->skips_compiler_opt};
+  InputSetId set = slot->input_set;
+  slot->skips_compiler_opt = false, slot->input_set = (InputSetId){0};
+  if (!chosen->length && slot->activity.phase == PHASE_GENERATING) {
+    explain_generating(campaign, &plan, index, &report.failure);
+    return keep_finding(campaign, &report, "");
   }
-  if (slot->activity.phase == PHASE_GENERATING) {
-    failure_explain(failure,
-                    "while making the graph of `assay gen --seed %" PRIu64 " --first %" PRId64
-                    " --sizes %s --backend %s`",
-                    campaign->state->seed, index, sizes_names[planner->generate.sizes],
-                    planner->pinned.backends);
-    return keep_finding(campaign, failure, plan.seed, "", 0);
-  }
-  SCOPED(Graph) *graph = plan_generate(planner, &plan, NULL);
-  char *text = graph_to_text(graph);
-  bool kept = text ? keep_finding(campaign, failure, plan.seed, text, strlen(text))
-                   : error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
+  SCOPED(Graph) *graph = chosen->length
+                             ? graph_parse(chosen->chars, chosen->length, NULL, campaign->err)
+                             : plan_generate(planner, &plan, NULL);
+  if (graph && set.number) graph_redraw_inputs(graph, plan.seed, set, &graph->arena);
+  char *text = graph ? graph_to_text(graph) : NULL;
+  if (!text) return error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
+  report.text_size += strlen(text);
+  bool kept = keep_finding(campaign, &report, text);
   free(text);
   return kept;
 }
@@ -123,7 +132,8 @@ static bool keep_fatal_input(Campaign *campaign, WorkerSlot *slot, const Failure
   state->fatal[state->fatal_count % MAX_FATAL_INPUTS] = slot->input_seed;
   state->fatal_count++;
   totals_add_outcome(&slot->totals, &(Outcome){.verdict = VERDICT_FAIL}, NULL, slot->input_seed);
-  bool kept = keep_finding(campaign, failure, slot->input_seed, slot->input, slot->input_size);
+  FailureReport report = {slot->input_seed, *failure, .text_size = slot->input_size + 1};
+  bool kept = keep_finding(campaign, &report, slot->input);
   slot->input_size = 0;
   return kept;
 }
@@ -153,8 +163,8 @@ static bool hear_worker(Campaign *campaign, int job) {
   if (has_message && child_receive(child, &report, sizeof report)) {
     char *text = malloc(report.text_size);
     if (!text) return error_set(campaign->err, ERROR_NO_MEMORY, "out of memory");
-    bool kept = !child_receive(child, text, report.text_size) ||
-                keep_finding(campaign, &report.failure, report.seed, text, report.text_size - 1);
+    bool kept =
+        !child_receive(child, text, report.text_size) || keep_finding(campaign, &report, text);
     free(text);
     return kept;
   }

@@ -27,6 +27,7 @@ enum {
   THREADS_ONE_IN = 32,
   PROBES_ONE_IN = 16, // and every large graph
 };
+enum { STEERED_RANDOM_OPT_ONE_IN = 4, STEERED_THREADS_ONE_IN = 2, STEERED_RARER = 8 };
 // A large graph is there to reach what depends on size: threads, tiles and tensor cores.
 enum { LARGE_RANDOM_OPT_ONE_IN = 5, LARGE_TENSOR_CORES_ONE_IN = 2, LARGE_THREADS_ONE_IN = 2 };
 // The interpreter and the probes would take most of a large graph's time. So the first gets only
@@ -40,13 +41,14 @@ enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4, MOST_THREADS_WHEN_LARG
 #define SMALL_GRAPH_SECONDS 7e-4 // apart from compiling its kernels
 #define IN_PROCESS_SECONDS_A_KERNEL 1e-4
 #define COMPILER_SECONDS_A_KERNEL 1e-2
+#define STEERED_GRAPH_SECONDS 6e-3 // with its compile and its input sets
 #define PORT_SECONDS_A_KERNEL 3e-2
 #define UNTUNED_SECONDS_AN_OPERATION 1e-9
 enum { KERNELS_A_GRAPH = 3 };
 
 static double seconds_a_kernel(const Subject *subject) {
   if (subject_port(subject)) return PORT_SECONDS_A_KERNEL;
-  return subject->batch == MAX_BATCH ? COMPILER_SECONDS_A_KERNEL : IN_PROCESS_SECONDS_A_KERNEL;
+  return subject_loads_slowly(subject) ? COMPILER_SECONDS_A_KERNEL : IN_PROCESS_SECONDS_A_KERNEL;
 }
 
 // Large graphs take a third of the time when share * large = (1 - share) * small / 2.
@@ -54,7 +56,9 @@ static double large_share(const GenerateOptions *options, SubjectCost cost) {
   if (options->sizes != SIZES_MIXED) return options->sizes == SIZES_LARGE;
   if (!large_graphs_fit(options)) return 0;
   double small = SMALL_GRAPH_SECONDS + KERNELS_A_GRAPH * cost.seconds_a_kernel;
-  return small / (small + 2 * (small + LARGE_GRAPH_MEAN_SECONDS));
+  double large = small + LARGE_GRAPH_MEAN_SECONDS;
+  if (options->favours_rows) small = STEERED_GRAPH_SECONDS;
+  return small / (small + 2 * large);
 }
 
 void planner_assume_any_subject(Planner *planner) {
@@ -80,6 +84,16 @@ static void add_helper_dtypes(Profile *wanted) {
   for (int i = 0; i < COUNT_OF(indexing); i++) wanted->dtypes[DT_I64] |= wanted->ops[indexing[i]];
 }
 
+// A compile by clang or NVRTC is spent on what the quicker backends do not render.
+static void steer(Planner *planner) {
+  GenerateOptions *generate = &planner->generate;
+  generate->favours_rows = generate->favours_packed_dtypes = true;
+  LIST_EACH (const Subject, subject, planner->subjects) {
+    generate->favours_rows &= subject->has_compiler_opt;
+    generate->favours_packed_dtypes &= subject_backend(subject) == &cpu_backend;
+  }
+}
+
 bool planner_init(Planner *planner, const Settings *pinned, const GenerateOptions *generate,
                   Arena *arena, Error *err) {
   *planner = (Planner){.pinned = *pinned, .generate = *generate};
@@ -99,6 +113,7 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
     planner->cost.seconds_an_operation += planner->subjects.items[i].seconds_an_operation;
     planner->cost.seconds_a_kernel += seconds_a_kernel(&planner->subjects.items[i]);
   }
+  steer(planner);
   planner->large_share = large_share(&planner->generate, planner->cost);
   // With no flag to blame, it is the subject that can do nothing.
   bool is_narrowed = planner->profile || memchr(generate->profile.dtypes, false, DTYPE_COUNT);
@@ -143,6 +158,17 @@ static void draw_large_settings(PlanRng *rng, const Planner *planner, Settings *
     compile->tensor_cores = true;
 }
 
+// The heuristics give a small graph no threads, packing or tiles, so only random actions do.
+static void draw_steered_settings(PlanRng *rng, const Planner *planner, Settings *settings) {
+  CompileOptions *compile = &settings->compile;
+  uint64_t amount = roll(rng);
+  if (!samples(settings, SETTING_OPT, one_in(rng, STEERED_RANDOM_OPT_ONE_IN))) return;
+  compile->opt = OPT_RANDOM;
+  if (samples(settings, SETTING_THREADS,
+              one_in(rng, STEERED_THREADS_ONE_IN) && planner->generate.favours_packed_dtypes))
+    compile->threads = 2 + (int)(amount % (MOST_SAMPLED_THREADS - 1));
+}
+
 static void draw_settings(PlanRng *rng, const Planner *planner, Settings *settings) {
   enum {
 #define X(name, ...) | DECOMPOSE_##name
@@ -161,7 +187,9 @@ static void draw_settings(PlanRng *rng, const Planner *planner, Settings *settin
   if (samples(settings, SETTING_OPT, one_in(rng, NO_OPT_ONE_IN))) compile->opt = OPT_NONE;
   if (samples(settings, SETTING_OPT_SEED, compile->opt == OPT_RANDOM))
     compile->opt_seed = amount >> 32;
-  if (samples(settings, SETTING_DECOMPOSE, one_in(rng, DECOMPOSE_ONE_IN)))
+  // A decomposed kernel is long and has no vectors, so a steered campaign has few.
+  int rarer = planner->generate.favours_rows ? STEERED_RARER : 1;
+  if (samples(settings, SETTING_DECOMPOSE, one_in(rng, rarer * DECOMPOSE_ONE_IN)))
     compile->decompose = (amount >> 8) & EVERY_DECOMPOSITION;
   if (samples(settings, SETTING_FUEL, one_in(rng, FUEL_ONE_IN)))
     compile->fuel = (int64_t)((amount >> 16) % MOST_SAMPLED_FUEL);
@@ -172,7 +200,8 @@ static void draw_settings(PlanRng *rng, const Planner *planner, Settings *settin
                   planner->has_tensor_cores && !settings->profile))
     compile->tensor_cores = true;
   if (samples(settings, SETTING_DECOMPOSE,
-              (amount >> 40) % DECOMPOSE_FUNCTIONS_ONE_IN == 0 && !compile->tensor_cores))
+              (amount >> 40) % (uint64_t)(rarer * DECOMPOSE_FUNCTIONS_ONE_IN) == 0 &&
+                  !compile->tensor_cores))
     compile->decompose = (amount >> 8) & FUNCTIONS;
   if (samples(settings, SETTING_IMAGES, (amount >> 28) % IMAGES_ONE_IN == 0))
     compile->images = true;
@@ -231,6 +260,8 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
     draw_port_settings(&rng, &planner->subjects, &plan.settings);
   } else {
     if (is_large) draw_large_settings(&size_rng, planner, &plan.settings);
+    if (!is_large && planner->generate.favours_rows)
+      draw_steered_settings(&size_rng, planner, &plan.settings);
     draw_settings(&rng, planner, &plan.settings);
   }
   plan.options.compile = plan.settings.compile;
@@ -261,6 +292,7 @@ static SubjectCost cost_under(const Planner *planner, const CompileOptions *comp
 
 GenerateOptions plan_generate_options(const Planner *planner, const CampaignPlan *plan) {
   GenerateOptions options = planner->generate;
+  if (plan->is_large) options.favours_rows = options.favours_packed_dtypes = false;
   Profile judged = check_profile(&planner->subjects.items[0], &plan->options);
   options.profile.freedoms = judged.freedoms;
   for (int op = 0; op < GRAPH_OP_COUNT; op++) options.profile.budgets[op] = judged.budgets[op];

@@ -38,7 +38,7 @@ static Verdict replay_on_each_subject(const CampaignOptions *options, Graph *gra
   Verdict best = VERDICT_UNSUPPORTED;
   LIST_EACH (const Subject, subject, *subjects) {
     if (!is_meant_for(backends, subject, arena)) continue;
-    checks.extras = subject->batch < MAX_BATCH || backends ? ALL_EXTRAS : (ExtraChecks){0};
+    checks.extras = !subject_loads_slowly(subject) || backends ? ALL_EXTRAS : (ExtraChecks){0};
     check_graph_isolated(graph, subject, &checks, options->timeout, outcome);
     if (outcome->verdict == VERDICT_FAIL) return VERDICT_FAIL;
     if (outcome->verdict < best) best = outcome->verdict;

@@ -1,14 +1,15 @@
 #include "fuzz/campaign/worker.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/graph/build.h"
 #include "engine/graph/text.h"
 #include "engine/os/clock.h"
+#include "fuzz/campaign/batch.h"
 #include "fuzz/campaign/corpus.h"
-#include "fuzz/mutate/inputs.h"
-#include "oracle/checks/batched.h"
+#include "fuzz/campaign/input_sets.h"
 #include "oracle/isolation/watchdog.h"
 #include "oracle/reference/interface/accept.h"
 #include "oracle/subjects/exec/channel.h"
@@ -16,18 +17,18 @@
 
 void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
                    size_t length) {
-  FailureReport report = {seed, *failure, length + 1};
+  FailureReport report = {seed, *failure, length + 1, worker->slot->skips_compiler_opt};
   child_send(worker->reports, &(FinishedRange){.first = worker->slot->next, worker->slot->next},
              sizeof(FinishedRange));
   child_send(worker->reports, &report, sizeof report);
   child_send(worker->reports, text, report.text_size);
 }
 
-static void report_failure(const Worker *worker, uint64_t seed, const Graph *graph,
-                           const Failure *failure) {
-  char *text = graph_to_text(graph);
+void worker_report_graph(const Worker *worker, const PlannedGraph *planned,
+                         const Failure *failure) {
+  char *text = graph_to_text(planned->graph);
   CHECK(text, "out of memory");
-  worker_report(worker, seed, failure, text, strlen(text));
+  worker_report(worker, planned->plan.seed, failure, text, strlen(text));
   free(text);
 }
 
@@ -48,33 +49,6 @@ static bool leave_text(const Graph *graph, char *chars, size_t *size) {
   return *size;
 }
 
-// A port that keeps its programs runs each input set without a compile. A failure is reported with
-// the graph that has those inputs, and replaces `outcome`.
-static void check_input_sets(Worker *worker, const PlannedGraph *planned, const Subject *subject,
-                             Outcome *outcome) {
-  const PortInfo *port = subject_port(subject);
-  WorkerSlot *slot = worker->slot;
-  if (!port || planned->plan.is_large || slot->has_input) return;
-  CheckOptions options = planned->plan.options;
-  options.activity = &slot->activity;
-  options.extras = (ExtraChecks){0};
-  options.probes = false;
-  for (int set = 1; set < port->input_sets && verdict_is_clean(outcome->verdict); set++) {
-    SCOPED(Graph) *graph =
-        graph_with_other_inputs(planned->graph, plan_seed(planned->plan.seed, -set));
-    if (graph && patterns_match_graph(&worker->planner->generate.patterns, graph) != NO_PATTERN)
-      continue;
-    if (!graph || !leave_text(graph, slot->input, &slot->input_size)) break;
-    Outcome other;
-    check_graph(graph, subject, &options, (PriorWork){0}, &other);
-    slot->totals.input_sets += verdict_has_run(other.verdict);
-    if (other.verdict != VERDICT_FAIL) continue;
-    report_failure(worker, planned->plan.seed, graph, &other.failure);
-    *outcome = other;
-  }
-  slot->input_size = 0;
-}
-
 Verdict worker_examine(Worker *worker, const PlannedGraph *planned) {
   const Subject *subjects = worker->planner->subjects.items;
   CheckOptions options = planned->plan.options;
@@ -84,16 +58,17 @@ Verdict worker_examine(Worker *worker, const PlannedGraph *planned) {
   // A fault in the compiler shows on every backend, and is one finding.
   for (int i = 0; i < worker->planner->subjects.count && !(worst && worst->verdict == VERDICT_FAIL);
        i++) {
-    PriorWork prior = {.prepared = planned->prepared[i]};
+    Prepared own = {0};
+    PriorWork prior = {.prepared = planned->prepared[i] ? planned->prepared[i] : &own};
     if (share_a_profile(&subjects[0], &subjects[i], &options)) prior.reference = planned->reference;
     Outcome *outcome = &outcomes[worst == &outcomes[0]];
     check_graph(planned->graph, &subjects[i], &options, prior, outcome);
     (i == 0 ? tally_add : tally_add_work)(&totals.tally, &outcome->tally);
     if (planned->reference)
       coverage_add_graph(&worker->state->coverage, planned->graph, planned->reference, outcome);
-    if (outcome->verdict == VERDICT_FAIL)
-      report_failure(worker, planned->plan.seed, planned->graph, &outcome->failure);
-    check_input_sets(worker, planned, &subjects[i], outcome);
+    if (outcome->verdict == VERDICT_FAIL) worker_report_graph(worker, planned, &outcome->failure);
+    check_input_sets(worker, planned, &subjects[i], prior.prepared, outcome);
+    subject_release(&own);
     if (!worst || outcome_is_worse(outcome, worst)) worst = outcome;
     // A crash may have corrupted this process, unless it happened in a port's own process.
     worker->slot->must_restart = outcome->verdict == VERDICT_FAIL &&
@@ -161,42 +136,16 @@ static bool is_time_to_stop(const SharedState *state) {
   return state->stop || monotonic_seconds() >= state->deadline;
 }
 
-// An error is dropped here: the check meets it again, and knows what it means.
-static void compile_batch(Worker *worker, int subject_index, PlannedGraph *planned_graphs,
-                          int count, Prepared *prepared) {
-  const Subject *subject = &worker->planner->subjects.items[subject_index];
-  Error ignored;
-  for (int i = 0; i < count; i++) {
-    activity_enter(&worker->slot->activity, PHASE_COMPILING, subject->name, "");
-    subject_prepare(subject, planned_graphs[i].graph, &planned_graphs[i].plan.options.compile,
-                    &prepared[i], &ignored);
-    planned_graphs[i].prepared[subject_index] = &prepared[i];
-  }
-  activity_enter(&worker->slot->activity, PHASE_LOADING, subject->name, "");
-  subject_load(prepared, count, &ignored);
-}
-
-static void compile_port_batch(Worker *worker, const Subject *subject,
-                               const PlannedGraph *planned_graphs, int count) {
-  for (int i = 0; i < count; i++) {
-    CheckOptions options = planned_graphs[i].plan.options;
-    options.activity = &worker->slot->activity;
-    bool is_first = subject == worker->planner->subjects.items;
-    check_collect(planned_graphs[i].graph, subject, &options,
-                  is_first ? planned_graphs[i].reference : NULL);
-  }
-  subject->compile_batch(subject, &worker->slot->activity);
-}
-
 // Generates up to `count` graphs, and says how many. Each keeps its enclosures until it is checked,
 // so a batch ends early once those are large.
 static int generate_batch(Worker *worker, const RuleObserver *observer, PlannedGraph *batch,
                           int count) {
+  enum { MOST_LARGE = 32 }; // since they are slow to compile
   const double most_bytes = 64e6;
   WorkerSlot *slot = worker->slot;
   double bytes = 0;
   int made = 0;
-  for (; made < count && bytes < most_bytes; made++) {
+  for (int large = 0; made < count && bytes < most_bytes && large < MOST_LARGE; made++) {
     PlannedGraph *planned = &batch[made];
     int64_t number = shard_graph_number(worker->state, slot->next + made);
     *planned = (PlannedGraph){.plan = plan_of_graph(worker->planner, worker->state->seed, number)};
@@ -208,6 +157,7 @@ static int generate_batch(Worker *worker, const RuleObserver *observer, PlannedG
       continue;
     planned->graph = plan_generate(worker->planner, &planned->plan, &planned->reference);
     if (!planned->plan.is_large) continue;
+    large++;
     SCOPED(Arena) scratch = {0};
     bytes += reference_cost(planned->reference, &scratch).bytes;
   }
@@ -225,15 +175,14 @@ static void work_through(Worker *worker, int count) {
   slot->batching = count > 1;
   count = generate_batch(worker, &observer, planned_graphs, count);
   for (int i = 0; count > 1 && i < planner->subjects.count; i++)
-    if (port_batch(&planner->subjects.items[i]))
-      compile_port_batch(worker, &planner->subjects.items[i], planned_graphs, count);
-    else if (planner->subjects.items[i].batch > 1)
-      compile_batch(worker, i, planned_graphs, count, prepared[i]);
+    batch_prepare(worker, i, planned_graphs, count, prepared[i]);
   slot->batching = false;
 
   for (int i = 0; i < count; i++) {
     bool is_left_over = slot->must_restart || is_time_to_stop(worker->state);
+    slot->skips_compiler_opt = planned_graphs[i].plan.options.compile.skips_compiler_opt;
     if (!is_left_over) examine_and_keep(worker, &planned_graphs[i]);
+    slot->skips_compiler_opt = false;
     for (int j = 0; j < planner->subjects.count; j++)
       if (planned_graphs[i].prepared[j]) subject_release(planned_graphs[i].prepared[j]);
     reference_free(planned_graphs[i].reference);
@@ -262,7 +211,17 @@ static bool claim_graphs(Worker *worker) {
   return true;
 }
 
+// Each graph would otherwise give its memory back to the kernel, and fault it in again. And idle
+// OpenMP threads would spin from one threaded kernel to the next, on the other workers' cores.
+static void tune_process(void) {
+  enum { KEPT_BYTES = 32 << 20 };
+  mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+  mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 4);
+  setenv("OMP_WAIT_POLICY", "passive", false);
+}
+
 void worker_generate(Worker *worker, const char *corpus) {
+  tune_process();
   WorkerSlot *slot = worker->slot;
   SCOPED(Feedback) feedback =
       corpus ? feedback_new(corpus, &worker->state->patterns) : (Feedback){0};

@@ -6,6 +6,7 @@
 #include "fuzz/campaign/ledger.h"
 #include "fuzz/campaign/plan.h"
 #include "fuzz/feedback/feedback.h"
+#include "fuzz/mutate/inputs.h"
 
 enum { MAX_INPUT_BYTES = 1 << 16, MAX_FATAL_INPUTS = 256 };
 
@@ -26,8 +27,10 @@ typedef struct {
   bool batching;                 // They are compiled together, so a crash has no one culprit.
   bool one_by_one;               // A batch has crashed, so each graph is compiled alone.
   ChosenGraph chosen[MAX_BATCH]; // from `first` on, those that feedback chose, which no seed gives
+  bool skips_compiler_opt;       // for the current graph, which its batch decided and no seed gives
+  InputSetId input_set;          // that the current graph runs on
 
-  // The current input of a guided engine, or the text of a graph with other inputs.
+  // The current input of a guided engine.
   _Atomic bool has_input;
   _Atomic bool has_died; // The target died on its input, and AFL++ has restarted it.
   uint64_t input_seed;
@@ -71,6 +74,7 @@ typedef struct {
   uint64_t seed; // of the plan
   Failure failure;
   size_t text_size;
+  bool skips_compiler_opt;
 } FailureReport;
 
 typedef struct {
@@ -92,6 +96,8 @@ typedef struct {
 // `text` ends in a zero, which `length` does not count.
 void worker_report(const Worker *worker, uint64_t seed, const Failure *failure, const char *text,
                    size_t length);
+
+void worker_report_graph(const Worker *worker, const PlannedGraph *planned, const Failure *failure);
 
 // Checks the graph on every subject, reports its failures and counts it.
 Verdict worker_examine(Worker *worker, const PlannedGraph *planned);

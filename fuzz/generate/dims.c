@@ -73,7 +73,18 @@ static int64_t root(int64_t value, int degree) {
   }
 }
 
+// A few rows, each of whole vectors with or without a tail.
+static GenShape rows_of_vectors(Generator *g) {
+  int64_t length = near_tile(g, g->elements);
+  if (chance(g, 40)) length += between(g, 2, 15);
+  length = at_most(length, g->options->max_elements);
+  int64_t rows = at_least(g->elements / length, 1);
+  if (rows == 1 && chance(g, 70)) return (GenShape){1, {fixed(length)}};
+  return (GenShape){2, {fixed(rows), fixed(length)}};
+}
+
 GenShape gen_fresh_dims(Generator *g) {
+  if (g->options->favours_rows && !g->is_large && chance(g, 75)) return rows_of_vectors(g);
   int64_t left = g->elements, room = g->options->max_elements;
   int rank = choose_rank(g, left);
   GenShape dims = {0};

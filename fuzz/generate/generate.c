@@ -247,10 +247,20 @@ static void choose_palette(Generator *g) {
       [DT_F8E8M0] = 4, [DT_F4E2M1] = 4, [DT_I4] = 4,  [DT_U4] = 4};
   HAS_EVERY_DTYPE(POPULARITY);
   int weights[DTYPE_COUNT];
-  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-    weights[dtype] = POPULARITY[dtype] * g->options->profile.dtypes[dtype];
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    bool is_favoured = g->options->favours_packed_dtypes && dtype_info[dtype].bytes >= 4;
+    weights[dtype] = POPULARITY[dtype] * g->options->profile.dtypes[dtype] * (is_favoured ? 6 : 1);
+  }
   for (int i = 0; i < PALETTE_SIZE; i++)
     g->palette[i] = (DType)at_least(rng_weighted(&g->rng, weights, DTYPE_COUNT), 0);
+}
+
+// How much more often a family is drawn where compiles are slow. Elementwise ops share one kernel,
+// while a layer or a gradient makes several.
+static int favour_of(const Generator *g, Family family) {
+  if (!g->options->favours_rows) return 1;
+  if (family <= CASTS) return 8;
+  return family == MOVEMENT || family == REDUCTION || family == SYMBOLIC ? 4 : 1;
 }
 
 void gen_choose_character(Generator *g) {
@@ -262,7 +272,7 @@ void gen_choose_character(Generator *g) {
   for (int i = 0; i < COUNT_OF(MOVES); i++)
     g->weights[i] =
         (g->options->profile.ops[MOVES[i].op] && (has_fusions || MOVES[i].family != FUSIONS)) *
-        (MOVES[i].weight * 16 * emphasis[MOVES[i].family] + 1);
+        (MOVES[i].weight * 16 * emphasis[MOVES[i].family] * favour_of(g, MOVES[i].family) + 1);
   choose_palette(g);
   g->pattern = ONE_OF(g, DataPattern, DATA_FRIENDLY, DATA_FRIENDLY, DATA_FRIENDLY, DATA_DISTINCT,
                       DATA_DISTINCT, DATA_ROUGH, DATA_ROUGH, DATA_POSITIVE, DATA_TIED);

@@ -17,7 +17,10 @@ typedef struct {
   int64_t max_elements;     // of a tensor that is stored
   int64_t typical_elements; // graphs vary around it, from a few elements to several times as many
   bool draws_layouts;       // some inputs are offset, transposed, strided or broadcast
-  Toggle fusions;           // small graphs hold the patterns that other compilers fuse
+  // For a backend whose compiles are slow: long rows in few kernels, and on a CPU, the dtypes that
+  // go in vectors. Every op and dtype is still drawn.
+  bool favours_rows, favours_packed_dtypes;
+  Toggle fusions; // small graphs hold the patterns that other compilers fuse
 
   // Which generator a campaign draws from, and the limits that fuzz/large has in place of those.
   Sizes sizes;

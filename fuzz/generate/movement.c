@@ -149,7 +149,7 @@ static Operand next_piece(Generator *g, ValueId x, int free_axis) {
 ValueId move_join(Generator *g, GraphOp op, ValueId x) {
   int rank = rank_of(g, x) + (op == GRAPH_STACK);
   gen_require(g, rank > 0);
-  int axis = (int)below(g, rank), pieces = ONE_OF(g, int, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4);
+  int axis = (int)below(g, rank), pieces = ONE_OF(g, int, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4, 5, 6);
   int own_place = (int)below(g, pieces);
   GraphNode node = gen_node(g, op, NO_VALUE);
   for (int i = 0; i < pieces; i++)

@@ -31,7 +31,7 @@ static void skip(Schedule *s, const char *what, const char *why) {
 }
 
 static void add_backend(Schedule *s, const Subject *subject) {
-  bool is_slow = subject->batch == MAX_BATCH || !subject_backend(subject);
+  bool is_slow = subject_loads_slowly(subject) || !subject_backend(subject);
   LIST_PUSH(s->arena, &s->jobs,
             (NightJob){"builtin", "graph", subject->name,
                        s->jobs.count ? GRAPH_WEIGHT : FIRST_WEIGHT,

@@ -105,7 +105,7 @@ static bool passes(Pool *pool, const UOp *root, Level level, Error *err) {
   unsigned form = level == LEVEL_TENSORS  ? FORM_TENSOR
                   : level == LEVEL_RANGED ? FORM_RANGED
                                           : FORM_EXPANDED;
-  return spec_check(pool, root, form, &(NodeMap){.arena = &pool->scratch}, err);
+  return spec_check(pool, root, form, err);
 }
 
 static void break_nodes(Attempt *attempt, Pool *pool, const UOp *root, const Stage *stage) {

@@ -44,6 +44,7 @@ typedef struct {
   double deadline; // at which an isolated check is given up as unsupported; or 0
   // Past this many flops and bytes the interpreter does not run first; 0 for the usual limit.
   int64_t most_interpreted;
+  bool is_rerun;       // the prepared graph has passed at these bindings, on other inputs
   Resolution *outputs; // receives the resolution of each output; or NULL
   bool needs_values;   // an unspecified element is blind, even if the graph's text is the cause
   bool probes;         // the graph also runs on inputs that are derived from its ops
@@ -70,3 +71,5 @@ void check_graph_isolated(Graph *graph, const Subject *subject, const CheckOptio
                           double timeout, Outcome *out);
 
 Profile check_profile(const Subject *subject, const CheckOptions *options);
+// The options for a variant or a part of a graph that has these.
+CompileOptions check_derived_options(CompileOptions options);

@@ -33,7 +33,7 @@ static bool check_piece_alone(Trial *trial, const Pieces *pieces, ValueId value)
   alone.graph = graph;
   alone.prepared = &prepared;
   alone.circumstance = "when that piece runs alone, on the operands that the subject gave it";
-  CompileOptions options = trial_derived_options(trial);
+  CompileOptions options = check_derived_options(trial->options->compile);
   if (check_validity(&alone) && trial_prepare(&alone, graph, &options)) trial_run_checked(&alone);
   subject_release(&prepared);
   reference_free(alone.reference);
@@ -62,7 +62,7 @@ static bool judge_piece(Trial *trial, Pieces *pieces, ValueId value, const Tenso
 // Gives the resolution of each piece by ValueId; or NULL, with the reason in the trial's outcome.
 static Resolution *run_cutting(Trial *trial, const bool *cuts, Resolution *disputed) {
   Graph cut = cutting_apply(trial->graph, cuts, trial->arena);
-  CompileOptions options = trial_derived_options(trial);
+  CompileOptions options = check_derived_options(trial->options->compile);
   Prepared prepared = {0}, *whole = trial->prepared;
   trial->prepared = &prepared;
   bool passes = trial_prepare(trial, &cut, &options) && trial_bind(trial) &&

@@ -18,7 +18,7 @@ static bool advance_variant(Trial *trial, VariantKind kind, const Variant *varia
   branch.prepared = prepared;
   branch.circumstance = arena_printf(
       trial->arena, "in the variant that `assay show --variant %s` prints", variant_name(kind));
-  CompileOptions options = trial_derived_options(trial);
+  CompileOptions options = check_derived_options(trial->options->compile);
   bool compiling = !prepared->subject;
   bool succeeded = compiling ? trial_prepare(&branch, variant->graph, &options)
                              : trial_run_variant(&branch, variant, prepared);

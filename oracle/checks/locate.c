@@ -28,7 +28,7 @@ static bool is_wrong_alone(const Trial *trial, ValueId value) {
   branch.circumstance =
       arena_printf(&arena, "with %s as the only output", trial_name(trial, value));
   Variant variant = variant_with_only_output(trial->graph, value);
-  CompileOptions options = trial_derived_options(trial);
+  CompileOptions options = check_derived_options(trial->options->compile);
   if (trial_prepare(&branch, variant.graph, &options))
     trial_run_variant(&branch, &variant, &prepared);
   subject_release(&prepared);
@@ -56,7 +56,7 @@ static ValueId earliest_wrong_value(const Trial *trial, ValueId wrong) {
   ValueId buffer = earliest_wrong_buffer(trial);
   if (buffer != NO_VALUE && buffer < wrong) wrong = buffer;
 
-  bool is_slow = trial->subject->batch == MAX_BATCH || port_batch(trial->subject);
+  bool is_slow = subject_loads_slowly(trial->subject) || port_batch(trial->subject);
   ValueList candidates = ancestors(trial, wrong, is_slow ? MAX_SLOW_CANDIDATES : MAX_CANDIDATES);
   for (int i = candidates.count - 1; i >= 0; i--) {
     if (!variant_may_store(trial->reference, candidates.items[i])) continue;

@@ -59,7 +59,7 @@ static void measure_alone(const Trial *whole, const Prober *outer, const GraphNo
   Prepared prepared = {0};
   Trial alone = trial_branch(whole, &arena, &outcome);
   alone.graph = graph, alone.prepared = &prepared;
-  CompileOptions options = trial_derived_options(whole);
+  CompileOptions options = check_derived_options(whole->options->compile);
   int first = report->count;
   if (check_validity(&alone) && trial_prepare(&alone, graph, &options)) {
     SCOPED(Prober) prober = prober_new(graph, alone.reference, whole->profile, &arena);

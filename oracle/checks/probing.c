@@ -37,7 +37,7 @@ static bool check_op_alone(Trial *trial, const Prober *prober, const GraphNode *
   SCOPED(Graph) *graph = prober_alone(prober, node);
   ProbeLog log = {0};
   CheckOptions options = *trial->options;
-  options.compile = trial_derived_options(trial);
+  options.compile = check_derived_options(trial->options->compile);
   options.extras = (ExtraChecks){0};
   options.outputs = out;
   options.probe_log = &log;

@@ -179,8 +179,15 @@ bool trial_run(Trial *trial, RunOptions options) {
   return true;
 }
 
+// Whether the interpreter would check just the accesses and counts that it has checked before.
+static bool is_interpreted_already(const Trial *trial) {
+  return trial->options->is_rerun && trial->options->compile.spec < SPEC_INFERENCE &&
+         !program_accesses_follow_data(trial->prepared->program);
+}
+
 // The interpreter goes first, so that a stray access is named before it can crash the process.
 static bool run_engine(Trial *trial) {
+  if (is_interpreted_already(trial)) return trial_run(trial, (RunOptions){0});
   CostBounds bounds;
   Error err;
   if (!program_estimate(trial->prepared->program, &trial->prepared->bindings, &bounds, &err))
@@ -204,8 +211,7 @@ bool trial_run_checked(Trial *trial) {
   return ran && check_inputs(trial) && check_values(trial);
 }
 
-CompileOptions trial_derived_options(const Trial *trial) {
-  CompileOptions options = trial->options->compile;
+CompileOptions check_derived_options(CompileOptions options) {
   // A list fits only the kernels that it was written for, and a search is too slow to repeat.
   if (options.opt == OPT_LIST || options.opt == OPT_SEARCH) options.opt = OPT_DEFAULT;
   if (options.spec > SPEC_STAGES) options.spec = SPEC_STAGES;

@@ -77,7 +77,5 @@ bool check_variants(Trial *trial);
 
 // After a wrong value: looks for an earlier value that is wrong too.
 void trial_locate(Trial *trial);
-// The options for a graph that is derived from the trial's.
-CompileOptions trial_derived_options(const Trial *trial);
 // Runs a variant that `prepared` holds, and judges it by the graph's own enclosures.
 bool trial_run_variant(Trial *trial, const Variant *variant, Prepared *prepared);

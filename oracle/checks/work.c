@@ -60,11 +60,12 @@ bool check_run_time(Trial *trial, double operations) {
 static bool check_memory(Trial *trial, double bytes) {
   static _Thread_local double installed;
   if (!installed) installed = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
+  if (bytes <= installed) return true;
   Error err;
   error_set(&err, ERROR_UNSUPPORTED,
             "too much work: the graph needs about %.3g GB, and this machine has %.3g", bytes / 1e9,
             installed / 1e9);
-  return bytes <= installed || refuse(trial, &err);
+  return refuse(trial, &err);
 }
 
 static bool check_estimated_work(Trial *trial) {

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <sched.h>
 
+#include "engine/backends/common/backend.h"
+#include "engine/backends/cuda/device/driver.h"
 #include "engine/os/clock.h"
 #include "fuzz/campaign/record.h"
 #include "fuzz/cli/commands/commands.h"
@@ -119,6 +121,20 @@ static uint64_t usable_cores(void) {
   cpu_set_t cores;
   int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
   return count < MAX_JOBS ? count : MAX_JOBS;
+}
+
+static int count_jobs(const Cli *cli, const Planner *planner, uint64_t given) {
+  int jobs = (int)(given ? given : usable_cores());
+  LIST_EACH (const Subject, subject, planner->subjects) {
+    GpuInfo gpu;
+    if (jobs == 1 || subject_backend(subject) != &cuda_backend ||
+        !driver_probe(&gpu, &(Error){0}) || !gpu.is_exclusive)
+      continue;
+    fprintf(stderr, "%s: note: the GPU is in exclusive-process mode, so there is one worker\n",
+            cli->name);
+    jobs = 1;
+  }
+  return jobs;
 }
 
 static bool fuzz_and_triage(const CampaignOptions *options, Triage triage, CampaignResult *result,
@@ -250,7 +266,7 @@ Status command_fuzz(Cli *cli) {
   planner.longest_run = fmax(DEFAULT_LONGEST_RUN, options.timeout);
   options.planner = &planner;
   options.guided = guided.program ? &guided : NULL;
-  options.jobs = (int)(workers.jobs ? workers.jobs : usable_cores());
+  options.jobs = count_jobs(cli, &planner, workers.jobs);
   options.max_findings = (int)max_findings;
   options.runs = runs ? (int64_t)runs : INT64_MAX / 2;
   if (options.seconds == 0) options.seconds = runs || total_seconds ? INFINITY : 60;

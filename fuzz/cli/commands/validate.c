@@ -62,7 +62,7 @@ static bool build_suite(Cli *cli, Request *r, Error *err) {
   const Subject *subject = r->validation.subject = r->planner.subjects.items;
   r->profile =
       check_profile(subject, &(CheckOptions){r->settings.compile, .profile = r->planner.profile});
-  if (!r->runs) r->runs = subject_port(subject) || subject->batch == MAX_BATCH ? 200 : 5000;
+  if (!r->runs) r->runs = subject_port(subject) || subject_loads_slowly(subject) ? 200 : 5000;
   SuiteOptions options = {&r->planner, &r->generate.profile, r->rungs ? r->rungs : ~0u, r->seed,
                           (int)r->runs};
   if (!suite_build(&options, &cli->arena, &r->suite, err)) return false;

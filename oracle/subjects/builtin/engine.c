@@ -69,7 +69,7 @@ static bool engine_prepare(Prepared *prepared, const CompileOptions *options, Er
 }
 
 static bool engine_load(Prepared *const *batch, int count, Error *err) {
-  Program *programs[MAX_BATCH];
+  Program *programs[count];
   for (int i = 0; i < count; i++) programs[i] = batch[i]->program;
   return programs_load(programs, count, err);
 }
@@ -104,11 +104,17 @@ Subject subject_of_backend(const char *name, const Backend *backend) {
   bool interprets = strcmp(name, "interp") == 0;
   // libtcc's start-up is spread thin over a few graphs; a compiler in a process needs more.
   bool uses_libtcc = strcmp(name, "cpu-quick") == 0 || strcmp(name, "cuda-emu") == 0;
-  int batch = interprets ? 1 : uses_libtcc ? MAX_BATCH / 2 : MAX_BATCH;
+  bool has_compiler_opt =
+      backend == &cpu_backend || backend == &cuda_ptx_backend || backend == &cuda_backend;
+  int batch = interprets         ? 1
+              : uses_libtcc      ? MAX_PORT_BATCH / 2
+              : has_compiler_opt ? MAX_BATCH
+                                 : MAX_PORT_BATCH;
   return (Subject){.name = name,
                    .context = backend,
                    .batch = batch,
                    .interprets = interprets,
+                   .has_compiler_opt = has_compiler_opt,
                    .seconds_an_operation = seconds_an_operation(backend),
                    .seconds_a_meeting = seconds_a_meeting(backend),
                    .profile = engine_profile,

@@ -71,7 +71,7 @@ bool description_read(const json_t *reply, Arena *arena, PortInfo *info, Error *
                      .takes_onnx = strcmp(wire_text(reply, "takes"), "onnx") == 0,
                      .takes_own_models = json_is_true(json_object_get(reply, "own_models")),
                      .gives_feedback = json_is_true(json_object_get(reply, "feedback")),
-                     .batch = (int)number_within(reply, "batch", 0, MAX_BATCH),
+                     .batch = (int)number_within(reply, "batch", 0, MAX_PORT_BATCH),
                      .input_sets = (int)number_within(reply, "input_sets", 1, MOST_INPUT_SETS),
                      .compile_seconds = number_within(reply, "compile_seconds", 0, 1e6)};
   if (!read_names(reply, "switches", arena, &info->switches, err) ||

@@ -33,7 +33,7 @@ void port_watch_features(void (*watcher)(const char *feature)) { ports.watcher =
 static bool read_batch_size(const PortInfo *info, int *size, Error *err) {
   const char *given = environment_setting("ASSAY_PORT_BATCH");
   char *end = NULL;
-  long most = given ? strtol(given, &end, 10) : MAX_BATCH;
+  long most = given ? strtol(given, &end, 10) : MAX_PORT_BATCH;
   *size = info->batch ? (int)(most < info->batch ? most : info->batch) : 1;
   return (most >= 1 && !(end && *end)) ||
          error_set(err, ERROR_INVALID, "ASSAY_PORT_BATCH is '%s', not a number from 1 up", given);

@@ -22,6 +22,7 @@ struct Subject {
   const void *context;
   int batch;                   // how many graphs are worth loading at once
   bool interprets;             // every run is bounds-checked and counted
+  bool has_compiler_opt;       // it heeds that compile option
   bool is_port;                // of either level; see vocabulary.h
   bool runs_one_graph;         // it is a kernel, and can be asked for no part or variant
   bool has_fixed_outputs;      // besides, it ran elsewhere, and can be given no other inputs
@@ -46,7 +47,12 @@ struct Subject {
 #define INTERPRETER_SECONDS_AN_OPERATION 4e-8
 #define COMPILED_SECONDS_AN_OPERATION 1e-10 // also assumed of a subject that is not ours
 
-enum { MAX_SUBJECTS = 8, MAX_BATCH = 32 };
+enum { MAX_SUBJECTS = 8, MAX_BATCH = 128, MAX_PORT_BATCH = 32 };
+
+// Whether each load starts a compiler that takes tens of milliseconds.
+static inline bool subject_loads_slowly(const Subject *subject) {
+  return subject->batch >= MAX_PORT_BATCH;
+}
 
 // On failure `out` holds nothing.
 bool subject_prepare(const Subject *subject, const Graph *graph, const CompileOptions *options,
