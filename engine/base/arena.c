@@ -10,7 +10,8 @@
 
 #include "engine/base/thread.h"
 
-enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_SHARED_CHUNK = 1 << 20 };
+// Past 128 KB, malloc maps each chunk afresh, and every page of it faults.
+enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_SHARED_CHUNK = 96 << 10 };
 
 struct ArenaChunk {
   ArenaChunk *previous;

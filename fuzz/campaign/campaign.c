@@ -132,9 +132,15 @@ static bool keep_fatal_input(Campaign *campaign, WorkerSlot *slot, const Failure
   state->fatal[state->fatal_count % MAX_FATAL_INPUTS] = slot->input_seed;
   state->fatal_count++;
   totals_add_outcome(&slot->totals, &(Outcome){.verdict = VERDICT_FAIL}, NULL, slot->input_seed);
-  FailureReport report = {slot->input_seed, *failure, .text_size = slot->input_size + 1};
-  bool kept = keep_finding(campaign, &report, slot->input);
-  slot->input_size = 0;
+  SCOPED(Graph) *graph =
+      slot->input_set.number ? graph_parse(slot->input, slot->input_size, NULL, &(Error){0}) : NULL;
+  if (graph) graph_redraw_inputs(graph, slot->input_seed, slot->input_set, &graph->arena);
+  char *redrawn = graph ? graph_to_text(graph) : NULL;
+  FailureReport report = {slot->input_seed, *failure,
+                          .text_size = (redrawn ? strlen(redrawn) : slot->input_size) + 1};
+  bool kept = keep_finding(campaign, &report, redrawn ? redrawn : slot->input);
+  free(redrawn);
+  slot->input_size = 0, slot->input_set = (InputSetId){0};
   return kept;
 }
 

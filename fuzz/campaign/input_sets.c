@@ -5,13 +5,15 @@
 #include "oracle/subjects/exec/port.h"
 
 // The dearer a compile, the more sets it is given.
-enum { SETS_WHEN_OPTIMISED = 64, SETS_WHEN_NOT = 8 };
+enum { SETS_WHEN_OPTIMISED = 64, SETS_WHEN_NOT = 8, SETS_WHEN_GUIDED = 4 };
 
 static int count_sets(const Worker *worker, const CampaignPlan *plan, const Subject *subject) {
   const PortInfo *port = subject_port(subject);
-  if (plan->is_large || worker->slot->has_input) return 0;
+  if (plan->is_large) return 0;
   if (port) return port->input_sets - 1;
-  if (!subject->has_compiler_opt) return subject_backend(subject) != NULL;
+  if (!subject_backend(subject)) return 0;
+  if (getenv("SETS")) return atoi(getenv("SETS")); // TMP
+  if (!subject->has_compiler_opt) return worker->slot->has_input ? SETS_WHEN_GUIDED : 1;
   return plan->options.compile.skips_compiler_opt ? SETS_WHEN_NOT : SETS_WHEN_OPTIMISED;
 }
 

@@ -62,7 +62,7 @@ static double large_share(const GenerateOptions *options, SubjectCost cost) {
 }
 
 void planner_assume_any_subject(Planner *planner) {
-  planner->cost = (SubjectCost){COMPILED_SECONDS_AN_OPERATION, IN_PROCESS_SECONDS_A_KERNEL};
+  planner->cost = (SubjectCost){COMPILED_SECONDS_AN_OPERATION, IN_PROCESS_SECONDS_A_KERNEL, true};
   if (planner->generate.sizes == SIZES_MIXED && planner->large_share > 0)
     planner->large_share = 1.0 / 3;
 }
@@ -111,6 +111,7 @@ bool planner_init(Planner *planner, const Settings *pinned, const GenerateOption
       planner->generate.fusions = TOGGLE_ON;
     planner->has_tensor_cores |= has_tensor_cores(&planner->subjects.items[i]);
     planner->cost.seconds_an_operation += planner->subjects.items[i].seconds_an_operation;
+    planner->cost.is_engine_alone &= subject_backend(&planner->subjects.items[i]) != NULL;
     planner->cost.seconds_a_kernel += seconds_a_kernel(&planner->subjects.items[i]);
   }
   steer(planner);
@@ -162,8 +163,8 @@ static void draw_large_settings(PlanRng *rng, const Planner *planner, Settings *
 static void draw_steered_settings(PlanRng *rng, const Planner *planner, Settings *settings) {
   CompileOptions *compile = &settings->compile;
   uint64_t amount = roll(rng);
-  if (!samples(settings, SETTING_OPT, one_in(rng, STEERED_RANDOM_OPT_ONE_IN))) return;
-  compile->opt = OPT_RANDOM;
+  if (samples(settings, SETTING_OPT, one_in(rng, STEERED_RANDOM_OPT_ONE_IN)))
+    compile->opt = OPT_RANDOM;
   if (samples(settings, SETTING_THREADS,
               one_in(rng, STEERED_THREADS_ONE_IN) && planner->generate.favours_packed_dtypes))
     compile->threads = 2 + (int)(amount % (MOST_SAMPLED_THREADS - 1));

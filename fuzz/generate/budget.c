@@ -38,7 +38,7 @@ static double elements_of(const Generator *g, ValueId x) {
   return x == NO_VALUE ? 1 : (double)facts_of(g, x)->elements;
 }
 
-static Lowering lowering_of(const Generator *g, const GraphNode *node) {
+static Lowering plain_lowering(const Generator *g, const GraphNode *node) {
   ValueId x = node->operands.count ? node->operands.items[0].value : NO_VALUE;
   if (x == NO_VALUE || !rank_of(g, x)) return (Lowering){0};
   int axis = (int)(node->axis < 0 ? node->axis + rank_of(g, x) : node->axis);
@@ -75,6 +75,24 @@ static Lowering lowering_of(const Generator *g, const GraphNode *node) {
                     squared};
 }
 
+// The engine scatters in one pass, sorts by merging, and scans a symbolic axis in order.
+static Lowering engine_lowering(const Generator *g, const GraphNode *node) {
+  Lowering plain = plain_lowering(g, node);
+  if (!plain.operations && !plain.backward) return plain;
+  GraphOp op = node->op;
+  double elements = elements_of(g, node->operands.items[0].value);
+  double linear = OPERATIONS_A_PAIR * (elements + elements_of(g, node->result));
+  double blocked = OPERATIONS_A_PAIR * elements * SCAN_BLOCK, levels = 1 + ilogb(elements + 1);
+  if (op == GRAPH_SORT || op == GRAPH_TOPK)
+    return (Lowering){OPERATIONS_A_SWAP * levels * elements, levels, linear};
+  if (op == GRAPH_PROD) return (Lowering){.backward = fmin(2 * blocked, plain.backward)};
+  if (op == GRAPH_CUMSUM) return (Lowering){.operations = blocked, .backward = blocked};
+  if (op == GRAPH_CUMPROD || op == GRAPH_CUMMAX) return (Lowering){blocked, 0, plain.backward};
+  if (op == GRAPH_CONCAT || op == GRAPH_STACK || graph_op_is(op, IS_INDEXED))
+    return (Lowering){.operations = linear, .backward = linear};
+  return plain;
+}
+
 // The reference costs only what outputs need, and any value that nothing uses will become one.
 static ReferenceCost cost_of_sinks(Generator *g, Arena *arena) {
   ValueList *outputs = &g->graph->main.outputs, marked = *outputs;
@@ -92,7 +110,7 @@ double gen_expected_seconds(Generator *g) {
   Lowering total = {0};
   bool multiplies_integers = false;
   LIST_EACH (const GraphNode, node, g->graph->main.nodes) {
-    Lowering own = lowering_of(g, node);
+    Lowering own = (g->budget.cost.is_engine_alone ? engine_lowering : plain_lowering)(g, node);
     total.operations += node->op == GRAPH_GRAD ? total.backward : own.operations;
     total.kernels += own.kernels;
     total.backward += own.backward;

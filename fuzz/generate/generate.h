@@ -33,6 +33,7 @@ typedef struct {
 // What it costs a campaign's subjects, all together, to compile and run a graph.
 typedef struct {
   double seconds_an_operation, seconds_a_kernel;
+  bool is_engine_alone; // whose lowerings are known; another compiler's may be quadratic
 } SubjectCost;
 
 GenerateOptions generate_options_default(void);

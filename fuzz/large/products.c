@@ -140,8 +140,10 @@ ValueId large_attention(Generator *g, GraphOp op) {
 // Rows of a table are read or updated. Either the table is long, or the list of indices is.
 ValueId large_lookup(Generator *g, GraphOp op) {
   DType dtype = large_dtype(g, op == GRAPH_SCATTER_ADD ? NUMBERS : MOVABLE);
-  int64_t few = large_side(g, op == GRAPH_GATHER ? 512 : 32);
-  int64_t room = gen_room(g, 2, op == GRAPH_GATHER ? 0 : 4 * (double)few);
+  bool is_linear =
+      op == GRAPH_GATHER || (op == GRAPH_SCATTER_ADD && g->budget.cost.is_engine_alone);
+  int64_t few = large_side(g, is_linear ? 512 : 32);
+  int64_t room = gen_room(g, 2, is_linear ? 0 : 4 * (double)few);
   int64_t many = large_length(g, room), width = large_side(g, room / at_least(many, few));
   bool is_table_long = op == GRAPH_SCATTER || chance(g, 60);
   int64_t entries = is_table_long ? many : few, count = is_table_long ? few : many;

@@ -154,7 +154,8 @@ static bool read_ptx(Attempt *attempt, Error *err) {
               "each kernel of a PTX module can be found");
   for (int space = 0; space < SPACE_COUNT; space++)
     LIST_EACH (const PtxVariable, variable, module->variables[space])
-      require(attempt, variable->bytes <= MAX_VARIABLE_BYTES, "a PTX variable fits its window");
+      require(attempt, offset_at(space, variable->bytes) == variable->bytes,
+              "a PTX variable fits its window");
   return true;
 }
 

@@ -3,7 +3,8 @@
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.c)))
 BYTE_TARGETS := written symbolic rules parse
 SANITIZERS := -fsanitize=address,undefined
-EDGE_COUNTERS := -fsanitize-coverage=inline-8bit-counters,pc-table
+# With a table of their addresses, libFuzzer would walk it for every input that it keeps.
+EDGE_COUNTERS := -fsanitize-coverage=inline-8bit-counters
 SANITIZED_CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer $(EDGE_COUNTERS) $(SANITIZERS) \
   -fno-sanitize-recover=all
 SANITIZED_BUILD := BUILD=$(BUILD)/libfuzzer CC=clang CFLAGS='$(SANITIZED_CFLAGS)'
@@ -17,6 +18,11 @@ READERS := $(wildcard oracle/onnx/import/*/*.c engine/*/parse*.c engine/backends
   engine/graph/npy.c $(wildcard oracle/tensors/*.c)
 $(call objects,$(READERS)): CPPFLAGS += \
   $(if $(findstring $(EDGE_COUNTERS),$(CFLAGS)),-fsanitize=fuzzer-no-link)
+
+# A new path through the generator or the reference's arithmetic tests nothing new in a compiler.
+UNWATCHED := $(filter-out oracle/reference/typing/%,$(call sources,oracle/reference oracle/probes \
+  oracle/verdict oracle/checks fuzz/generate fuzz/mutate fuzz/campaign))
+$(call objects,$(UNWATCHED)): override CFLAGS := $(filter-out $(EDGE_COUNTERS),$(CFLAGS))
 
 # A target, and what it looks for beside itself.
 target_files = $(foreach name,$(FUZZ_TARGETS),$(1)/$(name) $(1)/$(name).dict \

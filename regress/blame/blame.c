@@ -26,10 +26,12 @@ static void run_with_fuel(const Search *search, int64_t fuel, const NodeFingerpr
 // Cuts the list after the first optimisation that makes the stage wrong.
 static void search_tweaks(Search *search) {
   TweakList tweaks = tweaks_of(&search->repro, search->arena);
-  int right = 0, wrong = tweaks.count;
+  int right = -1, wrong = tweaks.count;
   while (wrong - right > 1) {
     int middle = right + (wrong - right) / 2;
     Repro cut = repro_with_tweaks(&search->repro, tweaks.items, middle, search->arena);
+    // Unlike `none`, an empty list still spreads the kernels that take no actions.
+    if (!middle) cut.settings.compile.opt = OPT_LIST, cut.settings.compile.opt_list = "";
     StageResult found;
     stage_run(&cut, search->stage, NULL, &found);
     if (found.verdict == STAGE_IS_WRONG)

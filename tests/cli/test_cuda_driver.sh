@@ -85,13 +85,16 @@ test_a_lack_of_memory_is_no_finding_and_no_pass() {
 
 campaign() {
   assay "$1" fuzz --sizes small --backend cuda --runs 8 --jobs 1 --ops add,neg --dtypes i32 --max-ops 3 \
-    --max-elements 16 --spec 1 --json "${@:2}"
+    --max-elements 16 --spec 1 --compiler-opt on --json "${@:2}"
 }
 
 test_a_sticky_error_gets_a_fresh_worker() {
   needs_nvrtc
-  use_double sticky@5
-  campaign 1 --triage 0 # triage would start workers of its own
+  use_double
+  campaign 0
+  launches=$(calls_of cuLaunchKernel)
+  rm calls
+  CUDA_DOUBLE_FAULT=sticky@$((launches / 3)) campaign 1 --triage 0 # triage would start workers of its own
   json '.graphs == 8 and .findings == 1 and .passed > 0 and .passed + .failed == 8'
   workers=$(grep cuLaunchKernel calls | sort -u | wc -l)
   json ".failed >= $workers - 1 and .failed <= $workers and $workers > 1"
@@ -131,7 +134,13 @@ test_cuda_ptx_leaves_the_driver_alone() {
 
 test_loads_that_nvrtc_widens_are_no_finding() {
   needs_nvrtc
-  assay 0 check "$ROOT/regress/cases/found/"{*-widened-to-*,*-marked-unused}.graph --backend cuda-ptx
+  assay 0 check "$ROOT/regress/cases/found/"*-widened-to-*.graph --backend cuda-ptx
+}
+
+test_a_lane_that_nvrtc_calls_unused_is_still_loaded() {
+  needs_nvrtc
+  graph g.graph 'x = input(u32, [1, 1, 1, 25], seed=1)' 'y = maxpool2d(x, [1, 2], stride=[1, 1])'
+  assay 0 check g.graph --backend cuda-ptx --opt pad:1:3,group:1:3,upcast:0:0
 }
 
 test_stored_cases_compile_to_cubins() {
@@ -164,7 +173,7 @@ test_gpu_check_validates_and_describes_cublas() {
   use_double
   assay 0 gpu --only probes,validate --rungs copies --size 16 --json
   json '.validate.verdict == "pass" and (.probes | all(.verdict == "pass"))'
-  json '[.probes[].arithmetic[0].operand_bits[0].bits] == [24, 11, 24, 11]'
+  json '[.probes[].arithmetic[0].operand_bits[0]] == [24, 11, 24, 11]'
   [[ -s assay-out/validate/validate.html ]]
 }
 

@@ -42,8 +42,25 @@ test_the_seed_decides_and_the_jobs_do_not() {
 test_batches_check_the_same_graphs() {
   assay 0 fuzz --sizes small --runs 40 --backend interp --json
   digest=$(jq .digest out)
-  assay 0 fuzz --sizes small --runs 40 --backend cpu --json
+  assay 0 fuzz --sizes small --runs 40 --backend cpu-quick --json
   json ".passed + .inconclusive == 40 and .digest == $digest"
+}
+
+# It logs the optimisation level of each of clang's runs.
+test_cpu_optimises_a_part_of_each_batch_and_runs_that_on_more_inputs() {
+  # shellcheck disable=SC2016
+  printf '%s\n' '#!/bin/sh' 'printf "%s\n" "$@" | grep -x -e "-O." >>levels' 'exec clang "$@"' >logger
+  chmod +x logger
+  export ASSAY_CLANG=$PWD/logger ASSAY_CACHE=$PWD/cache
+  local flags=(--sizes small --runs 24 --backend cpu --jobs 1 --max-ops 6 --probes off --json)
+  assay 0 fuzz "${flags[@]}"
+  [[ $(sort -u levels | xargs) == '-O0 -O2' ]] || fail "the levels were $(xargs <levels)"
+  json '.passed + .inconclusive == 24 and .input_sets > 8 * 20'
+  sets=$(jq .input_sets out)
+  rm levels
+  assay 0 fuzz "${flags[@]}" --compiler-opt on
+  [[ $(sort -u levels) == -O2 ]] || fail "the levels were $(xargs <levels)"
+  json ".input_sets > 3 * $sets"
 }
 
 test_time_ends_a_campaign() {

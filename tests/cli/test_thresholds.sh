@@ -67,14 +67,14 @@ test_a_small_probe_failure_gets_the_inputs_of_its_probe() {
 }
 
 test_tied_sizes_move_together_and_are_named() {
-  use_faults channel_kept_in_8_bits+key_position_kept_in_10_bits+gather_index_kept_in_16_bits
+  use_faults channel_kept_in_8_bits+many_scores_stored_as_bf16+gather_index_kept_in_16_bits
   graph g.graph 'x = input(f32, [1, 300, 4], seed=1)' 'w = input(f32, [300, 300, 2], seed=2)' 'y = conv1d(x, w)'
   assay 0 reduce g.graph --backend cpu-quick --out small.graph --json
   thresholds_are 'fails from 257 channels; 256 passes'
-  graph g.graph 'q = input(f32, [2, 4], seed=1)' 'k = input(f32, [1500, 4], seed=2)' \
-    'v = input(f32, [1500, 4], seed=3)' 'y = attention(q, k, v, causal=true)'
+  graph g.graph 'q = input(f32, [2, 4], seed=1)' 'k = input(f32, [3000, 4], seed=2)' \
+    'v = input(f32, [3000, 4], seed=3)' 'y = attention(q, k, v, scale=100)'
   assay 0 reduce g.graph --backend cpu-quick --out small.graph --json
-  thresholds_are 'fails from 1,025 keys; 1,024 passes'
+  thresholds_are 'fails from 2,048 keys; 2,047 passes'
   graph g.graph 'x = input(i8, [50257], seed=1)' 'i = input(i32, [8], seed=2, low=0, high=50257)' 'y = gather(x, i, 0)'
   assay 0 reduce g.graph --backend cpu-quick --out small.graph --json
   thresholds_are 'fails from 32,769 elements; 32,768 passes'

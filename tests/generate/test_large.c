@@ -8,7 +8,7 @@
 #include "oracle/reference/interface/accept.h"
 #include "tests/support/graphs.h"
 
-static const SubjectCost FAST = {1e-10, 1e-4}, SLOW = {1e-6, 0};
+static const SubjectCost FAST = {1e-10, 1e-4, true}, SLOW = {1e-6, 0, false};
 
 static struct {
   int64_t axis, product_side, contraction, keys, channels, result;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -117,7 +118,9 @@ void cache_trim(const DiskCache *cache, const char *added) {
   const char *megabytes = setting("ASSAY_CACHE_MB");
   double limit = (megabytes ? strtod(megabytes, NULL) : DEFAULT_MEGABYTES) * (1 << 20);
   struct stat file;
-  if (stat(cache_path(cache, added), &file) == 0 && (bytes_until_trim -= file.st_size) > 0) return;
+  if (stat(cache_path(cache, added), &file) == 0 &&
+      atomic_fetch_sub(&bytes_until_trim, file.st_size) > file.st_size)
+    return;
   bytes_until_trim = (int64_t)fmin(limit / SHARES, INT32_MAX);
   trim(cache, limit);
 }

@@ -39,16 +39,22 @@ static void keep_first_message(void *context, const char *message) {
     error_set(err, ERROR_MALFORMED, "tcc refused the generated source: %s", message);
 }
 
+// A recent tcc negates a float with these, and expects them in the library that is left out here.
+// They join the source, since each string that tcc compiles costs it two megabytes of tables.
+static const char *with_minus_zeros(const TccInput *input, Arena *arena) {
+  Text text = {.arena = arena};
+  text_puts(&text, "const float __mzerosf = -0.0f; const double __mzerodf = -0.0;\n#line 1\n");
+  text_puts(&text, input->text);
+  return text.chars;
+}
+
 static bool build(TCCState *state, const TccInput *input, Error *err) {
   const Source *source = input->source;
   err->kind = ERROR_NONE;
   tcc_set_error_func(state, err, keep_first_message);
   tcc_set_options(state, "-nostdlib -nostdinc -w");
   tcc_set_output_type(state, TCC_OUTPUT_MEMORY);
-  // A recent tcc negates a float with these, and expects them in the library that is left out here.
-  static const char minus_zeros[] = "const float __mzerosf = -0.0f; const double __mzerodf = -0.0;";
-  if (tcc_compile_string(state, input->text) < 0 || tcc_compile_string(state, minus_zeros) < 0)
-    return false;
+  if (tcc_compile_string(state, input->text) < 0) return false;
   for (int i = 0; i < input->symbol_count; i++)
     tcc_add_symbol(state, input->symbols[i].name, (void *)input->symbols[i].address);
   for (int i = 0; i < source->declared.count; i++)
@@ -85,8 +91,11 @@ static bool load(const TccInput *input, int count, void **handles, Error *err) {
 }
 
 bool tcc_load(const TccInput *input, int count, void **handles, Error *err) {
+  SCOPED(Arena) arena = {0};
+  TccInput whole = *input;
+  whole.text = with_minus_zeros(input, &arena);
   lock_take(&tcc_lock);
-  bool ok = load(input, count, handles, err);
+  bool ok = load(&whole, count, handles, err);
   lock_release(&tcc_lock);
   return ok;
 }

@@ -1,9 +1,17 @@
 // Random legal optimisations, for the fuzzer and as the moves of the search.
 #include "engine/codegen/optimise/nest.h"
 #include "engine/lower/trace/threefry.h"
+#include "engine/uop/walk.h"
 
-// More copies than this find nothing new, and slow the fuzzer down.
-enum { ATTEMPTS_EACH = 6, MOST_RANDOM_COPIES = 32 };
+// More copies than this find nothing new, and slow the fuzzer down. So do many copies of a long
+// body, which are therefore rare.
+enum { ATTEMPTS_EACH = 6, MOST_RANDOM_COPIES = 32, USUAL_NODES = 512, LONG_ONE_IN = 8 };
+
+static int64_t copies_allowed(const Nest *nest, uint64_t seed) {
+  if (threefry_draw(~seed, 2) % LONG_ONE_IN == 0) return MOST_RANDOM_COPIES;
+  int fitting = USUAL_NODES / uop_sorted(nest->pool, nest->store).count;
+  return (int64_t)wide_min(wide_max(fitting, 2), MOST_RANDOM_COPIES);
+}
 
 static int64_t draw_amount(const Nest *nest, ActionKind kind, uint64_t bits) {
   static const int amounts[] = {0, 2, 2, 3, 4, 4, 5, 8, 16, 32};
@@ -50,7 +58,7 @@ static void try_tile(Nest *nest, uint64_t bits) {
 }
 
 static void apply_any(Nest *nest, uint64_t seed, int count) {
-  int64_t most_copies = (int64_t)wide_max(MOST_RANDOM_COPIES, 2 * nest_copies(nest));
+  int64_t most_copies = (int64_t)wide_max(copies_allowed(nest, seed), 2 * nest_copies(nest));
   for (int attempt = 0, attempts = count * ATTEMPTS_EACH;
        count && nest->axis_count && attempt < attempts; attempt++) {
     uint64_t bits = threefry_draw(seed, attempt);

@@ -30,6 +30,7 @@ static FlatNode *with_every_head(FlatProgram *p, FlatNode *x, const TensorType *
 // The nodes that the formula of a gradient reads.
 typedef struct {
   FlatNode *capped, *probabilities; // the first is the tanh under a softcap
+  FlatNode *seen;                   // by a mask of bools and by the causal one; or NULL
 } Steps;
 
 static Steps probabilities_of(FlatProgram *p, FlatNode *const *in, const Attention *attention) {
@@ -41,15 +42,17 @@ static Steps probabilities_of(FlatProgram *p, FlatNode *const *in, const Attenti
     steps.capped = UNARY(TANH, WITH(DIV, scores, attention->softcap));
     scores = WITH(MUL, steps.capped, attention->softcap);
   }
-  FlatNode *hidden = compose_number(p, inner, -INFINITY);
-  if (attention->has_mask)
-    scores = is_float(in[MASK]->type.dtype) ? BINARY(ADD, scores, in[MASK])
-                                            : compose_where(p, in[MASK], scores, hidden);
+  if (attention->has_mask && is_float(in[MASK]->type.dtype))
+    scores = BINARY(ADD, scores, in[MASK]);
+  else if (attention->has_mask)
+    steps.seen = in[MASK];
   if (attention->causal) {
     FlatNode *query = compose_iota(p, SHAPE(scores->type.shape[1], 1));
-    scores = compose_where(p, BINARY(GE, query, compose_iota(p, SHAPE(scores->type.shape[2]))),
-                           scores, hidden);
+    FlatNode *is_past = BINARY(GE, query, compose_iota(p, SHAPE(scores->type.shape[2])));
+    steps.seen = steps.seen ? BINARY(AND, steps.seen, is_past) : is_past;
   }
+  if (steps.seen)
+    scores = compose_where(p, steps.seen, scores, compose_number(p, inner, -INFINITY));
   steps.probabilities = compose_softmax(p, GRAPH_SOFTMAX, scores, 1 << 2);
   return steps;
 }
@@ -63,6 +66,11 @@ static FlatNode *gradient_formula(FlatProgram *p, FlatNode *const *in, const Att
   slopes = BINARY(
       MUL, shares,
       BINARY(SUB, slopes, compose_reduce(p, GRAPH_SUM, BINARY(MUL, slopes, shares), 1 << 2, true)));
+  // A hidden score's slope is 0, whether it is selected or multiplied out. A second gradient can
+  // tell the two apart, when it multiplies an infinity by that score's share of 0.
+  if (steps.seen)
+    slopes = compose_where(p, BINARY(OR, steps.seen, compose_undecided(p)), slopes,
+                           compose_number(p, slopes->type.dtype, 0));
   if (attention->by == MASK) return slopes;
   if (steps.capped)
     slopes = BINARY(MUL, slopes, WITH(ADD, UNARY(NEG, BINARY(MUL, steps.capped, steps.capped)), 1));

@@ -91,7 +91,9 @@ static bool collect_like_terms(Arena *arena, ExtentTerm *terms, int count, Exten
   return true;
 }
 
-bool extent_combine(Arena *arena, GraphOp op, Extent a, Extent b, Extent *out) {
+// Its terms take many kilobytes of stack, which literals should not pay for.
+__attribute__((noinline)) static bool combine_polynomials(Arena *arena, GraphOp op, Extent a,
+                                                          Extent b, Extent *out) {
   ExtentTerm room[2], terms[MAX_SIZE_TERMS * MAX_SIZE_TERMS];
   SizePolynomial x = expanded(a, &room[0]), y = expanded(b, &room[1]);
   int count = 0;
@@ -107,6 +109,17 @@ bool extent_combine(Arena *arena, GraphOp op, Extent a, Extent b, Extent *out) {
     }
   }
   return collect_like_terms(arena, terms, count, out);
+}
+
+bool extent_combine(Arena *arena, GraphOp op, Extent a, Extent b, Extent *out) {
+  if (a.polynomial || b.polynomial) return combine_polynomials(arena, op, a, b, out);
+  Integer x = a.value, y = b.value,
+          result = op == GRAPH_MUL   ? x * y
+                   : op == GRAPH_ADD ? x + y
+                                     : x - y;
+  if (result < INT64_MIN || result > INT64_MAX) return false;
+  *out = extent_literal((int64_t)result);
+  return true;
 }
 
 bool extent_term(Extent extent, int index, SizeTerm *out) {

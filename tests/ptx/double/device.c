@@ -1,5 +1,6 @@
 // The double's device, its context and its events, with the rules that the real driver enforces.
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ struct CUevent_st {
   double recorded_at;
 };
 
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static pid_t started_in;
 static struct CUctx_st primary;
 static _Thread_local struct CUctx_st *current;
@@ -32,7 +34,13 @@ bool double_injects(const char *fault) {
 
 void double_lose_context(int status) { primary.lost_to = status; }
 
+void double_leave(const int *refusal) {
+  (void)refusal;
+  pthread_mutex_unlock(&turn);
+}
+
 int double_enter(const char *function, Needs needs) {
+  pthread_mutex_lock(&turn);
   const char *path = getenv("CUDA_DOUBLE_LOG");
   FILE *log = path ? fopen(path, "ae") : NULL;
   if (log) {

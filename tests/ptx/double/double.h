@@ -27,13 +27,13 @@ DRIVER_FUNCTIONS(X)
 
 typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Needs;
 
-// Logs a call, and gives the status that it must fail with, or 0.
+// Logs a call, and gives the status that it must fail with, or 0. Threads take turns, so each call
+// holds a lock until it leaves.
 int double_enter(const char *function, Needs needs);
-#define ENTER(needs)                             \
-  do {                                           \
-    int refusal = double_enter(__func__, needs); \
-    if (refusal) return refusal;                 \
-  } while (0)
+void double_leave(const int *refusal);
+#define ENTER(needs)                                                                  \
+  __attribute__((cleanup(double_leave))) int refusal = double_enter(__func__, needs); \
+  if (refusal) return refusal
 
 bool double_injects(const char *fault);
 void double_lose_context(int status);
