@@ -100,15 +100,28 @@ nightly: packages
 	$(BUILD)/assay nightly $(FLAGS)
 
 bench:
-	$(INSTALL_PACKAGES) build cpu bench
+	$(INSTALL_PACKAGES) build cpu guided python bench
 	+$(MAKE_IN_PARALLEL) run-benchmarks
 
+# The last release, built from the history, is the yardstick for campaigns and the interpreter.
+RELEASE := 2ec9a0a
+RELEASED := $(BUILD)/release-$(RELEASE)/build/assay
+$(RELEASED):
+	mkdir -p $(BUILD)/release-$(RELEASE)
+	git archive --output $(BUILD)/release-$(RELEASE)/source.tar $(RELEASE)
+	tar -C $(BUILD)/release-$(RELEASE) -xf $(BUILD)/release-$(RELEASE)/source.tar
+	+$(MAKE) --no-print-directory -s -C $(BUILD)/release-$(RELEASE) BUILD=build FUZZ_TARGETS=graph afl
+	+$(MAKE) --no-print-directory -s -C $(BUILD)/release-$(RELEASE) BUILD=build build/assay
+
 # Either variable can hold OpenBLAS to a slower kernel than the machine's best.
-run-benchmarks: $(BUILD)/assay $(BENCHMARKS)
-	@unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; status=0; \
-	for benchmark in 'tests/bench/bench-fuzz $(BUILD)/assay' '$(BUILD)/assay bench' \
-	    'tests/bench/bench-rules $(BUILD)/assay' 'tests/bench/bench-report $(BUILD)/assay' \
-	    $(BENCHMARKS); do \
+CPU_FAULTS = $(shell sed -n 's/^fault //p' fuzz/faults/cpu.faults)
+run-benchmarks: $(BUILD)/assay $(BENCHMARKS) $(RELEASED) afl frameworks python
+	@unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; status=0; export BUILD=$(BUILD) $(WITH_PACKAGE); \
+	for benchmark in 'tests/bench/against_release.py $(RELEASED) $(BUILD)/assay' \
+	    'fuzz/faults/measure.py --engines builtin --seeds 1 --jobs 1 --no-tolerance $(CPU_FAULTS)' \
+	    '$(BUILD)/assay bench' '$(FRAMEWORKS_VENV)/bin/python tests/bench/attention.py $(SHARED_LIBRARY)' \
+	    'tests/bench/bench-fuzz $(BUILD)/assay' 'tests/bench/bench-rules $(BUILD)/assay' \
+	    'tests/bench/bench-report $(BUILD)/assay' $(BENCHMARKS); do \
 	  echo "== $$benchmark"; $$benchmark || status=1; \
 	done; exit $$status
 

@@ -5,7 +5,7 @@
 #include "oracle/subjects/exec/port.h"
 
 // The dearer a compile, the more sets it is given.
-enum { SETS_WHEN_OPTIMISED = 64, SETS_WHEN_NOT = 8, SETS_WHEN_GUIDED = 4 };
+enum { SETS_WHEN_OPTIMISED = 128, SETS_WHEN_NOT = 16, SETS_WHEN_GUIDED = 4 };
 
 static int count_sets(const Worker *worker, const CampaignPlan *plan, const Subject *subject) {
   const PortInfo *port = subject_port(subject);

@@ -47,7 +47,7 @@ static Z3_ast highest_bit(Z3_context z, Z3_ast x) {
 }
 
 static Z3_ast wrapping(Z3_context z, Op op, bool is_signed, Z3_ast a, Z3_ast b) {
-  Z3_ast less = (is_signed ? Z3_mk_bvslt : Z3_mk_bvult)(z, a, b);
+  Z3_ast less = is_signed ? Z3_mk_bvslt(z, a, b) : Z3_mk_bvult(z, a, b);
   switch (op) {
   case OP_NEG: return Z3_mk_bvneg(z, a);
   case OP_ABS: return is_signed ? negate_if(z, is_negative(z, a), a) : a;
@@ -64,7 +64,7 @@ static Z3_ast wrapping(Z3_context z, Op op, bool is_signed, Z3_ast a, Z3_ast b) 
   case OP_MAX: return Z3_mk_ite(z, less, b, a);
   case OP_MIN: return Z3_mk_ite(z, less, a, b);
   case OP_SHL: return Z3_mk_bvshl(z, a, b);
-  case OP_SHR: return (is_signed ? Z3_mk_bvashr : Z3_mk_bvlshr)(z, a, b);
+  case OP_SHR: return is_signed ? Z3_mk_bvashr(z, a, b) : Z3_mk_bvlshr(z, a, b);
   case OP_AND: return Z3_mk_bvand(z, a, b);
   case OP_OR: return Z3_mk_bvor(z, a, b);
   case OP_XOR: return Z3_mk_bvxor(z, a, b);

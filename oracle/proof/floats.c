@@ -28,7 +28,7 @@ static Z3_ast ieee_extreme(RuleSide *side, Op op, Z3_ast a, Z3_ast b) {
   side->ties >>= 1;
   Z3_ast zero =
       Z3_mk_ite(z, is_minus, Z3_mk_fpa_zero(z, sort, true), Z3_mk_fpa_zero(z, sort, false));
-  Z3_ast result = Z3_mk_ite(z, (op == OP_MAX ? Z3_mk_fpa_gt : Z3_mk_fpa_lt)(z, a, b), a, b);
+  Z3_ast result = Z3_mk_ite(z, op == OP_MAX ? Z3_mk_fpa_gt(z, a, b) : Z3_mk_fpa_lt(z, a, b), a, b);
   result = Z3_mk_ite(z, smt_and(z, Z3_mk_fpa_is_zero(z, a), Z3_mk_fpa_is_zero(z, b)), zero, result);
   return Z3_mk_ite(z, smt_or(z, Z3_mk_fpa_is_nan(z, a), Z3_mk_fpa_is_nan(z, b)),
                    Z3_mk_fpa_nan(z, sort), result);

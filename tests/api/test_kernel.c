@@ -50,6 +50,25 @@ static void one_compile_serves_every_binding(void **state) {
   }
 }
 
+// In order, y[i + 1] = -1 is overwritten by the next iteration. A block of iterations would do all
+// of the first stores and then all of the second, so the interpreter has to fall back.
+static void iterations_that_store_to_one_element_keep_their_order(void **state) {
+  (void)state;
+  AssayKernel *k = assay_kernel_new();
+  AssayUOp *x = assay_kernel_input(k, "x", ASSAY_F32, "[4]");
+  AssayUOp *y = assay_kernel_output(k, "y", ASSAY_F32, "[5]");
+  AssayUOp *i = assay_uop_range(k, ASSAY_SERIAL, INDEX(4));
+  STORE(y, i, LOAD(x, i));
+  STORE(y, OP("add", i, INDEX(1)), F32(-1));
+  assay_uop_end(k);
+  AssayProgram *p = compiled_kernel(k, "interp", DEEP);
+  set_floats(p, "x", ramp, 4);
+  assert_ok(assay_run(p));
+  assert_elements(p, "y", "1 2 3 4 -1");
+  assert_int_equal(exact_cost(p, ASSAY_TRAFFIC), 12 * sizeof(float));
+  assay_program_free(p);
+}
+
 // Each load is used only after the stores that follow it.
 static AssayKernel *loads_around_stores(void) {
   AssayKernel *k = assay_kernel_new();
@@ -385,6 +404,7 @@ int main(void) {
       cmocka_unit_test(source_holds_no_function_pointer),
       cmocka_unit_test(a_host_function_cannot_use_its_own_program),
       cmocka_unit_test(argument_slots_outlast_any_order_of_the_call),
+      cmocka_unit_test(iterations_that_store_to_one_element_keep_their_order),
       cmocka_unit_test(stray_accesses_are_reported),
       cmocka_unit_test(registers_hold_nothing_at_each_iteration),
   };

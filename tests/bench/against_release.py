@@ -87,7 +87,9 @@ def main() -> int:
 
     status = 0
     print(f"{'A CPU-second':12} {'checked runs':>24} {'distinct graphs':>24} {'ops a graph':>15}")
-    print(f"{'':12}" + f" {'release':>8} {'now':>8} {'ratio':>6}" * 2 + f" {'release':>8} {'now':>6}")
+    print(
+        f"{'':12}" + f" {'release':>8} {'now':>8} {'ratio':>6}" * 2 + f" {'release':>8} {'now':>6}"
+    )
     for name in options.only:
         try:
             old = campaign(options.release, CAMPAIGNS[name], options.seconds)

@@ -55,7 +55,7 @@ test_cpu_optimises_a_part_of_each_batch_and_runs_that_on_more_inputs() {
   local flags=(--sizes small --runs 24 --backend cpu --jobs 1 --max-ops 6 --probes off --json)
   assay 0 fuzz "${flags[@]}"
   [[ $(sort -u levels | xargs) == '-O0 -O2' ]] || fail "the levels were $(xargs <levels)"
-  json '.passed + .inconclusive == 24 and .input_sets > 8 * 20'
+  json '.passed + .inconclusive == 24 and .input_sets > 16 * 20'
   sets=$(jq .input_sets out)
   rm levels
   assay 0 fuzz "${flags[@]}" --compiler-opt on

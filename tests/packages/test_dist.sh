@@ -17,9 +17,23 @@ test_it_brings_its_libraries() {
   unpack
   ldd "$TOP/bin/assay" >out
   has out "$TOP/bin/../lib/libopenblas"
-  ! grep '=>' out | grep -vF "$TOP" | grep -Ev 'lib(c|m)\.so' || fail 'it needs a library of the host'
+  ! grep '=>' out | grep -vF "$TOP" | grep -Ev 'lib(c|m|gcc_s)\.so' || fail 'it needs a library of the host'
   env -i PATH="$PWD/tools" "$TOP/bin/assay" check g.graph >out 2>err
   has out 'pass: '
+}
+
+# RHEL 9 has glibc 2.34, and a libstdc++ that is too old for Z3.
+test_it_starts_on_an_older_host_and_loads_z3_only_to_prove() {
+  unpack
+  objdump -T "$TOP/bin/assay" "$TOP"/lib/* | grep -o 'GLIBC_[0-9.]*' | sort -uV >out
+  [[ $(tail -n 1 out) == GLIBC_2.34 ]] || fail 'it needs a newer glibc'
+  ! ldd "$TOP/bin/assay" | grep -E 'z3|stdc\+\+' || fail 'it needs these to start'
+  LD_DEBUG=libs "$TOP/bin/assay" rules --prove add_constants >out 2>err
+  has out '1 proved'
+  has err "calling init: $TOP/bin/../lib/libz3"
+  : >"$TOP/lib/libz3.so.4"
+  ASSAY=$TOP/bin/assay assay 3 rules --prove add_constants
+  has err 'proofs need Z3'
 }
 
 test_its_gpu_check_needs_no_compiler() {

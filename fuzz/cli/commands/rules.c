@@ -1,4 +1,5 @@
 // assay rules: lists the rewrite rules, or proves them.
+#include <dlfcn.h>
 #include <string.h>
 
 #include "engine/base/names.h"
@@ -173,6 +174,11 @@ Status command_rules(Cli *cli) {
   RuleList rules = {0};
   bool ok = cli_parse(cli, &usage, &err) && choose(cli, &request, &rules, &err);
   request.proves |= request.tried != NULL;
+  // The command of `make dist` leaves loading Z3 until here, so that it starts on an older host.
+  if (ok && request.proves && !dlsym(RTLD_DEFAULT, "Z3_mk_context") &&
+      !dlopen("libz3.so.4", RTLD_NOW | RTLD_GLOBAL))
+    ok =
+        error_set(&err, ERROR_UNAVAILABLE, "proofs need Z3, which cannot be loaded: %s", dlerror());
   RuleReport report = {.rows = json_array()};
   for (int i = 0; ok && i < rules.count; i++)
     ok = report_rule(cli, &request, rules.items[i], &report, &err);
