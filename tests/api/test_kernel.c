@@ -69,6 +69,24 @@ static void iterations_that_store_to_one_element_keep_their_order(void **state) 
   assay_program_free(p);
 }
 
+// The square lies halfway between two floats, and the addend is too small for a double to keep.
+static void mulacc_rounds_once_on_every_backend(void **state) {
+  (void)state;
+  FOR_EACH_BACKEND(backend) {
+    AssayKernel *k = assay_kernel_new();
+    AssayUOp *x = assay_kernel_input(k, "x", ASSAY_F32, "[2]"), *factor = LOAD(x, INDEX(0));
+    STORE(assay_kernel_output(k, "y", ASSAY_F32, "[1]"), INDEX(0),
+          OP("mulacc", factor, factor, LOAD(x, INDEX(1))));
+    AssayProgram *p = compiled_kernel(k, *backend, NULL);
+    set_floats(p, "x", (float[]){0x1.001p0f, 0x1p-80f}, 2);
+    float y;
+    assert_ok(assay_run(p));
+    assert_ok(assay_get(p, "y", ASSAY_F32, &y, 1));
+    assert_true(y == 0x1.002002p0f);
+    assay_program_free(p);
+  }
+}
+
 // Each load is used only after the stores that follow it.
 static AssayKernel *loads_around_stores(void) {
   AssayKernel *k = assay_kernel_new();
@@ -405,6 +423,7 @@ int main(void) {
       cmocka_unit_test(a_host_function_cannot_use_its_own_program),
       cmocka_unit_test(argument_slots_outlast_any_order_of_the_call),
       cmocka_unit_test(iterations_that_store_to_one_element_keep_their_order),
+      cmocka_unit_test(mulacc_rounds_once_on_every_backend),
       cmocka_unit_test(stray_accesses_are_reported),
       cmocka_unit_test(registers_hold_nothing_at_each_iteration),
   };

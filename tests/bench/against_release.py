@@ -62,12 +62,13 @@ def campaign(assay: Path, flags: list[str], seconds: float) -> Rates:
 def interpreter_seconds(assay: Path) -> float:
     """The least CPU time of the whole command, with its start and the drawing of the inputs."""
     times = []
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # whose idle threads spin as it starts
     with tempfile.NamedTemporaryFile("w", suffix=".graph") as graph:
         print(MATMUL, file=graph, flush=True)
         for _ in range(5):
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             words = [assay, "run", graph.name, "--backend=interp"]
-            subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(words, env=env, check=True, stdout=subprocess.DEVNULL)
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
             times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
     return min(times)

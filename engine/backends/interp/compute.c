@@ -1,5 +1,6 @@
 // ALU instructions over a block of iterations. The common ones have a loop of their own, and the
 // rest go through scalar_apply.
+#include <float.h>
 #include <math.h>
 
 #include "engine/backends/interp/code.h"
@@ -54,12 +55,20 @@ static bool compute_wholes(const Decoded *d, Block block) {
   }
 }
 
+// The product of two floats is exact in a double. Rounding the sum twice then differs from rounding
+// it once only at a float's tie, which for a normal one is this pattern of low bits.
+static float multiply_add(Scalar a, Scalar b, Scalar c) {
+  Scalar sum = {.f = a.f * b.f + c.f};
+  bool is_safe = (sum.u & 0x1fffffff) != 0x10000000 && fabs(sum.f) >= FLT_MIN;
+  return is_safe ? (float)sum.f : fmaf((float)a.f, (float)b.f, (float)c.f);
+}
+
 static bool compute_singles(const Decoded *d, Block block) {
   switch (d->op) {
   case OP_ADD: EACH(f, (float)(a.f + b.f));
   case OP_SUB: EACH(f, (float)(a.f - b.f));
   case OP_MUL: EACH(f, (float)(a.f * b.f));
-  case OP_MULACC: EACH(f, fmaf((float)a.f, (float)b.f, (float)c.f));
+  case OP_MULACC: EACH(f, multiply_add(a, b, c));
   default: return false;
   }
 }

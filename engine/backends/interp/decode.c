@@ -2,7 +2,7 @@
 #include "engine/backends/interp/code.h"
 #include "engine/uop/size.h"
 
-enum { WIDEST_BLOCK = 64 };
+enum { WIDEST_BLOCK = 256 };
 
 // The positions of a buffer's first and last access.
 typedef struct {

@@ -114,6 +114,31 @@ INLINE bool move_scalars(Interpreter *m, const Thread *t, const Decoded *d, Acce
   return true;
 }
 
+// An f32 accumulator, whose copies lie side by side and can be checked at once. False leaves the
+// access to the general way, which also names what is wrong with it.
+static bool move_accumulator(const Interpreter *m, const Thread *t, const Decoded *d, Access *a) {
+  const Storage *s = &a->storage;
+  bool stores = d->op == OP_STORE;
+  Registers indices = code_source(&m->code, d, ACCESS_INDEX)->result,
+            values = (stores ? code_source(&m->code, d, ACCESS_VALUE) : d)->result;
+  uint64_t index = register_at(t, indices, 0, 0)->u;
+  if (s->copies == 1 || indices.step || !values.step || index >= (uint64_t)s->elements)
+    return false;
+  size_t count = iterations_of(m, d);
+  float *data = (float *)s->data + index * s->copies;
+  void *written = s->written + index * s->copies * sizeof *data;
+  Scalar *value = register_at(t, values, 0, 0);
+  if (stores) {
+    for (size_t i = 0; i < count; i++) data[i] = (float)value[i].f;
+    memset(written, true, count * sizeof *data);
+  } else {
+    if (memchr(written, false, count * sizeof *data)) return false;
+    for (size_t i = 0; i < count; i++) value[i].f = data[i];
+  }
+  a->moved += (int64_t)count;
+  return true;
+}
+
 static bool move_lanes(Interpreter *m, const Thread *t, const Decoded *d, Access *a, int i) {
   const Decoded *given = code_source(&m->code, d, ACCESS_VALUE);
   bool stores = d->op == OP_STORE;
@@ -144,6 +169,7 @@ static bool move_all(Interpreter *m, const Thread *t, const Decoded *d, Access *
   if (value->lanes == 1 && uop_is_int(d->instr->node->src[ACCESS_GATE], 1) &&
       !m->launch->kernel->images) {
     if (value->to != DT_F32) return move_scalars(m, t, d, a, value->to, stores);
+    if (move_accumulator(m, t, d, a)) return true;
     return stores ? move_scalars(m, t, d, a, DT_F32, true)
                   : move_scalars(m, t, d, a, DT_F32, false);
   }
