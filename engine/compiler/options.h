@@ -60,7 +60,7 @@ static inline CompileOptions compile_options_default(void) {
   X(TENSOR_CORES, "tensor-cores", "on|off", "Let f16 and bf16 products use tensor cores")    \
   X(IMAGES, "images", "on|off", "Read f32 and f16 buffers as images, on interp and opencl")  \
   X(COMPILER_OPT, "compiler-opt", "on|off",                                                  \
-    "Let clang or NVRTC optimise the generated source (on)")                                 \
+    "On cpu, let clang optimise the generated source (on)")                                  \
   X(THREADS, "threads", "N", "The most threads that one kernel may use")
 
 extern const char *const math_names[MATH_FAST + 1], *const decomposition_names[DECOMPOSITION_COUNT];

@@ -1,5 +1,6 @@
 #include "fuzz/campaign/batch.h"
 
+#include "engine/backends/common/backend.h"
 #include "engine/graph/build.h"
 #include "fuzz/campaign/novelty.h"
 #include "oracle/checks/batched.h"
@@ -20,6 +21,7 @@ static void compile_on_port(Worker *worker, const Subject *subject, const Planne
 
 // Optimising takes clang ten times as long as all else that is done with a graph. So it is kept for
 // large graphs, and for the small ones whose kernels have the most that is new in this batch.
+// NVRTC always optimises, since it is hardly quicker without.
 static void choose_what_to_optimise(PlannedGraph *graphs, int count, const Prepared *prepared) {
   const Program *small[MAX_BATCH];
   bool is_novel[MAX_BATCH];
@@ -30,14 +32,6 @@ static void choose_what_to_optimise(PlannedGraph *graphs, int count, const Prepa
     graphs[i].plan.options.compile.skips_compiler_opt = true;
     program_skip_compiler_opt(prepared[i].program);
   }
-}
-
-// Whether this subject is the first that heeds the option, and no flag has given it.
-static bool decides_compiler_opt(const Planner *planner, int subject_index) {
-  int first = 0;
-  while (first < subject_index && !planner->subjects.items[first].has_compiler_opt) first++;
-  return first == subject_index && planner->subjects.items[first].has_compiler_opt &&
-         !planner->pinned.given[SETTING_COMPILER_OPT];
 }
 
 // The variants are loaded too, and then dropped. Their check finds their kernels in the cache.
@@ -51,7 +45,7 @@ static void load_with_variants(Worker *worker, const Subject *subject, const Pla
     if (!prepared[i].subject) continue;
     all[loaded++] = (Prepared *)&prepared[i];
     const CheckOptions *options = &graphs[i].plan.options;
-    if (!subject->has_compiler_opt || !options->extras.variants) continue;
+    if (!subject->runs_a_compiler || !options->extras.variants) continue;
     activity_enter(&worker->slot->activity, PHASE_COMPILING, subject->name, "");
     VariantKind kind = __builtin_ctz(options->extras.variants);
     variant_graphs[i] = variant_make(kind, graphs[i].graph, graphs[i].reference).graph;
@@ -62,8 +56,7 @@ static void load_with_variants(Worker *worker, const Subject *subject, const Pla
       all[loaded++] = &variants[i];
   }
   activity_enter(&worker->slot->activity, PHASE_LOADING, subject->name, "");
-  if (subject->has_compiler_opt)
-    activity_allow(&worker->slot->activity, SECONDS_A_GRAPH * count, 0);
+  if (subject->runs_a_compiler) activity_allow(&worker->slot->activity, SECONDS_A_GRAPH * count, 0);
   if (loaded && subject->load) subject->load(all, loaded, &(Error){0});
   for (int i = 0; i < count; i++) {
     subject_release(&variants[i]);
@@ -82,7 +75,8 @@ void batch_prepare(Worker *worker, int subject_index, PlannedGraph *graphs, int 
                     &(Error){0});
     graphs[i].prepared[subject_index] = &prepared[i];
   }
-  if (decides_compiler_opt(worker->planner, subject_index))
+  if (subject_backend(subject) == &cpu_backend &&
+      !worker->planner->pinned.given[SETTING_COMPILER_OPT])
     choose_what_to_optimise(graphs, count, prepared);
   load_with_variants(worker, subject, graphs, count, prepared);
 }

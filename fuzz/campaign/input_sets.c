@@ -2,18 +2,19 @@
 
 #include <string.h>
 
+#include "engine/backends/common/backend.h"
 #include "oracle/subjects/exec/port.h"
 
-// The dearer a compile, the more sets it is given.
-enum { SETS_WHEN_OPTIMISED = 128, SETS_WHEN_NOT = 16, SETS_WHEN_GUIDED = 4 };
+// The dearer a compile is beside a run, the more sets it is given.
+enum { SETS_WHEN_OPTIMISED = 128, SETS_WHEN_NOT = 16, SETS_ON_CUDA = 32, SETS_WHEN_GUIDED = 4 };
 
 static int count_sets(const Worker *worker, const CampaignPlan *plan, const Subject *subject) {
   const PortInfo *port = subject_port(subject);
   if (plan->is_large) return 0;
   if (port) return port->input_sets - 1;
   if (!subject_backend(subject)) return 0;
-  if (getenv("SETS")) return atoi(getenv("SETS")); // TMP
-  if (!subject->has_compiler_opt) return worker->slot->has_input ? SETS_WHEN_GUIDED : 1;
+  if (!subject->runs_a_compiler) return worker->slot->has_input ? SETS_WHEN_GUIDED : 1;
+  if (subject_backend(subject) != &cpu_backend) return SETS_ON_CUDA;
   return plan->options.compile.skips_compiler_opt ? SETS_WHEN_NOT : SETS_WHEN_OPTIMISED;
 }
 

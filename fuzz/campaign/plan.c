@@ -41,7 +41,7 @@ enum { MOST_SAMPLED_FUEL = 256, MOST_SAMPLED_THREADS = 4, MOST_THREADS_WHEN_LARG
 #define SMALL_GRAPH_SECONDS 7e-4 // apart from compiling its kernels
 #define IN_PROCESS_SECONDS_A_KERNEL 1e-4
 #define COMPILER_SECONDS_A_KERNEL 1e-2
-#define STEERED_GRAPH_SECONDS 6e-3 // with its compile and its input sets
+#define STEERED_GRAPH_SECONDS 15e-3 // with its compile and its input sets
 #define PORT_SECONDS_A_KERNEL 3e-2
 #define UNTUNED_SECONDS_AN_OPERATION 1e-9
 enum { KERNELS_A_GRAPH = 3 };
@@ -89,7 +89,7 @@ static void steer(Planner *planner) {
   GenerateOptions *generate = &planner->generate;
   generate->favours_rows = generate->favours_packed_dtypes = true;
   LIST_EACH (const Subject, subject, planner->subjects) {
-    generate->favours_rows &= subject->has_compiler_opt;
+    generate->favours_rows &= subject->runs_a_compiler;
     generate->favours_packed_dtypes &= subject_backend(subject) == &cpu_backend;
   }
 }

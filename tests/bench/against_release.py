@@ -17,6 +17,7 @@ from pathlib import Path
 
 CAMPAIGNS = {
     "cpu": ["--backend", "cpu"],
+    "cpu-O2": ["--backend", "cpu"],
     "cuda-ptx": ["--backend", "cuda-ptx"],
     "libfuzzer": ["--engine", "libfuzzer"],
     "afl": ["--engine", "afl"],
@@ -24,6 +25,8 @@ CAMPAIGNS = {
 }
 # The release has only small graphs, and no probes.
 AS_THE_RELEASE = ["--sizes", "small", "--probes", "off"]
+# By default clang optimises only the most novel part of the code. The release optimises all of it.
+MORE_FLAGS = {"cpu-O2": ["--compiler-opt", "on"]}
 MATMUL = (
     "a = input(f32, [256, 256], seed=1)\nb = input(f32, [256, 256], seed=2)\ny = matmul(a, b)\n"
 )
@@ -94,7 +97,8 @@ def main() -> int:
     for name in options.only:
         try:
             old = campaign(options.release, CAMPAIGNS[name], options.seconds)
-            new = campaign(options.assay, CAMPAIGNS[name] + AS_THE_RELEASE, options.seconds)
+            flags = CAMPAIGNS[name] + AS_THE_RELEASE + MORE_FLAGS.get(name, [])
+            new = campaign(options.assay, flags, options.seconds)
         except UnavailableError as error:
             print(f"{name:12} not measured: {error}")
             status = UNAVAILABLE

@@ -85,7 +85,7 @@ test_a_lack_of_memory_is_no_finding_and_no_pass() {
 
 campaign() {
   assay "$1" fuzz --sizes small --backend cuda --runs 8 --jobs 1 --ops add,neg --dtypes i32 --max-ops 3 \
-    --max-elements 16 --spec 1 --compiler-opt on --json "${@:2}"
+    --max-elements 16 --spec 1 --json "${@:2}"
 }
 
 test_a_sticky_error_gets_a_fresh_worker() {

@@ -104,17 +104,17 @@ Subject subject_of_backend(const char *name, const Backend *backend) {
   bool interprets = strcmp(name, "interp") == 0;
   // libtcc's start-up is spread thin over a few graphs; a compiler in a process needs more.
   bool uses_libtcc = strcmp(name, "cpu-quick") == 0 || strcmp(name, "cuda-emu") == 0;
-  bool has_compiler_opt =
+  bool runs_a_compiler =
       backend == &cpu_backend || backend == &cuda_ptx_backend || backend == &cuda_backend;
-  int batch = interprets         ? 1
-              : uses_libtcc      ? MAX_PORT_BATCH / 2
-              : has_compiler_opt ? MAX_BATCH
-                                 : MAX_PORT_BATCH;
+  int batch = interprets        ? 1
+              : uses_libtcc     ? MAX_PORT_BATCH / 2
+              : runs_a_compiler ? MAX_BATCH
+                                : MAX_PORT_BATCH;
   return (Subject){.name = name,
                    .context = backend,
                    .batch = batch,
                    .interprets = interprets,
-                   .has_compiler_opt = has_compiler_opt,
+                   .runs_a_compiler = runs_a_compiler,
                    .seconds_an_operation = seconds_an_operation(backend),
                    .seconds_a_meeting = seconds_a_meeting(backend),
                    .profile = engine_profile,

@@ -22,7 +22,7 @@ struct Subject {
   const void *context;
   int batch;                   // how many graphs are worth loading at once
   bool interprets;             // every run is bounds-checked and counted
-  bool has_compiler_opt;       // it heeds that compile option
+  bool runs_a_compiler;        // clang or NVRTC, which costs far more than all the checks
   bool is_port;                // of either level; see vocabulary.h
   bool runs_one_graph;         // it is a kernel, and can be asked for no part or variant
   bool has_fixed_outputs;      // besides, it ran elsewhere, and can be given no other inputs

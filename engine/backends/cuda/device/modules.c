@@ -152,7 +152,6 @@ bool modules_compile(const ModuleLoader *loader, ImageKind kind, const Target *t
                      const LinearKernel *const *kernels, int count, Arena *scratch, void **handles,
                      Error *err) {
   Request r = {loader, .keys = ARENA_NEW(scratch, const char *, count), handles, count};
-  kind.skips_optimising = target->skips_compiler_opt;
   if (!nvrtc_load(kind, err) || !cache_open(scratch, &r.cache, err)) return false;
   const char *toolchain = nvrtc_identity(kind, scratch);
   for (int i = 0; i < count; i++)

@@ -38,7 +38,7 @@ bool nvrtc_load(ImageKind kind, Error *err) {
 }
 
 typedef struct {
-  const char *items[6];
+  const char *items[5];
   int count;
 } Options;
 
@@ -52,8 +52,6 @@ static Options options_for(ImageKind kind, Arena *arena) {
   // Its own cache goes through the driver, which would start CUDA in a process that may yet fork.
   int version = 100 * nvrtc_for(kind)->major + nvrtc_for(kind)->minor;
   if (version >= 1209) options.items[options.count++] = "--no-cache";
-  if (version >= 1300 && kind.skips_optimising)
-    options.items[options.count++] = "--Ofast-compile=max";
   return options;
 }
 

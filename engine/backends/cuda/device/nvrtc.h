@@ -26,7 +26,6 @@ typedef struct {
   int architecture; // 90 for sm_90
   // That of the driver that will load it, which refuses the code of a later major version; or 0.
   int driver_major;
-  bool skips_optimising;
 } ImageKind;
 
 typedef struct {
