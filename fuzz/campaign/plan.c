@@ -159,14 +159,14 @@ static void draw_large_settings(PlanRng *rng, const Planner *planner, Settings *
     compile->tensor_cores = true;
 }
 
-// The heuristics give a small graph no threads, packing or tiles, so only random actions do.
-static void draw_steered_settings(PlanRng *rng, const Planner *planner, Settings *settings) {
+// For `cpu`. Its heuristic gives a small graph no threads, packing or tiles, so only random actions
+// do.
+static void draw_steered_settings(PlanRng *rng, Settings *settings) {
   CompileOptions *compile = &settings->compile;
   uint64_t amount = roll(rng);
   if (samples(settings, SETTING_OPT, one_in(rng, STEERED_RANDOM_OPT_ONE_IN)))
     compile->opt = OPT_RANDOM;
-  if (samples(settings, SETTING_THREADS,
-              one_in(rng, STEERED_THREADS_ONE_IN) && planner->generate.favours_packed_dtypes))
+  if (samples(settings, SETTING_THREADS, one_in(rng, STEERED_THREADS_ONE_IN)))
     compile->threads = 2 + (int)(amount % (MOST_SAMPLED_THREADS - 1));
 }
 
@@ -261,8 +261,8 @@ CampaignPlan plan_draw(const Planner *planner, uint64_t seed) {
     draw_port_settings(&rng, &planner->subjects, &plan.settings);
   } else {
     if (is_large) draw_large_settings(&size_rng, planner, &plan.settings);
-    if (!is_large && planner->generate.favours_rows)
-      draw_steered_settings(&size_rng, planner, &plan.settings);
+    if (!is_large && planner->generate.favours_packed_dtypes)
+      draw_steered_settings(&size_rng, &plan.settings);
     draw_settings(&rng, planner, &plan.settings);
   }
   plan.options.compile = plan.settings.compile;
