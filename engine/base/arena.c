@@ -10,8 +10,14 @@
 
 #include "engine/base/thread.h"
 
-// Past 128 KB, malloc maps each chunk afresh, and every page of it faults.
-enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_SHARED_CHUNK = 96 << 10 };
+// Past 128 KB, malloc maps each chunk afresh, and every page of it faults. So chunks stay below
+// that until an arena is far larger than a small graph's.
+enum {
+  ALIGNMENT = 16,
+  SMALLEST_CHUNK = 16 << 10,
+  USUAL_CHUNK = 96 << 10,
+  LARGEST_SHARED_CHUNK = 1 << 20
+};
 
 struct ArenaChunk {
   ArenaChunk *previous;
@@ -38,12 +44,13 @@ static char *add_chunk(Arena *arena, size_t bytes, bool zeroed) {
 static inline void *allocate(Arena *arena, size_t count, size_t size, bool zeroed) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) arena_unwind();
-  if (bytes >= LARGEST_SHARED_CHUNK / 4) return add_chunk(arena, bytes, zeroed);
+  if (bytes >= USUAL_CHUNK) return add_chunk(arena, bytes, zeroed);
 
   // At least one spare byte stays poisoned, so that ASan sees an overrun into the next item.
   size_t padded = (bytes + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
   if (padded > arena->left) {
-    size_t grown = arena->total < LARGEST_SHARED_CHUNK ? arena->total : LARGEST_SHARED_CHUNK;
+    size_t most = arena->total < LARGEST_SHARED_CHUNK ? USUAL_CHUNK : LARGEST_SHARED_CHUNK;
+    size_t grown = arena->total < most ? arena->total : most;
     size_t chunk_bytes = SMALLEST_CHUNK + (grown > padded ? grown : padded);
     arena->next = add_chunk(arena, chunk_bytes, false);
     arena->left = chunk_bytes;

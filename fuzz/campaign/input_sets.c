@@ -6,7 +6,7 @@
 #include "oracle/subjects/exec/port.h"
 
 // The dearer a compile is beside a run, the more sets it is given.
-enum { SETS_WHEN_OPTIMISED = 128, SETS_WHEN_NOT = 16, SETS_ON_CUDA = 16, SETS_WHEN_GUIDED = 4 };
+enum { SETS_WHEN_OPTIMISED = 128, SETS_WHEN_NOT = 16, SETS_ON_CUDA = 16, SETS_WHEN_GUIDED = 5 };
 
 static int count_sets(const Worker *worker, const CampaignPlan *plan, const Subject *subject) {
   const PortInfo *port = subject_port(subject);

@@ -72,8 +72,12 @@ static FlatNode *gradient_formula(FlatProgram *p, FlatNode *const *in, const Att
     slopes = compose_where(p, BINARY(OR, steps.seen, compose_undecided(p)), slopes,
                            compose_number(p, slopes->type.dtype, 0));
   if (attention->by == MASK) return slopes;
-  if (steps.capped)
+  if (steps.capped) {
+    // Automatic differentiation multiplies by the cap and divides by it again, which may overflow.
+    slopes = compose_either(p, slopes,
+                            WITH(DIV, WITH(MUL, slopes, attention->softcap), attention->softcap));
     slopes = BINARY(MUL, slopes, WITH(ADD, UNARY(NEG, BINARY(MUL, steps.capped, steps.capped)), 1));
+  }
   slopes = WITH(MUL, slopes, attention->scale);
   return attention->by == QUERIES
              ? compose_matmul(p, slopes, in[KEYS])
