@@ -59,21 +59,26 @@ const UOp *uop_map(Pool *pool, const UOp *root, NodeMap *done, NodeMapper *mappe
   const UOp *usual_results[USUAL_DEPTH];
   LIST(Visit) stack = {usual, 0, USUAL_DEPTH};
   UOpList results = {usual_results, 0, USUAL_DEPTH};
-  for (const UOp *next = root;;) {
-    const UOp *known = next ? node_map_get(done, next) : NULL;
-    if (known) LIST_PUSH(&pool->scratch, &results, known);
-    if (next && !known) LIST_PUSH(&pool->scratch, &stack, (Visit){next, 0});
-    if (!stack.count) return node_map_get(done, root);
+  const UOp *mapped = node_map_get(done, root);
+  if (!mapped) LIST_PUSH(&pool->scratch, &stack, (Visit){root, 0});
+  while (stack.count) {
     Visit *top = &stack.items[stack.count - 1];
     const UOp *node = top->node;
-    next = top->next_source < node->count ? node->src[top->next_source++] : NULL;
-    if (next) continue;
+    if (top->next_source < node->count) {
+      const UOp *source = node->src[top->next_source++], *known = node_map_get(done, source);
+      if (known)
+        LIST_PUSH(&pool->scratch, &results, known);
+      else
+        LIST_PUSH(&pool->scratch, &stack, (Visit){source, 0});
+      continue;
+    }
     results.count -= node->count;
-    const UOp *mapped = mapper(context, node, results.items + results.count);
+    mapped = mapper(context, node, results.items + results.count);
     node_map_put(done, node, mapped);
     LIST_PUSH(&pool->scratch, &results, mapped);
     stack.count--;
   }
+  return mapped;
 }
 
 typedef struct {

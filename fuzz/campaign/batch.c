@@ -2,7 +2,7 @@
 
 #include "engine/backends/common/backend.h"
 #include "engine/graph/build.h"
-#include "fuzz/campaign/novelty.h"
+#include "fuzz/feedback/novelty.h"
 #include "oracle/checks/batched.h"
 #include "oracle/subjects/exec/port.h"
 

@@ -6,8 +6,9 @@ import sys
 import time
 from collections.abc import Callable
 
-import assay
 import torch
+
+import assay
 
 SHAPE = (1, 8, 2048, 64)
 GRAPH = (

@@ -49,9 +49,9 @@ test_batches_check_the_same_graphs() {
 # It logs the optimisation level of each of clang's runs.
 test_cpu_optimises_a_part_of_each_batch_and_runs_that_on_more_inputs() {
   # shellcheck disable=SC2016
-  printf '%s\n' '#!/bin/sh' 'printf "%s\n" "$@" | grep -x -e "-O." >>levels' 'exec clang "$@"' >logger
-  chmod +x logger
-  export ASSAY_CLANG=$PWD/logger ASSAY_CACHE=$PWD/cache
+  printf '%s\n' '#!/bin/sh' 'printf "%s\n" "$@" | grep -x -e "-O." >>levels' 'exec clang "$@"' >logged-clang
+  chmod +x logged-clang
+  export ASSAY_CLANG=$PWD/logged-clang ASSAY_CACHE=$PWD/cache
   local flags=(--sizes small --runs 24 --backend cpu --jobs 1 --max-ops 6 --probes off --json)
   assay 0 fuzz "${flags[@]}"
   [[ $(sort -u levels | xargs) == '-O0 -O2' ]] || fail "the levels were $(xargs <levels)"

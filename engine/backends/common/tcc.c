@@ -41,12 +41,8 @@ static void keep_first_message(void *context, const char *message) {
 
 // A recent tcc negates a float with these, and expects them in the library that is left out here.
 // They join the source, since each string that tcc compiles costs it two megabytes of tables.
-static const char *with_minus_zeros(const TccInput *input, Arena *arena) {
-  Text text = {.arena = arena};
-  text_puts(&text, "const float __mzerosf = -0.0f; const double __mzerodf = -0.0;\n#line 1\n");
-  text_puts(&text, input->text);
-  return text.chars;
-}
+static const char minus_zeros[] =
+    "const float __mzerosf = -0.0f; const double __mzerodf = -0.0;\n#line 1\n";
 
 static bool build(TCCState *state, const TccInput *input, Error *err) {
   const Source *source = input->source;
@@ -91,12 +87,15 @@ static bool load(const TccInput *input, int count, void **handles, Error *err) {
 }
 
 bool tcc_load(const TccInput *input, int count, void **handles, Error *err) {
-  SCOPED(Arena) arena = {0};
+  char *text = malloc(sizeof minus_zeros + strlen(input->text));
+  if (!text) return error_set(err, ERROR_NO_MEMORY, "out of memory");
+  stpcpy(stpcpy(text, minus_zeros), input->text);
   TccInput whole = *input;
-  whole.text = with_minus_zeros(input, &arena);
+  whole.text = text;
   lock_take(&tcc_lock);
   bool ok = load(&whole, count, handles, err);
   lock_release(&tcc_lock);
+  free(text);
   return ok;
 }
 

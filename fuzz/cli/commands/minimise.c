@@ -1,5 +1,5 @@
 // assay minimise: shrinks a corpus to few inputs that reach all that it reached.
-#include "fuzz/campaign/minimise.h"
+#include "fuzz/minimise/minimise.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -109,8 +109,9 @@ int cuDeviceGetAttribute(int *value, CudaAttribute attribute, int device) {
 int cuDevicePrimaryCtxRetain(CudaContext *context, int device) {
   ENTER(NEEDS_INIT);
   // The lock lasts as long as this process, as its context does.
+  const char *log = getenv("CUDA_DOUBLE_LOG");
   if (double_injects("exclusive") &&
-      flock(open(getenv("CUDA_DOUBLE_LOG"), O_RDONLY | O_CLOEXEC), LOCK_EX | LOCK_NB) != 0)
+      (!log || flock(open(log, O_RDONLY | O_CLOEXEC), LOCK_EX | LOCK_NB) != 0))
     return DOUBLE_DEVICE_UNAVAILABLE;
   *context = &primary;
   return device ? DOUBLE_INVALID_VALUE : 0;

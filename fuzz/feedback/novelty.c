@@ -1,4 +1,4 @@
-#include "fuzz/campaign/novelty.h"
+#include "fuzz/feedback/novelty.h"
 
 #include <xxhash.h>
 

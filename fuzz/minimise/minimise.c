@@ -1,4 +1,4 @@
-#include "fuzz/campaign/minimise.h"
+#include "fuzz/minimise/minimise.h"
 
 #include <errno.h>
 #include <math.h>
