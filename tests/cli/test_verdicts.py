@@ -111,7 +111,7 @@ def test_past_faults_whose_enclosures_are_blind():
     """They cannot pass, so they are not in regress/cases. They must still give no false alarm."""
     blind = ROOT / "tests/cli/blind"
     for backend in ("interp", "cpu-quick", "cpu", "cuda-emu"):
-        assert assay(3, "check", blind, "--backend", backend)["inconclusive"] == 4
+        assert assay(3, "check", blind, "--backend", backend)["inconclusive"] == 7
         result = assay(0, "run", blind / "long-sum-of-one-float.graph", "--backend", backend)
         assert result["outputs"][0]["values"] == [3e9]
 

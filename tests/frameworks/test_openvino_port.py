@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import onnx
 
@@ -26,7 +27,9 @@ def test_graphs_pass_with_inputs_and_with_weights(tmp_path):
 
 def test_every_known_bug_shows():
     cases = list((KNOWN / "openvino").iterdir())
-    assert assay(1, "check", KNOWN / "openvino")["failed"] == len(cases)
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        cases.remove(KNOWN / "openvino/nan-is-greater.graph")  # only that kernel has the bug
+    assert assay(1, "check", *cases)["failed"] == len(cases)
 
 
 def test_folding_is_right_where_the_kernel_is_wrong():

@@ -495,6 +495,8 @@ def test_f32(name):
 
 @pytest.mark.parametrize("name", EVERY_FLOAT)
 def test_bf16(name):
+    if name.startswith("conv_transpose") and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        pytest.skip("without oneDNN's bf16 kernels, PyTorch adds up the overlaps in bf16")
     check_case(name, torch.bfloat16)
 
 

@@ -1,5 +1,6 @@
 // Attention and its gradients. Each is one primitive, with a bound of its own. The formula beside
 // it is computed only for a second gradient.
+#include <float.h>
 #include <math.h>
 
 #include "oracle/reference/expand/compose.h"
@@ -73,15 +74,29 @@ static FlatNode *gradient_formula(FlatProgram *p, FlatNode *const *in, const Att
                            compose_number(p, slopes->type.dtype, 0));
   if (attention->by == MASK) return slopes;
   if (steps.capped) {
-    // Automatic differentiation multiplies by the cap and divides by it again, which may overflow.
-    slopes = compose_either(p, slopes,
-                            WITH(DIV, WITH(MUL, slopes, attention->softcap), attention->softcap));
-    slopes = BINARY(MUL, slopes, WITH(ADD, UNARY(NEG, BINARY(MUL, steps.capped, steps.capped)), 1));
+    // Automatic differentiation multiplies by the cap and divides by it again, which may overflow,
+    // here or in a further gradient.
+    FlatNode *bend = WITH(ADD, UNARY(NEG, BINARY(MUL, steps.capped, steps.capped)), 1);
+    FlatNode *stepwise = BINARY(MUL, WITH(MUL, slopes, attention->softcap), bend);
+    slopes = compose_either(p, WITH(DIV, stepwise, attention->softcap), BINARY(MUL, slopes, bend));
   }
   slopes = WITH(MUL, slopes, attention->scale);
   return attention->by == QUERIES
              ? compose_matmul(p, slopes, in[KEYS])
              : compose_matmul(p, compose_swap_axes(p, slopes, 1, 2), in[QUERIES]);
+}
+
+// A further gradient may add the terms of q and of k before it multiplies them, or after. Where a
+// product can overflow, that decides among a number, an infinity and a NaN. So an element whose
+// square is not finite stands for any value.
+static FlatNode *open_near_overflow(FlatProgram *p, FlatNode *x) {
+  DType dtype = x->type.dtype;
+  double most = dtype == DT_F64 ? DBL_MAX : FLT_MAX;
+  const double ends[] = {most, -most, INFINITY, -INFINITY, NAN};
+  FlatNode *any = x;
+  for (int i = 0; i < COUNT_OF(ends); i++)
+    any = compose_either(p, any, compose_number(p, dtype, ends[i]));
+  return compose_standing_for(p, compose_where(p, WITH(LT, UNARY(ABS, x), sqrt(most)), x, any), x);
 }
 
 static FlatNode *primitive(FlatProgram *p, FlatNode *const *in, const TensorType *type,
@@ -122,7 +137,10 @@ FlatNode *compose_attention_adjoint(FlatProgram *p, FlatNode *y, FlatNode *g, in
   FlatNode **forward = y->origin.inputs;
   FlatNode *in[] = {forward[QUERIES], forward[KEYS], forward[VALUES_OF_KEYS], forward[MASK],
                     compose_reshape(p, g, SHAPE(y->batches, y->rows, y->columns))};
-  FlatNode *formula = gradient_formula(p, in, &attention);
+  FlatNode *opened[COUNT_OF(in)];
+  for (int i = 0; i < COUNT_OF(in); i++)
+    opened[i] = i == MASK ? in[i] : open_near_overflow(p, in[i]);
+  FlatNode *formula = gradient_formula(p, opened, &attention);
   FlatNode *gradient =
       compose_standing_for(p, primitive(p, in, &in[input]->type, &attention), formula);
   // A kernel writes each head's gradient in the dtype, before those of shared heads are added.
