@@ -3,8 +3,6 @@
 
 #include "fuzz/bench/gpu.h"
 
-#include <string.h>
-
 #include "engine/backends/cuda/device/driver.h"
 #include "engine/os/clock.h"
 #include "engine/os/process.h"
@@ -174,15 +172,9 @@ static const struct {
              {"validate", run_validate}};
 
 static bool flag_parts(Cli *cli, const Flag *flag, const char *text, Error *err) {
-  char *rest = arena_printf(&cli->arena, "%s", text);
-  for (const char *name; (name = strsep(&rest, ","));) {
-    int part = 0;
-    while (part < COUNT_OF(parts) && strcmp(name, parts[part].name) != 0) part++;
-    if (part == COUNT_OF(parts))
-      return error_set(err, ERROR_INVALID, "there is no part called '%s'; see --help", name);
-    *(unsigned *)flag->target |= 1u << part;
-  }
-  return true;
+  const char *names[COUNT_OF(parts)];
+  for (int i = 0; i < COUNT_OF(parts); i++) names[i] = parts[i].name;
+  return flag_set_bits(cli, flag, text, names, COUNT_OF(parts), "part", err);
 }
 
 Status command_gpu(Cli *cli) {

@@ -29,15 +29,7 @@ typedef struct {
 } Request;
 
 static bool flag_rungs(Cli *cli, const Flag *flag, const char *text, Error *err) {
-  char *rest = arena_printf(&cli->arena, "%s", text);
-  for (const char *name; (name = strsep(&rest, ","));) {
-    int rung = 0;
-    while (rung < RUNG_COUNT && strcmp(name, rung_names[rung]) != 0) rung++;
-    if (rung == RUNG_COUNT)
-      return error_set(err, ERROR_INVALID, "there is no rung called '%s'; see --help", name);
-    *(unsigned *)flag->target |= 1u << rung;
-  }
-  return true;
+  return flag_set_bits(cli, flag, text, rung_names, RUNG_COUNT, "rung", err);
 }
 
 static void print_progress(int done, int total) { progress_say("%d of %d cases", done, total); }

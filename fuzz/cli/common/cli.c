@@ -23,6 +23,19 @@ bool flag_text(Cli *cli, const Flag *flag, const char *text, Error *err) {
   return *text || error_set(err, ERROR_INVALID, "the value is empty");
 }
 
+bool flag_set_bits(Cli *cli, const Flag *flag, const char *text, const char *const *names,
+                   int count, const char *noun, Error *err) {
+  char *rest = arena_printf(&cli->arena, "%s", text);
+  for (const char *name; (name = strsep(&rest, ","));) {
+    int position = 0;
+    while (position < count && strcmp(name, names[position]) != 0) position++;
+    if (position == count)
+      return error_set(err, ERROR_INVALID, "there is no %s called '%s'; see --help", noun, name);
+    *(unsigned *)flag->target |= 1u << position;
+  }
+  return true;
+}
+
 bool flag_switch(Cli *cli, const Flag *flag, const char *text, Error *err) {
   (void)cli, (void)text, (void)err;
   return *(bool *)flag->target = true;

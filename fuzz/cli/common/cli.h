@@ -63,6 +63,11 @@ bool flag_list(Cli *cli, const Flag *flag, const char *text, Error *err);      /
 bool flag_number(Cli *cli, const Flag *flag, const char *text, Error *err);    // uint64_t
 bool flag_duration(Cli *cli, const Flag *flag, const char *text, Error *err);  // double, seconds
 
+// For a flag such as --rungs A,B: sets the bit of each name's position. `noun` is what one is
+// called.
+bool flag_set_bits(Cli *cli, const Flag *flag, const char *text, const char *const *names,
+                   int count, const char *noun, Error *err);
+
 const Flag *joined_flags(Cli *cli, const Flag *first, const Flag *second);
 
 // --var and --input, each as NAME=VALUE.
