@@ -60,7 +60,8 @@ test_cpu_optimises_a_part_of_each_batch_and_runs_that_on_more_inputs() {
   rm levels
   assay 0 fuzz "${flags[@]}" --compiler-opt on
   [[ $(sort -u levels) == -O2 ]] || fail "the levels were $(xargs <levels)"
-  json ".input_sets > 3 * $sets"
+  # An optimised graph has 8 times the sets. How many are chosen depends on the vectors' width.
+  json ".input_sets > $sets and .input_sets < 8 * $sets"
 }
 
 test_time_ends_a_campaign() {
