@@ -126,18 +126,13 @@ class InductorPort(PyTorchPort):
 
         return program
 
+    def compiles_alone(self, graph: Graph) -> bool:
+        """A binding that fails a guard would compile the whole batch again."""
+        return "DYNAMIC" in graph.switches and bool(vars_of(graph))
+
     def compile_batch(self, graphs: list[Graph]) -> list[Program]:
-        def is_alone(graph: Graph) -> bool:
-            """A binding that fails a guard would compile the whole batch again."""
-            return "DYNAMIC" in graph.switches and bool(vars_of(graph))
-
-        others = [graph for graph in graphs if not is_alone(graph)]
         with grouped_loops():
-            merged = iter(super().compile_batch(others) if others else [])
-        return [self.run_alone if is_alone(graph) else next(merged) for graph in graphs]
-
-    def run_alone(self, graph: Graph) -> Result:
-        return self.compile(graph)(graph)
+            return super().compile_batch(graphs)
 
 
 def warm_up() -> None:

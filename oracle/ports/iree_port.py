@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,11 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 import iree.runtime
 import jax
 from iree.compiler.api import Output, Session, Source
+from jax.interpreters.mlir import make_ir_context
 
 from assay_port import Failed, Graph, Port, Program, Result, Unsupported, WrongElement, serve
-from assay_port.diagnostics import standard_error
+from assay_port.diagnostics import STANDARD_ERROR, captured
+from assay_port.jax_export import SYMBOLIC_SIZES, carrier_texts, carriers, export_of, is_dynamic
 from assay_port.jax_source import function_lines, function_of
 from assay_port.numpy_source import bug_report
 from assay_port.source import input_arrays, tensor_of
@@ -50,29 +52,34 @@ def runtime() -> Any:
 
 
 def flags_of(graph: Graph) -> list[str]:
-    return [*TARGET, *((SWITCHES | MODES)[name] for name in graph.switches)]
+    flags = SWITCHES | MODES
+    return [*TARGET, *(flags[name] for name in graph.switches if name in flags)]
 
 
 def stablehlo_of(graph: Graph) -> str:
+    if exported := export_of(graph):
+        with make_ir_context():  # JAX's own text has locations, which name this machine's files
+            return str(exported.mlir_module(serialized=False))
     lowered = jax.jit(function_of(graph), keep_unused=True).lower(*input_arrays(graph).values())
     return str(lowered.as_text())
 
 
 def refusal(diagnostics: str) -> Exception:
     """Its importer names an op that it has no lowering for. Any other error is a fault."""
-    errors = re.findall(r"error: (.*)", diagnostics) or ["no diagnostic"]
+    errors = re.findall(r"error: (?:loc\(.*?\): )?(.*)", diagnostics) or ["no diagnostic"]
     if lacking := re.match(r"failed to legalize operation '((stablehlo|chlo)\.\w+)'", errors[0]):
         return Unsupported(f"it does not import this {lacking[1]}")
     # What follows a colon or a bracket is the op itself, which differs from graph to graph.
     return Failed(f"{re.split(r'[:<(]', errors[0])[0].strip()}\n{errors[0]}")
 
 
-def bytecode_of(text: str, flags: list[str]) -> bytes:
+@lru_cache(maxsize=8)  # so that every binding of an export runs the same code
+def bytecode_of(text: str, *flags: str) -> bytes:
     with Session() as session, Output.open_membuffer() as output:
         session.set_flags(*flags)
         invocation = session.invocation()
         invocation.enable_console_diagnostics()
-        with standard_error() as log:
+        with captured(STANDARD_ERROR) as log:
             source = Source.wrap_buffer(session, text.encode())
             is_compiled = invocation.parse_source(source) and invocation.execute()
         if not is_compiled:
@@ -96,7 +103,7 @@ class IreePort(Port):
     name = "iree"
     version = version("iree-base-compiler")
     switches = tuple(SWITCHES)
-    modes = tuple(MODES)
+    modes = (*MODES, "DYNAMIC")
     subject = iree.runtime
     forks = True
     batch = 32
@@ -106,7 +113,7 @@ class IreePort(Port):
     def device(self) -> str:
         """A missing device, or code that is for another, stops the start and is no finding."""
         probe = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
-        entry_of(bytecode_of(probe, TARGET))
+        entry_of(bytecode_of(probe, *TARGET))
         return DRIVER
 
     def profile(self) -> str:
@@ -115,13 +122,17 @@ class IreePort(Port):
     def admit(self, graph: Graph) -> None:
         function_lines(graph)
 
+    def compiles_alone(self, graph: Graph) -> bool:
+        return is_dynamic(graph)
+
     def compile(self, graph: Graph) -> Program:
-        bytecode = bytecode_of(stablehlo_of(graph), flags_of(graph))
+        bytecode = bytecode_of(stablehlo_of(graph), *flags_of(graph))
         main = entry_of(bytecode)
-        features = dispatches_in(bytecode)
+        more = carriers(graph) if export_of(graph) else {}
+        features = dispatches_in(bytecode) + [SYMBOLIC_SIZES] * bool(more)
 
         def program(given: Graph) -> Result:
-            results = main(*input_arrays(given).values())
+            results = main(*(input_arrays(given) | more).values())
             outputs = results if len(graph.outputs) > 1 else [results]
             return Result([tensor_of(x.to_host()) for x in outputs], features=features)
 
@@ -130,11 +141,12 @@ class IreePort(Port):
     def script(self, graph: Graph, wrong: WrongElement) -> str:
         opening = [f"# IREE {self.version}", "import iree.compiler", "import iree.runtime"]
         place = f"[{wrong.output}]" if len(graph.outputs) > 1 else ""
+        inputs = [*input_arrays(graph), *(carrier_texts(graph) if export_of(graph) else [])]
         lines = [
             f"text = r'''\n{stablehlo_of(graph)}'''",
             f"bytecode = iree.compiler.compile_str(text, extra_args={flags_of(graph)})",
             f"module = iree.runtime.load_vm_flatbuffer(bytecode, driver={DRIVER!r})",
-            f"got = module.main({', '.join(input_arrays(graph))}){place}.to_host()",
+            f"got = module.main({', '.join(inputs)}){place}.to_host()",
         ]
         return bug_report(graph, wrong, opening, lines)
 

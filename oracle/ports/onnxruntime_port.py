@@ -12,7 +12,7 @@ import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from assay_port import Failed, Graph, Port, Result, Tensor, Type, Unsupported, WrongElement, serve
-from assay_port.diagnostics import standard_error
+from assay_port.diagnostics import STANDARD_ERROR, captured
 from assay_port.numpy_source import bug_report, dtype_text
 from assay_port.onnx_modes import MODES, fed_model
 from assay_port.source import ML_DTYPES
@@ -89,7 +89,7 @@ def require_loadable(graph: Graph) -> None:
 def run_model(graph: Graph) -> Result:
     own = graph.own_model
     model, inputs = job_of(graph)
-    with standard_error() as log:
+    with captured(STANDARD_ERROR) as log:
         if own:
             require_loadable(graph)
         session = open_session(graph, model, level_of(graph))

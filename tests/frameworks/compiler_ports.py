@@ -43,6 +43,14 @@ def script_failure(case):
     return script["output"]
 
 
+def features_under_dynamic(folder, backend):
+    """Of a short campaign that has to pass, and in which about a third of the graphs have vars."""
+    flags = ["--runs", 12, "--sizes", "small", "--jobs", 1, "--disable-rule", "DYNAMIC"]
+    vocabulary = ["--dtypes", "i32,i64", "--ops", "add,mul,sum,var"]
+    assay(0, "fuzz", "--backend", backend, *flags, *vocabulary, "--out", folder)
+    return json.loads((folder / "campaign.json").read_text())["feature_hits"]
+
+
 def refuses_device(case, **variables):
     """A device that is missing is exit 3, with its name, and no finding."""
     said = run(3, "check", case, **variables)

@@ -1,6 +1,14 @@
 """The backend `iree`."""
 
-from compiler_ports import COMMON_GRAPHS, KNOWN, assay, refuses_device, script_failure, write_graphs
+from compiler_ports import (
+    COMMON_GRAPHS,
+    KNOWN,
+    assay,
+    features_under_dynamic,
+    refuses_device,
+    script_failure,
+    write_graphs,
+)
 
 BUG = KNOWN / "iree/unsigned-factors-are-sign-extended.graph"
 
@@ -28,6 +36,14 @@ def test_a_batch_passes_and_reaches_dispatches(tmp_path):
     ]
     result = assay(0, "fuzz", "--backend", "iree", *flags, "--out", tmp_path)
     assert result["passed"] == 6 and result["features"] > 0
+
+
+def test_sizes_stay_symbolic(tmp_path):
+    assert "symbolic sizes" in features_under_dynamic(tmp_path, "iree")
+
+
+def test_a_script_confirms_a_bug_of_dynamic_shapes():
+    assert "arith.trunci" in script_failure(KNOWN / "iree/size-as-unsigned-fails.graph")
 
 
 def test_a_script_confirms_a_bug():

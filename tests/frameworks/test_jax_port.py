@@ -4,6 +4,7 @@ from compiler_ports import (
     COMMON_GRAPHS,
     KNOWN,
     assay,
+    features_under_dynamic,
     refuses_device,
     run,
     script_failure,
@@ -34,6 +35,30 @@ def test_a_campaign_passes_in_a_batch(tmp_path):
     flags = ["--runs", 12, "--sizes", "small", "--jobs", 1, "--dtypes", "i32,u8,bool"]
     result = assay(0, "fuzz", "--backend", "jax", "--known", "jax", *flags, "--out", tmp_path)
     assert result["passed"] > 6
+
+
+def test_sizes_stay_symbolic_and_passes_are_features(tmp_path):
+    features = features_under_dynamic(tmp_path, "jax")
+    assert {"symbolic sizes", "algsimp", "fusion"} <= features.keys()
+    assert "pipeline-start" not in features
+
+
+def test_graphs_pass_with_polymorphic_shapes(tmp_path):
+    graphs = {
+        "reshaped": COMMON_GRAPHS["symbolic"],
+        "offset": """n = var(0, 3, 2); m = add(n, 2); x = input(i32, [5], seed=1)
+            s = shrink(x, [[n, m]]); v = arange(i32, 2); y = assign(s, v)""",
+        "may-be-empty": "n = var(0, 4, 0); x = input(i32, [n, 2], seed=1); y = sum(x)",
+    }
+    flags = ["--backend", "jax", "--disable-rule", "DYNAMIC"]
+    assert assay(0, "check", write_graphs(tmp_path, graphs), *flags)["passed"] == len(graphs)
+
+
+def test_the_script_of_an_export_confirms_a_bug(tmp_path):
+    text = """# option backend=jax;# option disable-rule=DYNAMIC
+        n = var(1, 4, 1); x = input(f32, [n], values=[-0.0]); z = add(x, 0); y = recip(z)"""
+    script = assay(0, "script", write_graphs(tmp_path, {"zero": text}) / "zero.graph")
+    assert script["confirmed"] and "symbolic_shape" in script["script"]
 
 
 def test_another_derivative_is_declined(tmp_path):

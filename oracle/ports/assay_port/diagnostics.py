@@ -5,18 +5,20 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+STANDARD_OUTPUT, STANDARD_ERROR = 1, 2
+
 
 @contextmanager
-def standard_error() -> Iterator[io.StringIO]:
+def captured(descriptor: int) -> Iterator[io.StringIO]:
     """Takes all that is written to the descriptor. The text is there once the block has ended."""
     text = io.StringIO()
     with open(os.memfd_create("log"), "w+", errors="replace") as log:
-        original = os.dup(2)
-        os.dup2(log.fileno(), 2)
+        original = os.dup(descriptor)
+        os.dup2(log.fileno(), descriptor)
         try:
             yield text
         finally:
-            os.dup2(original, 2)
+            os.dup2(original, descriptor)
             os.close(original)
             log.seek(0)
             text.write(log.read())

@@ -7,6 +7,7 @@ from typing import Any
 from assay_port import Failed, Graph, Literal, Statement, Unsupported
 from assay_port.dataflow import between, producer, results_of
 from assay_port.source import LONG_NAMES, Dialect, Form, Site, indented, run_lines, spell, text_of
+from assay_port.symbolic import has_symbol, var_name
 
 PREAMBLE = [
     "import jax",
@@ -77,6 +78,13 @@ def bounds_text(bounds: Iterable[Any], steps: Iterable[int]) -> str:
 
 def sliced(site: Site) -> str:
     return f"{{0}}[{bounds_text(site['bounds'], site['steps'] or [1] * len(site['bounds']))}]"
+
+
+def shrink(site: Site) -> str:
+    """Indexing would clamp symbolic bounds, and so make a gather of the slice."""
+    if not any(map(has_symbol, (site.types[0].shape, *site["bounds"]))):
+        return sliced(site)
+    return f"lax.slice({{0}}, {', '.join(map(spell, zip(*site['bounds'], strict=True)))})"
 
 
 def padded_by_lax(site: Site) -> str:
@@ -215,6 +223,7 @@ FORMS: dict[str, Form] = {
     **dict.fromkeys(("contiguous", "contiguous_backward"), "{0}"),
     "input": "{data}",
     "const": "jnp.full({shape}, {value}, {T})",
+    "var": lambda site: f"jnp.array({var_name(site.statement.result)}, {{T}})",
     "arange": "jnp.arange({n}).astype({T})",
     "detach": "lax.stop_gradient({0})",
     "neg": "-{0}",
@@ -232,7 +241,7 @@ FORMS: dict[str, Form] = {
     "expand": "jnp.broadcast_to({0}, {shape})",
     "flip": one_of("jnp.flip({0}, {axes})", "lax.rev({0}, {axes})"),
     "pad": one_of("jnp.pad({0}, {widths}, constant_values=jnp.array({value}, {T}))", padded_by_lax),
-    "shrink": sliced,
+    "shrink": shrink,
     "slice": sliced,
     "dynamic_slice": "lax.dynamic_slice({0}, list({1}), {shape}, allow_negative_indices=False)",
     "stack": "jnp.stack([{all}], {axis})",

@@ -42,6 +42,10 @@ class Port:
     def admit(self, graph: Graph) -> None:
         """A quick look at a graph. If it raises, the graph is left out of its batch."""
 
+    def compiles_alone(self, graph: Graph) -> bool:
+        """Whether to leave the graph out of its batch, as one whose sizes stay symbolic."""
+        return False
+
     def compile_batch(self, graphs: list[Graph]) -> list[Program]:
         """The graphs have the same switches. By default they are compiled as one."""
         if self.takes == "onnx":

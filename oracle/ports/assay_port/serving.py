@@ -42,6 +42,9 @@ class Programs:
         return self.kept[name](graph)
 
     def admits(self, graph: Graph) -> bool:
+        # Fuel counts the rewrites of one graph, so a graph that has it is compiled alone.
+        if graph.fuel is not None or self.port.compiles_alone(graph):
+            return False
         try:
             self.port.admit(graph)
         except Exception:  # noqa: BLE001 - the graph's own run reports it
@@ -54,8 +57,7 @@ class Programs:
         for item in items:
             graph = read_graph(item, payload[used : used + item["bytes"]])
             used += item["bytes"]
-            # Fuel counts the rewrites of one graph, so a graph that has it is compiled alone.
-            if item["program"] not in self.kept and graph.fuel is None and self.admits(graph):
+            if item["program"] not in self.kept and self.admits(graph):
                 groups.setdefault(tuple(graph.switches), {})[item["program"]] = graph
         for group in groups.values():
             programs = self.port.compile_batch(list(group.values()))

@@ -5,6 +5,7 @@ it writes a number. So two bindings may share a compile just when they have the 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -44,8 +45,12 @@ def binding_of(graph: Graph) -> dict[str, int]:
     return {var_name(x.result): x.arguments["value"].value for x in vars_of(graph)}
 
 
+def has_symbol(numbers: Iterable[int]) -> bool:
+    return any(isinstance(number, Size) for number in numbers)
+
+
 def is_symbolic(graph: Graph, operand: int | Literal) -> bool:
-    return any(isinstance(size, Size) for size in graph.type_of(operand).shape)
+    return has_symbol(graph.type_of(operand).shape)
 
 
 def upper_bound(graph: Graph, size: int) -> int:
