@@ -101,8 +101,14 @@ static const char *lane_by_lane(Writer *w, const UOp *node, const char *const *x
   return lanes_from(w, node, lanes);
 }
 
+// In f64, SLEEF's exp and pow give infinity for the last millionth below the largest number.
+static bool sleef_covers(const UOp *node) {
+  bool overflows_early = node->dtype == DT_F64 && (node->op == OP_EXP || node->op == OP_POW);
+  return !op_is(node->op, NO_SLEEF) && !overflows_early;
+}
+
 static const char *math_call(Writer *w, const UOp *node, const char *const *x) {
-  if (op_is(node->op, NO_SLEEF) || bytes_of(node) < 16 ||
+  if (!sleef_covers(node) || bytes_of(node) < 16 ||
       bytes_of(node) > w->source->dialect.target->vector_bytes)
     return lane_by_lane(w, node, x);
   const char *type = vector_type(w, node->dtype, node->lanes),
