@@ -139,6 +139,28 @@ def test_attention_bugs_are_caught_where_normal_data_is_inconclusive():
     assert [x["operand_bits"] for x in result["arithmetic"]] == [[11, 11]] * 2, result
 
 
+def test_a_later_layer_is_sharp_and_shows_its_accumulator():
+    lines = [
+        *models.inputs("bf16", x=(8, 32), first=(32, 2048), second=(2048, 32)),
+        *("p = matmul(x, first)", "h = silu(p)", "y = matmul(h, second)"),
+    ]
+    text(0, "probe", graph("g.graph", *lines), "--pack", "pack")
+    x, first, second = (np.load(f"pack/layers/inputs/{n}.npy") for n in ("x", "first", "second"))
+    assert np.all(first != 0) and np.all(second != 0)
+
+    def to_bf16(a):
+        return a.astype(ml_dtypes.bfloat16).astype(np.float32)
+
+    p = to_bf16(x @ first)
+    h = to_bf16(p / (1 + np.exp(-p)))
+    narrow = np.zeros((8, 32), np.float32)
+    for k in range(len(second)):
+        narrow = to_bf16(narrow + h[:, k, None] * second[k])
+    for status, y in ((0, h @ second), (1, narrow), (1, h[:, :-1] @ second[:-1])):
+        np.save("y.npy", to_bf16(y))
+        assay(status, "judge", "pack/layers/case.graph", "--got", "y=y.npy", "--resolution", "1%")
+
+
 def test_norms_show_eps_and_the_count():
     for op in ("rms_norm", "layer_norm"):
         lines = models.norm(op, "bf16", rows=2)

@@ -13,14 +13,17 @@ import assay
 ROOT = Path(__file__).parents[2]
 
 
-def first_block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_manuals_example_runs(tmp_path):
+def test_the_manuals_examples_run(tmp_path):
     script = tmp_path / "example.py"
-    script.write_text(first_block("docs/python.md", "python"))
-    assert not runpy.run_path(str(script))["report"]
+    examples = blocks("docs/python.md", "python")
+    assert len(examples) > 1
+    for example in examples:  # each has its own assertions
+        script.write_text(example)
+        runpy.run_path(str(script))
 
 
 def test_the_readmes_failure_is_real(monkeypatch):
@@ -38,7 +41,7 @@ def test_the_readmes_failure_is_real(monkeypatch):
     got, want = my_flash_attention(q, k, v), torch_reference(q, k, v)
     torch.testing.assert_close(got, want, rtol=1e-2, atol=1e-2)
     with pytest.raises(AssertionError) as raised:
-        eval(first_block("README.md", "python"), {"assay": assay, **locals()})
+        eval(blocks("README.md", "python")[0], {"assay": assay, **locals()})
     printed = iter(raised.exconly().splitlines())
-    for line in first_block("README.md", "text").splitlines():
+    for line in blocks("README.md", "text")[0].splitlines():
         assert line.strip() == "..." or line in printed, line

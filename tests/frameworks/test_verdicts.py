@@ -64,6 +64,14 @@ def test_keyword_arguments_and_containers_reach_both_sides():
     assert str(report).endswith("layer, x, weights=weights, scale=scale, only='given')")
 
 
+def test_layers_with_fixed_weights_are_told_what_would_help():
+    nn, x = torch.nn, torch.randn(8, 256).bfloat16()
+    module = nn.Sequential(*(nn.Sequential(nn.Linear(256, 256), nn.SiLU()) for _ in range(4)))
+    module.bfloat16()
+    report = assay.probe(module, module, x)
+    assert report.verdict == "inconclusive" and "weights as inputs" in str(report)
+
+
 def test_no_probe_changes_a_modules_weights():
     module = torch.nn.Sequential(torch.nn.Linear(256, 32), torch.nn.GELU())
     before = module[0].weight.clone()

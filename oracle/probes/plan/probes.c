@@ -70,9 +70,11 @@ InputSet prober_collect(const Prober *prober, const Demands *demands) {
 InputSet prober_inputs(Prober *prober, ProbeId probe, Arena *arena) {
   Demands demands = demands_new(&prober->routes, arena);
   demands.varies_others = probe_kind_info[probe.kind].covers;
+  Recipe recipe = {&demands, NULL, prober->profile, probe,
+                   lines_draw(prober->seed, probe.kind, probe.round)};
+  recipe_for_layers(&recipe);
   LIST_EACH (const GraphNode, node, prober->routes.graph->main.nodes) {
-    Recipe recipe = {&demands, node, prober->profile, probe,
-                     lines_draw(prober->seed, probe.kind, probe.round)};
+    recipe.node = node;
     recipe_for_inputs(&recipe);
     if (!node->operands.count || node->operands.items[0].value == NO_VALUE) continue;
     recipe_for_sums(&recipe);

@@ -10,6 +10,7 @@
 // resolution may stand for the graph's.
 #define PROBES(X) /* name, spelling, covers, description */                                      \
   X(SIGNS, "signs", true, "small integers, so that every term counts and every order is exact")  \
+  X(LAYERS, "layers", true, "each weight has a few large terms among small positive ones")       \
   X(PEAKS, "peaks", true, "each query favours a few keys, and no two values cancel")             \
   X(PAIRS, "pairs", true, "each query favours two keys alike, so that its gradient is sharp")    \
   X(SELECTORS, "selectors", false, "each column of the values selects one key, the edges first") \

@@ -22,6 +22,7 @@ void recipe_for_attention(const Recipe *recipe);
 void recipe_for_functions(const Recipe *recipe);
 void recipe_for_inputs(const Recipe *recipe);
 void recipe_for_integers(const Recipe *recipe);
+void recipe_for_layers(const Recipe *recipe); // of the whole graph, and not one statement
 // The gradient that a backward pass starts from. It only joins the demands of earlier statements.
 void recipe_for_cotangents(const Recipe *recipe);
 

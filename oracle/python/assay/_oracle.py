@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from assay._arrays import Array, listed, row_major, tensor_list, view
+from assay._arrays import Array, dtype_name, listed, row_major, tensor_list, view
 from assay._call import Call, name_of
 from assay._errors import Source
 from assay._frameworks import is_on_tensor_cores, strides_of, to_numpy
@@ -43,6 +43,7 @@ class Oracle:
         self.reference, self.call = reference, call
         self.sources: dict[str, Source] = {}
         self.updated: list[int] = []
+        self.has_fixed_weights = False
         if options["profile"] is None and any(map(is_on_tensor_cores, call.tensors)):
             options = {**options, "profile": _GPU_PROFILE}
         self._options = [f"{key}={value}" for key, value in options.items() if value is not None]
@@ -89,6 +90,9 @@ class Oracle:
         traced = trace(function, self.call)
         constants = traced.builder.constants
         self.sources, self.updated = traced.builder.sources, traced.updated
+        self.has_fixed_weights = any(
+            array.ndim > 1 and "f" in dtype_name(array.dtype) for array in constants.values()
+        )
         self._options += ["formula=on", f"name={name_of(function)}"]
         self._options += [f"constant={name}" for name in constants]
         bound = self._bound([*arrays, *constants.values()], [*traced.inputs, *constants])

@@ -81,6 +81,11 @@ def read_report(handle: int, oracle: Oracle, command: str) -> Report:
     finally:
         library().assay_report_free(handle)
     text += _source_lines(details, wrong, oracle)
+    if "blowup" in details and oracle.has_fixed_weights:
+        text += (
+            "\nno probe changes what the reference closes over, so passing its weights as inputs "
+            "may help"
+        )
     if any(_framework_agrees(oracle, inputs, name, result) for name, result in got.items()):
         text += (
             "\nrun as it is, the reference gives this same result: the framework's own kernel "

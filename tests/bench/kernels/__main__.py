@@ -9,6 +9,7 @@ import sys
 import time
 
 import attention  # noqa: F401
+import layers  # noqa: F401
 import products  # noqa: F401
 import rows  # noqa: F401
 import torch
