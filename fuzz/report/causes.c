@@ -38,10 +38,16 @@ static bool reduces_into(const json_t *finding, const json_t *other) {
   return false;
 }
 
-json_t *cause_index_find(const CauseIndex *index, const json_t *finding) {
+json_t *cause_index_find_by_alias(const CauseIndex *index, const json_t *finding) {
   JSON_EACH (alias, json_object_get(finding, "aliases"))
     if (json_object_get(index->owners, json_string_value(alias)))
       return json_object_get(index->owners, json_string_value(alias));
+  return NULL;
+}
+
+json_t *cause_index_find(const CauseIndex *index, const json_t *finding) {
+  json_t *named = cause_index_find_by_alias(index, finding);
+  if (named) return named;
   JSON_EACH (other, is_patterned(finding) ? index->patterned : NULL)
     if (json_text_is(other, "backend", json_text_at(finding, "backend")) &&
         !(json_object_get(other, "culprit") && json_object_get(finding, "culprit")) &&

@@ -11,7 +11,9 @@ typedef struct {
 CauseIndex cause_index_new(void);
 void release_scoped_CauseIndex(CauseIndex *index);
 void cause_index_add(CauseIndex *index, json_t *finding);
-json_t *cause_index_find(const CauseIndex *index, const json_t *finding); // or NULL
+// The owner that shares an alias with the finding, or else a pattern; or NULL.
+json_t *cause_index_find(const CauseIndex *index, const json_t *finding);
+json_t *cause_index_find_by_alias(const CauseIndex *index, const json_t *finding);
 
 // `owner` gains the aliases and the patterns of `other`.
 void cause_inherit(json_t *owner, const json_t *other);

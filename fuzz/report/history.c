@@ -86,11 +86,30 @@ static void settle_findings(json_t *report, const CauseIndex *before) {
   json_object_set_new(report, "finding_list", settled);
 }
 
+static const char *first_date(const json_t *finding) {
+  return json_text_at(json_object_get(finding, "first_seen"), "date");
+}
+
+// A finding of this run may show that two earlier causes are one. The second is then not fixed.
+static void settle_joined_causes(json_t *report, const json_t *causes) {
+  SCOPED(CauseIndex) now = cause_index_new();
+  JSON_EACH (finding, json_object_get(report, "finding_list")) cause_index_add(&now, finding);
+  JSON_EACH (old, causes) {
+    json_t *finding = json_object_get(old, "seen_as") ? NULL : cause_index_find_by_alias(&now, old);
+    if (!finding) continue;
+    cause_inherit(finding, old);
+    json_object_set(old, "seen_as", finding);
+    if (strcmp(first_date(old), first_date(finding)) < 0)
+      json_object_set(finding, "first_seen", json_object_get(old, "first_seen"));
+  }
+}
+
 void history_compare(json_t *report, const json_t *earlier, bool is_whole) {
   json_auto_t *causes = earlier_causes(earlier);
   SCOPED(CauseIndex) before = cause_index_new();
   JSON_EACH (old, causes) cause_index_add(&before, old);
   settle_findings(report, &before);
+  settle_joined_causes(report, causes);
   JSON_EACH (old, causes) {
     if (json_object_get(old, "seen_as")) continue;
     bool was_fixed = json_text_is(old, "status", "fixed");

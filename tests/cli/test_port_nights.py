@@ -77,6 +77,18 @@ def test_a_cause_is_new_once_and_back_after_its_fix():
     assert [x["findings"] for x in last["nights"]] == [1, 0, 0, 1]
 
 
+def test_two_causes_that_turn_out_to_be_one_are_not_fixed():
+    plant("fold_extremes", "fold_xor")
+    campaign(1, "apart")
+    assert assay(1, "report", "apart")["new"] == 2
+    shutil.copytree("apart", "joined", ignore=shutil.ignore_patterns("report*"))
+    stored = json.loads(Path("joined/campaign.json").read_text())
+    stored["finding_list"][0]["aliases"] += stored["finding_list"].pop()["aliases"]
+    Path("joined/campaign.json").write_text(json.dumps(stored))
+    later = assay(0, "report", "joined", "--against", "apart/report.json")
+    assert (later["known"], later["fixed"]) == (1, 0)
+
+
 def test_a_graph_that_reduces_into_anothers_pattern_has_its_cause():
     plant("renderer")
     for name, lines in {
