@@ -48,6 +48,8 @@ def test_graphs_pass_with_polymorphic_shapes(tmp_path):
         "reshaped": COMMON_GRAPHS["symbolic"],
         "offset": """n = var(0, 3, 2); m = add(n, 2); x = input(i32, [5], seed=1)
             s = shrink(x, [[n, m]]); v = arange(i32, 2); y = assign(s, v)""",
+        "may-not-fit": """n = var(1, 9, 4); x = input(i32, [n], seed=1)
+            i = input(i32, [1], values=[1]); y = dynamic_slice(x, i, [2])""",
         "may-be-empty": "n = var(0, 4, 0); x = input(i32, [n, 2], seed=1); y = sum(x)",
     }
     flags = ["--backend", "jax", "--disable-rule", "DYNAMIC"]

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from jax.errors import InconclusiveDimensionOperation
 
 from assay_port import Graph
 from assay_port.jax_source import PREAMBLE, dtype_text, function_lines
@@ -51,7 +52,7 @@ def export_lines(graph: Graph) -> list[str]:
 def exported_by(*lines: str) -> Any:
     try:
         return run_lines([*PREAMBLE, *lines], {})["exported"]
-    except (TypeError, ValueError, NotImplementedError):
+    except (InconclusiveDimensionOperation, TypeError, ValueError, NotImplementedError):
         # JAX cannot always prove two sizes equal. Any other fault shows again with numbers.
         return None
 
