@@ -54,7 +54,9 @@ static bool has_unspecified(const Enclosed *enclosed) {
 // At least the wanted ones. A value that is too large to enclose may hold anything.
 static unsigned facts_of_value(const Scene *scene, ValueId value, unsigned wanted) {
   TensorType type = reference_type(scene->reference, value);
-  unsigned facts = (type.rank ? 0 : FACT_SCALAR) | (tensor_type_elements(&type) ? 0 : FACT_EMPTY);
+  int64_t elements = tensor_type_elements(&type);
+  unsigned facts = (type.rank ? 0 : FACT_SCALAR) | (elements ? 0 : FACT_EMPTY) |
+                   (elements == 1 ? FACT_SINGLE : 0);
   for (int axis = 0; axis < type.rank; axis++)
     if (reference_axis_is_symbolic(scene->reference, value, axis)) facts |= FACT_SYMBOLIC;
   const GraphNode *node = graph_producer(scene->block, value);
@@ -94,7 +96,8 @@ static DType literal_dtype(const Scene *scene, const GraphNode *node, int positi
 // A literal is a scalar `const`.
 static bool literal_matches(const PatternTerm *term, DType dtype, Literal literal) {
   return term->size == 1 && has_op_and_dtype(term, GRAPH_CONST, dtype) &&
-         has_facts(term, FACT_CONSTANT | FACT_SCALAR | conditions_of_literal(dtype, literal));
+         has_facts(term, FACT_CONSTANT | FACT_SCALAR | FACT_SINGLE |
+                             conditions_of_literal(dtype, literal));
 }
 
 static bool value_matches(const Scene *scene, const PatternTerm *term, ValueId value);

@@ -7,8 +7,8 @@
 _Static_assert(GRAPH_OP_COUNT <= 8 * sizeof((PatternTerm *)0)->ops,
                "PatternTerm.ops holds a bit an op");
 
-static const char *const fact_names[] = {"constant", "empty",       "scalar",
-                                         "symbolic", "unspecified", "strided"};
+static const char *const fact_names[] = {"constant",    "empty",   "scalar", "symbolic",
+                                         "unspecified", "strided", "single"};
 
 #define BLANKS " \t\r"
 

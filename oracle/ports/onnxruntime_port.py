@@ -24,6 +24,7 @@ OPTIMISERS = """CastElimination CastChainElimination Pad_Fusion EliminateIdentit
     TransposeOptimizer MatMulScaleFusion MatmulTransposeFusion NchwcTransformer ConvAddFusion
     ConvMulFusion ConvActivationFusion GeluFusionL1 GeluFusionL2 FastGeluFusion QuickGeluFusion
     BiasGeluFusion LayerNormFusionL1 SimplifiedLayerNormFusion SkipLayerNormFusion
+    GemmActivationFusion GatherSliceToSplitFusion ConstantSharing DoubleQDQPairsRemover
     QDQS8ToU8Transformer QDQPropagationTransformer QDQSelectorActionTransformer"""
 LEVELS = {"BASIC_OPTIMISATIONS": "ORT_ENABLE_BASIC", "NO_OPTIMISATIONS": "ORT_DISABLE_ALL"}
 # It raises these as it does its failures, so only their words tell them apart.

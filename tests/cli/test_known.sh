@@ -32,6 +32,18 @@ test_a_case_in_a_storage_dtype_leaves_its_family_alone() {
   ! grep -r 'flip(' same || fail 'a known pattern was generated'
 }
 
+test_a_single_element_matches_at_any_rank() {
+  local flags=(--sizes small --count 60 --ops sum --max-ops 1 --dtypes i32)
+  graph case.graph '# avoid sum:single' 'x = arange(i32, 2)'
+  shapes_of_sums() { for file in "$1"/*; do "$ASSAY" run "$file"; done | grep -o 'i32\[[0-9, ]*\]'; }
+  assay 0 gen "${flags[@]}" --out all
+  assay 0 gen "${flags[@]}" --known case.graph --out steered
+  shapes_of_sums all >all.txt
+  shapes_of_sums steered >steered.txt
+  grep -qx 'i32\[1[1, ]*\]' all.txt || fail 'no sum kept an axis of one element'
+  ! grep -Ex 'i32\[(1(, 1)*)?\]' steered.txt || fail 'a known pattern was generated'
+}
+
 test_a_bad_list_is_refused() {
   refuses 'not a folder, or a list' gen --known nothing
   graph case.graph '# avoid add(mull)' 'x = arange(i32, 2)'
