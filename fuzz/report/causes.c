@@ -4,11 +4,12 @@
 
 #include "oracle/patterns/avoid.h"
 
-CauseIndex cause_index_new(void) { return (CauseIndex){json_object(), json_array()}; }
+CauseIndex cause_index_new(void) { return (CauseIndex){json_object(), json_array(), json_array()}; }
 
 void release_scoped_CauseIndex(CauseIndex *index) {
   json_decref(index->owners);
   json_decref(index->patterned);
+  json_decref(index->errors);
 }
 
 static bool holds(const json_t *list, const json_t *wanted) {
@@ -22,12 +23,18 @@ static bool is_patterned(const json_t *finding) {
          !json_text_is(finding, "check", "crash") && !json_text_is(finding, "check", "hang");
 }
 
+static bool is_error(const json_t *finding) {
+  return json_object_get(finding, "symptom") && json_text_is(finding, "check", "validity");
+}
+
 void cause_index_add(CauseIndex *index, json_t *finding) {
   JSON_EACH (alias, json_object_get(finding, "aliases"))
     if (json_is_string(alias) && !json_object_get(index->owners, json_string_value(alias)))
       json_object_set(index->owners, json_string_value(alias), finding);
   if (is_patterned(finding) && !holds(index->patterned, finding))
     json_array_append(index->patterned, finding);
+  if (is_error(finding) && !holds(index->errors, finding))
+    json_array_append(index->errors, finding);
 }
 
 static bool reduces_into(const json_t *finding, const json_t *other) {
@@ -36,6 +43,13 @@ static bool reduces_into(const json_t *finding, const json_t *other) {
         pattern_ends_graph(json_string_value(pattern), json_text_at(finding, "graph")))
       return true;
   return false;
+}
+
+// A rule may raise an error that the subject also reaches with no rule to blame.
+static bool explains_error(const json_t *finding, const json_t *other) {
+  return json_object_get(finding, "rule") && !json_object_get(other, "culprit") &&
+         json_text_is(other, "backend", json_text_at(finding, "backend")) &&
+         json_text_is(other, "symptom", json_text_at(finding, "symptom"));
 }
 
 json_t *cause_index_find_by_alias(const CauseIndex *index, const json_t *finding) {
@@ -53,6 +67,8 @@ json_t *cause_index_find(const CauseIndex *index, const json_t *finding) {
         !(json_object_get(other, "culprit") && json_object_get(finding, "culprit")) &&
         (reduces_into(finding, other) || reduces_into(other, finding)))
       return other;
+  JSON_EACH (other, is_error(finding) ? index->errors : NULL)
+    if (explains_error(finding, other) || explains_error(other, finding)) return other;
   return NULL;
 }
 

@@ -51,14 +51,22 @@ static bool has_trigger_of(const Lead *lead, const Finding *group, const GroupSt
          strcmp(layer_or_any(lead->blame.port.layer), layer_or_any(group->layer)) == 0;
 }
 
+// A rule may raise an error that the subject also reaches with no rule to blame.
+static bool has_error_of(Lead *lead, const Finding *group) {
+  bool one_has_a_rule = group->rule ? !culprit_of(lead) : !group->culprit && lead->blame.port.rule;
+  return one_has_a_rule && group->failure.check == CHECK_VALIDITY && group->symptom &&
+         strcmp(group->symptom, lead->blame.port.symptom) == 0;
+}
+
 // Short of two culprits that differ, a graph that reduces into the other's pattern has its cause.
 static bool has_cause_in_port(Lead *lead, const Finding *group, const GroupState *state) {
   const Failure *failure = &lead->reduction.failure;
   if (text_list_has(&group->aliases, port_alias(lead))) return true;
   if (!group->cause || (group->culprit && culprit_of(lead)) ||
-      strcmp(group->failure.backend, failure->backend) != 0 ||
-      !(failure_is_wrong_element(failure) && failure_is_wrong_element(&group->failure)))
+      strcmp(group->failure.backend, failure->backend) != 0)
     return false;
+  if (!(failure_is_wrong_element(failure) && failure_is_wrong_element(&group->failure)))
+    return has_error_of(lead, group);
   if (!culprit_of(lead) && has_trigger_of(lead, group, state)) return true;
   const char *graph = graph_text_with(lead->reduction.repro.graph, NULL, &lead->arena);
   LIST_EACH (const char *const, pattern, group->patterns)

@@ -101,6 +101,16 @@ def test_a_graph_that_reduces_into_anothers_pattern_has_its_cause():
     assert assay(0, "report", "deep", "--against", "plain")["known"] == 1
 
 
+def test_an_error_is_one_cause_with_and_without_a_rule():
+    plant("rules-raise")
+    (ruled,) = campaign(1, "ruled", "--ops", "xor")["finding_list"]
+    (plain,) = campaign(1, "plain", "--ops", "sub")["finding_list"]
+    assert ruled["cause"] == "rule fold_xor" and "rule" not in plain
+    assert assay(0, "report", "plain", "--against", "ruled")["known"] == 1
+    assert assay(0, "report", "ruled", "--against", "plain")["known"] == 1
+    assert campaign(1, "both", "--ops", "xor,sub")["findings"] == 1
+
+
 def test_an_overflow_is_one_cause_whichever_op_shows_it():
     plant("saturates")
     flags = ["--dtypes", "i8,i16", "--ops", "add,mul"]

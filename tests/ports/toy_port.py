@@ -32,9 +32,13 @@ class ToyPort(NumPyPort):
                 op = swaps[statement.op] if rule in toy.FAULTS else statement.op
                 if self.fuel_used:
                     self.fuel_used.rewrite = Rewrite("toy.py", line, statement.op, op)
+                if "rules-raise" in toy.FAULTS:
+                    lower(op)
                 if "renders-rewrites" in toy.FAULTS and "INTERPRETER" not in graph.switches:
                     op = swaps[op]
                 return replace(statement, op=op)
+        if "rules-raise" in toy.FAULTS and statement.op in RENDERED:
+            lower(statement.op)
         if "renderer" in toy.FAULTS and "INTERPRETER" not in graph.switches:
             return replace(statement, op=RENDERED.get(statement.op, statement.op))
         return statement
