@@ -2,7 +2,10 @@
 
 import gc
 import os
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -17,8 +20,9 @@ os.environ.setdefault("TORCHINDUCTOR_PATTERN_MATCH_DEBUG", "no_node")
 import torch
 from torch._dynamo.utils import counters
 from torch._inductor import metrics
+from torch._inductor.exc import CppCompileError, InductorError
 
-from assay_port import Fuel, Graph, Program, Result, serve
+from assay_port import Failed, Fuel, Graph, Program, Result, serve
 from assay_port.symbolic import vars_of
 from pytorch.grouping import grouped_loops
 from pytorch.port import (
@@ -71,6 +75,19 @@ def fired() -> list[str]:
     return names + [name for name in METRICS.split() if getattr(metrics, name, 0)]
 
 
+@contextmanager
+def compiler_errors() -> Iterator[None]:
+    """Every error of the C++ compiler is raised in one place, so its words tell them apart."""
+    try:
+        yield
+    except InductorError as error:
+        if not isinstance(error.inner_exception, CppCompileError):
+            raise
+        errors = re.findall(r"error: (.*)", error.inner_exception.output) or ["no diagnostic"]
+        words = re.sub("\u2018.*?\u2019|'.*?'", "_", errors[0])  # without the names and types
+        raise Failed(f"its C++ does not compile: {words}\n{errors[0]}") from error
+
+
 def new_scope(*definition: str) -> dict[str, Any]:
     return execute(list(definition), {})
 
@@ -113,7 +130,7 @@ class InductorPort(PyTorchPort):
         scope = (kept_scope if is_kept else new_scope)(*self.definition(translation))
         counters.clear()
         metrics.reset()
-        with limited_steps(self.fuel_used, has_no_code):
+        with compiler_errors(), limited_steps(self.fuel_used, has_no_code):
             call(translation, scope, graph)  # the first call compiles
         features = fired()
 

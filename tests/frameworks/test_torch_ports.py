@@ -1,5 +1,9 @@
 """The backends `torch` and `inductor`."""
 
+import os
+
+import pytest
+
 from compiler_ports import COMMON_GRAPHS, KNOWN, assay, refuses_device, script_failure, write_graphs
 
 GRAPHS = {
@@ -63,3 +67,18 @@ def test_inductor_passes_graphs_and_shows_a_known_bug(tmp_path):
 def test_blame_names_the_layer_and_the_step_of_inductor():
     blame = assay(1, "blame", KNOWN / "inductor/unsigned-ramp-does-not-wrap.graph")
     assert blame["layer"] == "code generation" and blame["rule"].startswith("lowering of "), blame
+
+
+def test_an_error_of_the_cpp_compiler_is_named_by_its_words(monkeypatch):
+    """Which kernels fail to compile depends on the CPU, so the error is made up."""
+    monkeypatch.syspath_prepend(KNOWN.parent)
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # the port sets variables as it loads
+    from inductor_port import CppCompileError, Failed, InductorError, compiler_errors
+
+    output = "k.cpp: In function 'kernel':\nk.cpp:9:4: error: 'Vec<bool>' has no member named 'to'"
+    with pytest.raises(Failed) as raised, compiler_errors():
+        raise InductorError(CppCompileError(["g++", "k.cpp"], output), None)
+    assert str(raised.value).splitlines() == [
+        "its C++ does not compile: _ has no member named _",
+        "'Vec<bool>' has no member named 'to'",
+    ]
