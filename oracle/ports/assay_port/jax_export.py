@@ -9,15 +9,19 @@ from jax.errors import InconclusiveDimensionOperation
 from assay_port import Graph
 from assay_port.jax_source import PREAMBLE, dtype_text, function_lines
 from assay_port.source import run_lines, spell
-from assay_port.symbolic import binding_of, var_name, vars_of, with_symbols
+from assay_port.symbolic import binding_of, var_name, with_symbols
 
 SYMBOLIC_SIZES = "symbolic sizes"  # the feature of a graph that was exported
+LONGEST_CARRIER = 1 << 24
 
 
 def is_dynamic(graph: Graph) -> bool:
     """JAX takes every symbolic size to be at least 1."""
-    sizes = [*binding_of(graph).values(), *(n for type_ in graph.types for n in type_.shape)]
-    return "DYNAMIC" in graph.switches and bool(vars_of(graph)) and min(sizes) > 0
+    values = binding_of(graph).values()
+    if "DYNAMIC" not in graph.switches or not values:
+        return False
+    is_empty = any(0 in type_.shape for type_ in graph.types)
+    return not is_empty and all(0 < value <= LONGEST_CARRIER for value in values)
 
 
 def carriers(graph: Graph) -> dict[str, Any]:

@@ -14,7 +14,7 @@ enum { MOST_LARGE_TERMS = 4 };
 typedef struct {
   uint64_t seed;
   int64_t depth, taps, lines;
-  int64_t period, stride; // term k of a line is large if k % period == line * stride % period
+  int64_t period, stride; // between the large terms of one line, and of neighbouring lines
   double large, small;
 } Weight;
 
@@ -38,14 +38,16 @@ static double activation_entry(const void *context, int64_t line, int64_t k) {
 
 static bool are_coprime(int64_t a, int64_t b) { return b ? are_coprime(b, a % b) : a == 1; }
 
-// Some line has each place, and neighbouring lines have places far apart, so every tile has some.
+// With enough lines each place is large in one. The stride scatters them, so every tile has some.
 static Weight weight_for(const SumOperands *of, int side, uint64_t seed) {
   Weight w = {seed, of->lines[side].depth, of->taps, .lines = of->lines[side].count / of->taps};
   w.period = MAX(MIN(w.lines, w.depth), (w.depth + MOST_LARGE_TERMS - 1) / MOST_LARGE_TERMS);
   w.stride = (int64_t)(GOLDEN_SHARE * (double)w.period);
   while (!are_coprime(w.period, w.stride)) w.stride++;
-  w.large = sqrt((double)w.period / (double)w.depth);
-  w.small = fmax(1 / ((double)of->depth * (double)w.taps), ldexp(2, of->grids[side].least));
+  // A dtype with a short range raises the small terms, and they must not drown the large ones.
+  double terms = (double)of->depth * (double)w.taps;
+  w.small = fmax(1 / terms, ldexp(2, of->grids[side].least));
+  w.large = w.small * terms * sqrt((double)w.period / (double)w.depth);
   return w;
 }
 
