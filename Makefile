@@ -122,7 +122,7 @@ run-benchmarks: $(BUILD)/assay $(BENCHMARKS) $(RELEASED) afl frameworks python
 	    '$(BUILD)/assay bench' '$(FRAMEWORKS_VENV)/bin/python tests/bench/attention.py $(SHARED_LIBRARY)' \
 	    'tests/bench/bench-fuzz $(BUILD)/assay' 'tests/bench/bench-rules $(BUILD)/assay' \
 	    'tests/bench/bench-report $(BUILD)/assay' $(BENCHMARKS); do \
-	  echo "== $$benchmark"; $$benchmark || status=1; \
+	  echo "== $$benchmark"; $$benchmark || { status=1; echo "FAILED: $$benchmark" >&2; }; \
 	done; exit $$status
 
 lint:
