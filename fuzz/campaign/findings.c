@@ -50,7 +50,8 @@ static Finding *find_or_add(Findings *findings, const Occurrence *seen) {
   const Failure *failure = seen->failure;
   const char *expected = seen->expected;
   uint64_t key = key_of(failure);
-  if (seen->is_stored) key = XXH3_64bits_withSeed(seen->text, seen->length, key);
+  if (seen->is_stored || seen->is_earlier_finding)
+    key = XXH3_64bits_withSeed(seen->text, seen->length, key);
   if (expected)
     key = XXH3_64bits_withSeed(expected, strlen(expected), key); // so that it hides no other
   for (int i = 0; i < findings->list.count; i++)

@@ -58,6 +58,7 @@ typedef struct {
   size_t length;
   const char *expected; // the name of the known case that it is; or NULL
   bool is_stored;
+  bool is_earlier_finding; // a report knows it by its graph, so no shorter one may replace it
 } Occurrence;
 
 // Writes nothing. The finding is good until the next one is added.

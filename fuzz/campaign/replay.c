@@ -61,7 +61,8 @@ static bool replay_graph(const CampaignOptions *options, Graph *graph, const cha
     const char *text = graph_text_with(graph, NULL, &arena);
     findings_add(findings,
                  &(Occurrence){&outcome.failure, &settings, 0, text, strlen(text), expected,
-                               .is_stored = expected || has_line(graph, "cause", &arena)});
+                               .is_stored = expected || has_line(graph, "cause", &arena),
+                               .is_earlier_finding = has_line(graph, "finding", &arena)});
   }
   return is_valid;
 }

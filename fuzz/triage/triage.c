@@ -14,8 +14,10 @@ enum {
   MOST_SLOW_RUNS = 150,   // where each starts a compiler, or waits for a hang
   RUNS_BEFORE_BLAME = 40, // enough to turn a variant into the graph itself, or to cut long axes
   REDUCED_TO_BE_SURE = 6, // graphs of a group that is known only by its stage
+  MOST_PUT_OFF = 3,       // if more are slow, they probably all are
 };
-#define REDUCTION_SHARE 0.5 // of the time until the deadline; the rest is for blame and the others
+#define FIRST_TURN_SHARE 0.2 // of the time until the deadline
+#define REDUCTION_SHARE 0.5  // of the time until the deadline; the rest is for blame and the others
 
 // A campaign spares most large graphs the interpreter. That now runs first, and may name the stray
 // access behind a wrong value or a crash.
@@ -107,11 +109,11 @@ static bool set_original_aside(const Triage *triage, const Finding *found, Arena
   return true;
 }
 
-static double deadline_to_reduce(const Triage *triage) {
-  double now = monotonic_seconds();
-  return now + (triage->deadline
-                    ? fmin(triage->reduce_seconds, REDUCTION_SHARE * (triage->deadline - now))
-                    : triage->reduce_seconds);
+// A finding that will get another turn is put off, and not blamed while it is half reduced.
+static double deadline_to_reduce(const Triage *triage, bool is_last_turn) {
+  double now = monotonic_seconds(), share = is_last_turn ? REDUCTION_SHARE : 1;
+  return now + (triage->deadline ? fmin(triage->reduce_seconds, share * (triage->deadline - now))
+                                 : triage->reduce_seconds);
 }
 
 // The generator steers round a pattern only in the main program, and on the graph's own inputs.
@@ -124,12 +126,12 @@ static void note_if_expected(const Triage *triage, Lead *lead) {
 
 // Blame is cheap and reducing is not, so a graph is reduced only while its cause may be new.
 // Through a port every run is dear, and a graph with few ops makes those of blame cheaper.
-static bool treat(Triage *triage, Lead *lead, Error *err) {
+static bool treat(Triage *triage, Lead *lead, bool is_last_turn, Error *err) {
   const Reduction *reduction = &lead->reduction;
   bool is_port = subject_port(&reduction->repro.subject);
   bool is_small = is_port && lead->found->is_stored && repro_is_plain(&reduction->repro);
   bool may_reduce = triage->reductions < triage->most_reductions && !is_small;
-  double deadline = deadline_to_reduce(triage);
+  double deadline = deadline_to_reduce(triage, is_last_turn);
   if ((reduction_precedes_blame(reduction) || (is_port && may_reduce)) &&
       !shrink(triage, lead, is_port ? MOST_SLOW_RUNS : RUNS_BEFORE_BLAME, deadline, err))
     return false;
@@ -154,16 +156,16 @@ static bool treat(Triage *triage, Lead *lead, Error *err) {
          set_original_aside(triage, lead->found, &lead->arena, err);
 }
 
-static bool triage_one(Triage *triage, Finding *found, Error *err) {
+static bool triage_one(Triage *triage, Finding *found, bool is_last_turn, Error *err) {
   Lead lead = {.found = found};
   lead.reduction = (Reduction){.avoid = &triage->planner->generate.patterns,
                                .attempts = 1,
                                .interrupt = triage->interrupt,
                                .arena = &lead.arena};
   bool repeats = !finding_needs_target(triage->groups.findings, found) && run_again(triage, &lead);
-  bool done =
-      deadline_has_passed(triage->deadline) ||
-      (repeats ? treat(triage, &lead, err) : groups_keep_as_found(&triage->groups, &lead, err));
+  bool done = deadline_has_passed(triage->deadline) ||
+              (repeats ? treat(triage, &lead, is_last_turn, err)
+                       : groups_keep_as_found(&triage->groups, &lead, err));
   graph_free(lead.reduction.repro.graph);
   arena_free(&lead.arena);
   return done;
@@ -177,20 +179,33 @@ static int in_order(const void *first, const void *second) {
   return (a->key > b->key) - (a->key < b->key);
 }
 
-bool triage_run(Triage *triage, Error *err) {
+static bool give_turns(Triage *triage, bool is_last_turn, Error *err) {
   Findings *findings = triage->groups.findings;
-  if (!findings->list.count) return true;
-  qsort(findings->list.items, findings->list.count, sizeof(Finding), in_order);
+  double deadline = triage->deadline;
   int left = 0;
   LIST_EACH (const Finding, found, findings->list) left += !found->group;
+  int put_off = 0;
   LIST_EACH (Finding, found, findings->list) {
-    if (found->group || interrupt_is_set(triage->interrupt) ||
-        deadline_has_passed(triage->deadline))
+    if (found->group || interrupt_is_set(triage->interrupt) || deadline_has_passed(deadline))
       continue;
-    if (!triage_one(triage, found, err) ||
+    double now = monotonic_seconds();
+    bool is_limited = !is_last_turn && put_off < MOST_PUT_OFF && left > put_off + 1;
+    if (is_limited) triage->deadline = now + FIRST_TURN_SHARE * (deadline - now);
+    bool has_run = triage_one(triage, found, !is_limited, err);
+    triage->deadline = deadline;
+    put_off += !found->group;
+    if (!has_run ||
         (found->group &&
          !triage->progress(triage, &findings->groups.items[found->group - 1], --left, err)))
       return false;
   }
   return true;
+}
+
+// Under a deadline, one slow finding must not take the time of all those after it.
+bool triage_run(Triage *triage, Error *err) {
+  Findings *findings = triage->groups.findings;
+  if (!findings->list.count) return true;
+  qsort(findings->list.items, findings->list.count, sizeof(Finding), in_order);
+  return (!triage->deadline || give_turns(triage, false, err)) && give_turns(triage, true, err);
 }

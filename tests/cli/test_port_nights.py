@@ -155,6 +155,28 @@ def test_an_interrupted_night_has_a_report_and_loses_nothing():
     assert causes(night(1)) == {"rule fold_xor": "new"}
 
 
+def test_a_finding_that_stalls_leaves_time_for_the_others():
+    plant("fold_xor", "renderer", "slow-blame")
+    graph("cases/first.graph", INPUTS[0], "y = xor(a, a)")
+    graph("cases/second.graph", *INPUTS, "y = sub(a, b)")
+    flags = ["--replay", "cases", "--ops", "add", "--runs", 1, "--total-time", "15s"]
+    found = campaign(1, "out", *flags)["finding_list"]
+    assert {finding.get("cause") for finding in found} == {None, "wrong result in sub"}
+
+
+def test_an_untraced_finding_is_not_fixed_when_a_shorter_one_is_found():
+    plant("fold_xor")
+    graph("long.graph", *INPUTS, "n = neg(a)", "m = neg(b)", "y = xor(n, m)")
+    graph("short.graph", INPUTS[0], "y = xor(a, a)")
+    only = ["--ops", "add", "--runs", 1]
+    (untraced,) = campaign(1, "first", *only, "--replay", "long.graph", "--triage", 0)[
+        "finding_list"
+    ]
+    campaign(1, "second", *only, "--replay", untraced["file"], "--replay", "short.graph")
+    later = assay(0, "report", "second", "--against", "first")
+    assert (later["known"], later["fixed"]) == (1, 0)
+
+
 def test_a_reduction_that_runs_out_of_time_keeps_its_best():
     plant("fold_xor")
     (finding,) = campaign(1, "out", "--reduce-time", "1ms")["finding_list"]

@@ -1,5 +1,6 @@
 """A port whose subject is the module `toy`, which a test writes. It names the faults to have."""
 
+import time
 from dataclasses import replace
 
 import toy
@@ -48,6 +49,8 @@ class ToyPort(NumPyPort):
 
     def run(self, graph):
         self.fuel_used = None if graph.fuel is None else Fuel(graph.fuel)
+        if "slow-blame" in toy.FAULTS and self.fuel_used and graph.statements[-1].op == "xor":
+            time.sleep(600)
         if "raises" in toy.FAULTS:
             lower(graph.statements[-1].op)
         if "saturates" in toy.FAULTS:
