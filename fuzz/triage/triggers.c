@@ -8,7 +8,7 @@ static const Trigger triggers[] = {
     {"an overflow of 32 or 64 bits", "i32|i64|u32|u64:overflow"},
     {"a subnormal or infinite fp8", "f8e4m3|f8e5m2:subnormal|infinity"},
     {"a NaN in a maximum or minimum",
-     "maximum|minimum|max|min|cummax|maxpool1d|maxpool2d|maxpool3d(nan)"},
+     "maximum|minimum|relu|max|min|cummax|maxpool1d|maxpool2d|maxpool3d(nan)"},
     {"a NaN in a comparison", "lt|le|gt|ge(nan)"},
 };
 

@@ -140,6 +140,13 @@ def test_a_nan_is_one_cause_whichever_comparison_shows_it():
     assert causes(night(1)) == {"wrong result from a NaN in a comparison": "new"}
 
 
+def test_a_relu_is_a_maximum_that_may_lose_a_nan():
+    plant("loses-nan")
+    graph("cases/maximum.graph", "y = maximum(0.0, nan)")
+    graph("cases/relu.graph", "x = input(f32, [], values=[nan])", "y = relu(x)")
+    assert causes(night(1)) == {"wrong result from a NaN in a maximum or minimum": "new"}
+
+
 def test_an_interrupted_night_has_a_report_and_loses_nothing():
     plant("fold_xor")
     graph("cases/xor.graph", *INPUTS, "y = xor(a, b)")

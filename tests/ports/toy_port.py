@@ -57,6 +57,8 @@ class ToyPort(NumPyPort):
             NUMPY.forms |= {"add": SATURATED % "+", "mul": SATURATED % "*"}
         if "flips-nothing" in toy.FAULTS:
             NUMPY.forms |= {"flip": "{0}"}
+        if "loses-nan" in toy.FAULTS:
+            NUMPY.forms |= {"maximum": "np.fmax({0}, {1})", "relu": "np.fmax({0}, {T}(0))"}
         if "negates-comparisons" in toy.FAULTS:
             NUMPY.forms |= {"le": "~np.greater({0}, {1})", "ge": "~np.less({0}, {1})"}
         result = super().run(self.compiled(graph))
