@@ -33,3 +33,7 @@ def between(graph: Graph, first: int, last: int) -> list[Statement]:
 def can_trap(graph: Graph) -> bool:
     """Whether other inputs could make it divide an integer by zero."""
     return any(x.op in ("cdiv", "cmod", "floordiv", "floormod") for x in graph.statements)
+
+
+def has_empty_value(graph: Graph) -> bool:
+    return any(0 in type_.shape for type_ in graph.types)

@@ -7,6 +7,7 @@ import numpy as np
 from jax.errors import InconclusiveDimensionOperation
 
 from assay_port import Graph
+from assay_port.dataflow import has_empty_value
 from assay_port.jax_source import PREAMBLE, dtype_text, function_lines
 from assay_port.source import run_lines, spell
 from assay_port.symbolic import binding_of, var_name, with_symbols
@@ -20,8 +21,7 @@ def is_dynamic(graph: Graph) -> bool:
     values = binding_of(graph).values()
     if "DYNAMIC" not in graph.switches or not values:
         return False
-    is_empty = any(0 in type_.shape for type_ in graph.types)
-    return not is_empty and all(0 < value <= LONGEST_CARRIER for value in values)
+    return not has_empty_value(graph) and all(0 < value <= LONGEST_CARRIER for value in values)
 
 
 def carriers(graph: Graph) -> dict[str, Any]:

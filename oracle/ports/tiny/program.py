@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from assay_port import Graph, Statement
-from assay_port.dataflow import can_trap
+from assay_port.dataflow import can_trap, has_empty_value
 from assay_port.source import Site, indented, spell
 from assay_port.symbolic import binding_of, is_symbolic, upper_bound, var_name, with_symbols
 from tiny.dialect import TinygradDialect
@@ -25,10 +25,6 @@ IN_FUNCTION = TinygradDialect(
 
 def room_for(graph: Graph, value: int) -> list[int]:
     return [upper_bound(graph, size) for size in graph.types[value].shape]
-
-
-def has_empty_value(graph: Graph) -> bool:
-    return any(0 in type_.shape for type_ in graph.types)
 
 
 def takes_symbols(graph: Graph, statement: Statement) -> bool:

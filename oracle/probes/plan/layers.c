@@ -13,7 +13,7 @@ enum { MOST_LARGE_TERMS = 4 };
 
 typedef struct {
   uint64_t seed;
-  int64_t depth, taps, lines;
+  int64_t depth, taps;
   int64_t period, stride; // between the large terms of one line, and of neighbouring lines
   double large, small;
 } Weight;
@@ -40,8 +40,9 @@ static bool are_coprime(int64_t a, int64_t b) { return b ? are_coprime(b, a % b)
 
 // With enough lines each place is large in one. The stride scatters them, so every tile has some.
 static Weight weight_for(const SumOperands *of, int side, uint64_t seed) {
-  Weight w = {seed, of->lines[side].depth, of->taps, .lines = of->lines[side].count / of->taps};
-  w.period = MAX(MIN(w.lines, w.depth), (w.depth + MOST_LARGE_TERMS - 1) / MOST_LARGE_TERMS);
+  Weight w = {seed, of->lines[side].depth, .taps = of->taps};
+  int64_t channels = of->lines[side].count / of->taps;
+  w.period = MAX(MIN(channels, w.depth), (w.depth + MOST_LARGE_TERMS - 1) / MOST_LARGE_TERMS);
   w.stride = (int64_t)(GOLDEN_SHARE * (double)w.period);
   while (!are_coprime(w.period, w.stride)) w.stride++;
   // A dtype with a short range raises the small terms, and they must not drown the large ones.
