@@ -61,7 +61,7 @@ test_cpu_optimises_a_part_of_each_batch_and_runs_that_on_more_inputs() {
   assay 0 fuzz "${flags[@]}" --compiler-opt on
   [[ $(sort -u levels) == -O2 ]] || fail "the levels were $(xargs <levels)"
   # An optimised graph has 8 times the sets. How many are chosen depends on the vectors' width.
-  json ".input_sets > $sets and .input_sets < 8 * $sets"
+  json ".input_sets > 2 * $sets and .input_sets < 8 * $sets"
 }
 
 test_time_ends_a_campaign() {

@@ -19,9 +19,11 @@ def blocks(page, language):
 
 def test_the_manuals_examples_run(tmp_path):
     script = tmp_path / "example.py"
-    examples = blocks("docs/python.md", "python")
-    assert len(examples) > 1
-    for example in examples:  # each has its own assertions
+    first, *others = blocks("docs/python.md", "python")
+    script.write_text(first)
+    assert not runpy.run_path(str(script))["report"]
+    assert others
+    for example in others:  # each has its own assertions
         script.write_text(example)
         runpy.run_path(str(script))
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import onnx
 
@@ -25,8 +26,11 @@ def test_graphs_pass_with_inputs_and_with_weights(tmp_path):
 
 
 def test_every_known_bug_shows():
-    needs_avx512 = ("nan-is-greater", "padded-convolution-is-wrong")
-    cases = [case for case in (KNOWN / "openvino").iterdir() if case.stem not in needs_avx512]
+    cases = list((KNOWN / "openvino").iterdir())
+    # This one depends on the CPU, and has been seen on only one.
+    cases.remove(KNOWN / "openvino/padded-convolution-is-wrong.graph")
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        cases.remove(KNOWN / "openvino/nan-is-greater.graph")  # only that kernel has the bug
     assert assay(1, "check", *cases)["failed"] == len(cases)
 
 
